@@ -1,0 +1,221 @@
+//! The CustomResourceDefinitions: the derived schemas, with CEL rules and printer columns.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::{NamespaceTenant, PlatformTenant, TenantProfile};
+use crate::amount;
+
+const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+const RULES: &str = "x-kubernetes-validations";
+
+/// The three CRDs, as JSON.
+pub fn crds() -> Vec<Value> {
+    vec![platform_tenants(), namespace_tenants(), tenant_profiles()]
+}
+
+fn platform_tenants() -> Value {
+    let columns = json!([
+        column("Phase", ".status.phase"),
+        column("Namespace", ".spec.namespace"),
+        column("Profile", ".spec.profile"),
+        column("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        {"name": "Tenant ID", "type": "string", "jsonPath": ".status.tenantId", "priority": 1},
+        age(),
+    ]);
+    define::<PlatformTenant>(columns, |root| {
+        let slug = |of| format!("(has({of}.spec.slug) ? {of}.spec.slug : {of}.metadata.name)");
+        root[RULES] = json!([{
+            "rule": format!("{} == {}", slug("self"), slug("oldSelf")),
+            "fieldPath": ".spec.slug",
+            "message": "the slug cannot change, because the tenant's other names derive from it; \
+                        put it back, or create a new tenant",
+        }]);
+        root["properties"]["spec"][RULES] = json!([immutable("namespace")]);
+    })
+}
+
+fn namespace_tenants() -> Value {
+    let columns = json!([
+        column("Phase", ".status.phase"),
+        column("Target", ".spec.targetNamespace"),
+        column("Profile", ".spec.profile"),
+        column("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        age(),
+    ]);
+    define::<NamespaceTenant>(columns, |root| {
+        root["properties"]["spec"][RULES] = json!([immutable("targetNamespace")]);
+    })
+}
+
+/// No webhook sees a profile, so its schema holds all of its rules.
+fn tenant_profiles() -> Value {
+    let columns = json!([
+        column("Pod Security", ".spec.podSecurity"),
+        column("Owner Role", ".spec.ownerClusterRole"),
+        column("Grace", ".spec.deletionGracePeriod"),
+        age(),
+    ]);
+    define::<TenantProfile>(columns, |root| {
+        type_amounts(root);
+        let spec = &mut root["properties"]["spec"];
+        spec[RULES] = json!([{
+            "rule": "!has(self.quota) || !has(self.quota.hard) || !has(self.quotaCeiling) || \
+                     self.quota.hard.all(k, !(k in self.quotaCeiling) || \
+                     quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k]))) <= 0)",
+            "fieldPath": ".quota.hard",
+            "message": "a quota is above its quotaCeiling; lower the quota or raise the ceiling",
+        }]);
+        let fields = &mut spec["properties"];
+        let quota_keys = json!([{
+            "rule": format!("self.all(k, k.matches(r'{}'))", crate::rules::QUOTA_KEY_PATTERN),
+            "message": "a key would enforce nothing; use one such as requests.cpu, pods or \
+                        count/jobs.batch, and requests.nvidia.com/gpu for an extended resource",
+        }, {
+            "rule": "self.all(k, k.matches('cpu|memory|storage|hugepages-') || \
+                     quantity(string(self[k])).isInteger())",
+            "message": "a count is not a whole number; round it",
+        }]);
+        fields["quota"]["properties"]["hard"][RULES] = quota_keys.clone();
+        fields["quotaCeiling"][RULES] = quota_keys;
+        limit_rules(&mut fields["limitRange"]["properties"]["limits"]);
+        bound_selector(&mut fields["selfService"]["properties"]["namespaceSelector"]);
+        bound_selector(&mut fields["networkIsolation"]["properties"]["allowFrom"]["items"]);
+    })
+}
+
+fn limit_rules(limits: &mut Value) {
+    limits[RULES] = json!([{
+        "rule": "self.all(a, self.exists_one(b, a.type == b.type))",
+        "message": "a type is listed twice; merge its entries",
+    }]);
+    let mut rules = vec![
+        json!({
+            "rule": "self.type != 'Container' || !has(self.max) || \
+                     self.max.all(k, !k.contains('/') || (has(self.default) && k in self.default))",
+            "message": "max on an extended resource with no default gives that much to every \
+                        container; add a default of 0",
+        }),
+        json!({
+            "rule": "self.type != 'Pod' || !(has(self.default) || has(self.defaultRequest))",
+            "message": "type Pod takes no defaults; move them to type Container",
+        }),
+        json!({
+            "rule": "self.type != 'PersistentVolumeClaim' || (has(self.min) && 'storage' in self.min) \
+                     || (has(self.max) && 'storage' in self.max)",
+            "message": "type PersistentVolumeClaim needs min.storage or max.storage",
+        }),
+    ];
+    rules.push(json!({
+        "rule": "!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, \
+                 quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity('1')) >= 0)",
+        "message": "a maxLimitRequestRatio is below 1; raise it",
+    }));
+    rules.push(json!({
+        "rule": "!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k, \
+                 !k.contains('/') || !(k in self.default) || \
+                 quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) >= 0)",
+        "message": "an extended resource cannot be overcommitted; make its default and defaultRequest equal",
+    }));
+    let ascending = ["min", "defaultRequest", "default", "max"];
+    for (i, low) in ascending.iter().enumerate() {
+        rules.push(json!({
+            "rule": format!(
+                "!has(self.{low}) || self.{low}.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' \
+                 : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+            ),
+            "message": format!(
+                "{low} names an unknown resource; use cpu, memory, ephemeral-storage or one like \
+                 nvidia.com/gpu, and storage for a claim"
+            ),
+        }));
+        rules.extend(ascending[i + 1..].iter().map(|high| {
+            json!({
+                "rule": format!(
+                    "!has(self.{low}) || !has(self.{high}) || self.{low}.all(k, !(k in self.{high}) || \
+                     quantity(string(self.{low}[k])).compareTo(quantity(string(self.{high}[k]))) <= 0)"
+                ),
+                "message": format!("{low} is above {high}; lower the one or raise the other"),
+            })
+        }));
+    }
+    limits["items"][RULES] = rules.into();
+}
+
+fn bound_selector(selector: &mut Value) {
+    let labels = &mut selector["properties"]["matchLabels"];
+    labels["maxProperties"] = 32.into();
+    labels["additionalProperties"]["maxLength"] = 63.into();
+    let expressions = &mut selector["properties"]["matchExpressions"];
+    expressions["maxItems"] = 32.into();
+    expressions["items"][RULES] = json!([{
+        "rule": "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+        "message": "In and NotIn need values; Exists and DoesNotExist take none",
+    }]);
+    let fields = &mut expressions["items"]["properties"];
+    fields["key"]["maxLength"] = 317.into();
+    fields["operator"]["enum"] = json!(["In", "NotIn", "Exists", "DoesNotExist"]);
+    fields["values"]["maxItems"] = 256.into();
+    fields["values"]["items"]["maxLength"] = 63.into();
+}
+
+/// CEL cannot see an untyped value, so a profile's amounts are integers or strings.
+fn type_amounts(schema: &mut Value) {
+    let Value::Object(fields) = schema else { return };
+    if fields.remove("x-kubernetes-preserve-unknown-fields").is_some() {
+        fields.insert("x-kubernetes-int-or-string".into(), true.into());
+        fields.insert("pattern".into(), amount::PATTERN.into());
+        fields.insert("minimum".into(), 0.into());
+    }
+    fields.values_mut().for_each(type_amounts);
+}
+
+fn define<K: CustomResourceExt>(columns: Value, add_rules: impl FnOnce(&mut Value)) -> Value {
+    let mut crd = json!(K::crd());
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns;
+    let root = crd.pointer_mut(SCHEMA).expect("a derived CRD has a schema");
+    tidy(root);
+    // Without a default, `spec: null` followed by a new value escapes every transition rule.
+    root["properties"]["spec"]["default"] = json!({});
+    if let Value::Object(fields) = root {
+        fields.remove("required");
+    }
+    if let Some(status) = root.pointer_mut("/properties/status") {
+        // kstatus reads an object with no observedGeneration as already current.
+        status["default"] = json!({"observedGeneration": -1});
+        status["properties"]["conditions"]["x-kubernetes-list-type"] = "map".into();
+        status["properties"]["conditions"]["x-kubernetes-list-map-keys"] = json!(["type"]);
+    }
+    add_rules(root);
+    crd
+}
+
+/// Unwraps doc comments, and makes the API server drop a `null` instead of storing it.
+fn tidy(schema: &mut Value) {
+    let Value::Object(fields) = schema else { return };
+    fields.remove("nullable");
+    if let Some(Value::Array(allowed)) = fields.get_mut("enum") {
+        allowed.retain(|value| !value.is_null());
+    }
+    if let Some(Value::String(text)) = fields.get_mut("description") {
+        *text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+    fields.values_mut().for_each(tidy);
+}
+
+fn immutable(field: &str) -> Value {
+    json!({
+        "rule": format!("!has(oldSelf.{field}) || (has(self.{field}) && self.{field} == oldSelf.{field})")
+            .replace(".namespace", ".__namespace__"),
+        "fieldPath": format!(".{field}"),
+        "message": format!("{field} cannot change; put it back, or create a new tenant"),
+    })
+}
+
+fn column(name: &str, path: &str) -> Value {
+    json!({"name": name, "type": "string", "jsonPath": path})
+}
+
+fn age() -> Value {
+    json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"})
+}

@@ -1,0 +1,247 @@
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{LimitRange, PodSecurity, Quota, TenantStatus, display_as_variant, is_default};
+
+/// What the tenant gets. Every field is optional.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "tenure.dev",
+    version = "v1alpha1",
+    kind = "PlatformTenant",
+    status = "TenantStatus",
+    shortname = "pt",
+    category = "tenure",
+    doc = "A whole tenant: a namespace with its boundary, an identity, buckets and a database."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct PlatformTenantSpec {
+    /// The short name that all other names derive from: a DNS label of 2 to 40 characters that
+    /// starts with a letter and has no `--`. Immutable. Default: the object's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub slug: Option<String>,
+
+    /// The tenant's namespace. Immutable. Default: the configured prefix and the slug; another
+    /// name needs `adopt: [Namespace]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 320))]
+    pub namespace: Option<String>,
+
+    /// The name that people see. Default: the slug.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub display_name: Option<String>,
+
+    /// The TenantProfile that gives defaults and bounds. Default: `default`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub profile: Option<String>,
+
+    /// Who is bound, in the namespace, to the profile's owner role.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub owners: Vec<Owner>,
+
+    /// The Pod Security level. The stricter of this and the profile's applies. Default: the profile's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_security: Option<PodSecurity>,
+
+    /// The ResourceQuota, merged key by key over the profile's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quota: Option<Quota>,
+
+    /// The LimitRange. It replaces the profile's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit_range: Option<LimitRange>,
+
+    /// Labels and annotations for the namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace_metadata: NamespaceMetadata,
+
+    /// Settings of the Keycloak Organization. Where Keycloak is configured, every tenant has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+
+    /// S3 buckets, with keys in the Secret `tenure-storage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+
+    /// A PostgreSQL database, with its login in the Secret `tenure-database`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Option<Database>,
+
+    /// Raise this to rotate the storage and database credentials.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(range(min = 0))]
+    pub credentials_revision: i64,
+
+    /// What deleting this object does: `Delete` destroys the namespace and all data; `Retain`
+    /// withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+
+    /// While true, this object cannot be deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_protection: bool,
+
+    /// Which existing, unmarked or retained resources the tenant may take over. Whoever adds an
+    /// entry needs the verb `adopt` on platformtenants.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 4))]
+    pub adopt: Vec<Part>,
+}
+
+impl PlatformTenantSpec {
+    pub fn adopts(&self, part: Part) -> bool {
+        self.adopt.contains(&part)
+    }
+
+    pub fn deletion_policy(&self) -> DeletionPolicy {
+        self.deletion_policy.unwrap_or(match self.adopt.is_empty() {
+            true => DeletionPolicy::Delete,
+            false => DeletionPolicy::Retain,
+        })
+    }
+
+    pub fn buckets(&self) -> &[Bucket] {
+        self.storage.as_ref().map_or(&[], |storage| &storage.buckets)
+    }
+
+    pub fn domains(&self) -> &[String] {
+        self.identity.as_ref().map_or(&[], |identity| &identity.domains)
+    }
+
+    /// The database settings, if a database is asked for.
+    pub fn enabled_database(&self) -> Option<&Database> {
+        self.database.as_ref().filter(|database| database.enabled)
+    }
+
+    /// Whether the spec names the part, and so needs its provider.
+    pub fn asks_for(&self, part: Part) -> bool {
+        match part {
+            Part::Namespace => true,
+            Part::Identity => !self.domains().is_empty(),
+            Part::Storage => !self.buckets().is_empty(),
+            Part::Database => self.enabled_database().is_some(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Owner {
+    /// `User`, `Group` or `ServiceAccount`.
+    pub kind: OwnerKind,
+    /// The name as the API server knows it, with any OIDC prefix.
+    #[schemars(length(min = 1, max = 512))]
+    pub name: String,
+    /// A ServiceAccount's namespace. Default: the tenant's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OwnerKind {
+    User,
+    Group,
+    ServiceAccount,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NamespaceMetadata {
+    /// Labels. Keys under `tenure.dev` and `kubernetes.io` are refused.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 64, "additionalProperties" = {"type": "string", "maxLength": 253}))]
+    pub labels: BTreeMap<String, String>,
+    /// Annotations. Keys under `tenure.dev` and `kubernetes.io` are refused.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 48, "additionalProperties" = {"type": "string", "maxLength": 4096}))]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Identity {
+    /// The Organization's e-mail domains. A domain belongs to one Organization.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 253)))]
+    pub domains: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Storage {
+    /// The buckets. One that is taken out of this list keeps its data until the tenant is deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub buckets: Vec<Bucket>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bucket {
+    /// A DNS label with no `--`. The bucket is called by the configured prefix and `SLUG--NAME`,
+    /// which must fit in 63 characters.
+    #[schemars(length(max = 253))]
+    pub name: String,
+    /// Keep earlier versions of objects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub versioning: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Database {
+    /// Whether the tenant has a database. Turning it off keeps the data until the tenant is deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enabled: bool,
+    /// The most connections that the tenant's role may hold. Default, and -1: no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = -1, max = 100_000))]
+    pub connection_limit: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    Delete,
+    Retain,
+}
+
+// In the order of set-up; teardown is the reverse.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Part {
+    Namespace,
+    Identity,
+    Storage,
+    Database,
+}
+
+impl Part {
+    /// The parts that live outside Kubernetes, in the order of set-up.
+    pub const PROVIDED: [Part; 3] = [Part::Identity, Part::Storage, Part::Database];
+
+    /// The name in the spec, chart values, annotations and metrics.
+    pub fn key(self) -> &'static str {
+        match self {
+            Part::Namespace => "namespace",
+            Part::Identity => "identity",
+            Part::Storage => "storage",
+            Part::Database => "database",
+        }
+    }
+
+    /// The type of the part's condition.
+    pub fn condition(self) -> &'static str {
+        match self {
+            Part::Namespace => "NamespaceReady",
+            Part::Identity => "IdentityReady",
+            Part::Storage => "StorageReady",
+            Part::Database => "DatabaseReady",
+        }
+    }
+}
+
+display_as_variant!(OwnerKind, DeletionPolicy, Part);

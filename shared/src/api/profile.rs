@@ -1,0 +1,135 @@
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Amounts, LimitRange, Quota, is_default};
+
+pub const DEFAULT_PROFILE: &str = "default";
+pub const DEFAULT_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(10);
+
+/// Defaults and bounds. An edit reaches every tenant that uses the profile.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "tenure.dev",
+    version = "v1alpha1",
+    kind = "TenantProfile",
+    shortname = "tprof",
+    category = "tenure",
+    doc = "Policy defaults and bounds for the tenants that name it."
+)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TenantProfileSpec {
+    /// The default Pod Security level, and the loosest allowed. `unmanaged` leaves the labels to
+    /// the platform.
+    pub pod_security: PodSecurity,
+
+    /// The quota that tenants inherit, key by key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<Quota>,
+
+    /// The LimitRange of tenants that give none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_range: Option<LimitRange>,
+
+    /// The most that a tenant may ask for, by quota key. A key that the quota lacks gets its ceiling.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 64))]
+    pub quota_ceiling: Amounts,
+
+    /// A NetworkPolicy that refuses traffic from other namespaces. Owners can widen it with their own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub network_isolation: NetworkIsolation,
+
+    /// The ClusterRole that owners hold in the namespace: one of the chart's `ownerClusterRoles`.
+    #[schemars(length(min = 1, max = 253))]
+    pub owner_cluster_role: String,
+
+    /// Opens the profile to self-service NamespaceTenants. Absent: closed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub self_service: Option<SelfService>,
+
+    /// Which of the chart's `workloadOperators` may work in the tenants' namespaces.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 63)))]
+    pub workload_operators: Vec<String>,
+
+    /// How long a deleted PlatformTenant stays untouched, such as `10s`, `15m` or `72h`.
+    #[schemars(length(max = 24), regex(pattern = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"))]
+    #[schemars(extend("minLength" = 2))]
+    pub deletion_grace_period: String,
+}
+
+impl Default for TenantProfileSpec {
+    fn default() -> Self {
+        Self {
+            pod_security: PodSecurity::Restricted,
+            quota: None,
+            limit_range: None,
+            quota_ceiling: Amounts::new(),
+            network_isolation: NetworkIsolation::default(),
+            owner_cluster_role: "admin".into(),
+            self_service: None,
+            workload_operators: Vec::new(),
+            deletion_grace_period: format!("{DEFAULT_GRACE_PERIOD:#}"),
+        }
+    }
+}
+
+impl TenantProfileSpec {
+    pub fn grace_period(&self) -> Option<SignedDuration> {
+        self.deletion_grace_period.parse().ok()
+    }
+}
+
+// Ordered from loosest to strictest.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum PodSecurity {
+    Unmanaged,
+    Privileged,
+    Baseline,
+    Restricted,
+}
+
+impl PodSecurity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unmanaged => "unmanaged",
+            Self::Privileged => "privileged",
+            Self::Baseline => "baseline",
+            Self::Restricted => "restricted",
+        }
+    }
+}
+
+impl std::fmt::Display for PodSecurity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkIsolation {
+    /// Whether the NetworkPolicy `tenure-isolation` exists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enabled: bool,
+    /// Selectors of the other namespaces that may connect.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub allow_from: Vec<LabelSelector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SelfService {
+    /// The namespaces that may use the profile. Empty: all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace_selector: LabelSelector,
+}

@@ -1,0 +1,44 @@
+//! Objects for unit tests.
+
+use kube::api::DynamicObject;
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+use serde_json::{Value, json};
+
+use crate::{
+    config::Config,
+    names,
+    namespace::NamespaceState,
+    tenant::{Profile, Tenant, TenantKind, read_profile},
+};
+
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
+pub fn object(namespace: &str, name: &str, spec: Value) -> DynamicObject {
+    let metadata = json!({"namespace": namespace, "name": name, "uid": "uid-1", "generation": 1});
+    serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+}
+
+pub fn platform_tenant(name: &str, spec: Value) -> Tenant {
+    Tenant::read(&Config::default(), TenantKind::PlatformTenant, &object("", name, spec))
+}
+
+pub fn namespace_tenant(namespace: &str, spec: Value) -> Tenant {
+    Tenant::read(&Config::default(), TenantKind::NamespaceTenant, &object(namespace, "home", spec))
+}
+
+pub fn profile(spec: Value) -> Profile {
+    read_profile(&object("", "default", spec))
+}
+
+pub fn namespace(name: &str, holder: Option<&Tenant>) -> NamespaceState {
+    let claim =
+        holder.map(|tenant| (names::OWNER.into(), tenant.mark(&Config::default()).to_string()));
+    NamespaceState {
+        name: name.into(),
+        labels: [("kubernetes.io/metadata.name".into(), name.into())].into(),
+        annotations: claim.into_iter().collect(),
+        ..Default::default()
+    }
+}

@@ -1,0 +1,21 @@
+//! What Tenure's webhook, controller and CLI share.
+//!
+//! Everything outside [`process`] is pure: no client, no clock, no `async`.
+
+pub mod allowlist;
+pub mod amount;
+pub mod api;
+pub mod config;
+pub mod gate;
+pub mod mark;
+pub mod names;
+pub mod namespace;
+pub mod plan;
+pub mod process;
+pub mod record;
+pub mod rules;
+pub mod tenant;
+pub mod violation;
+
+#[cfg(test)]
+mod fixtures;

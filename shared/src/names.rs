@@ -1,0 +1,141 @@
+//! Every name that Tenure gives or derives. Nothing is truncated: what does not fit is refused.
+
+pub const FIELD_MANAGER: &str = "tenure";
+
+/// On tenants, until everything is gone or retained.
+pub const CLEANUP_FINALIZER: &str = "tenure.dev/cleanup";
+/// An OpenBaoTenant that OpenBao's own provisioner served before still carries this.
+pub const OPENBAO_FINALIZER: &str = "openbao.org/openbaotenant-finalizer";
+/// On an operator's Roles and bindings while it has workloads, so that its access outlives them.
+pub const WORKLOADS_FINALIZER: &str = "tenure.dev/workloads";
+
+/// Label on all that Tenure manages in Kubernetes; its value is the `installationId`.
+pub const INSTALLATION_LABEL: &str = "tenure.dev/installation";
+/// Label on a PlatformTenant's namespace; its value is the slug.
+pub const TENANT_LABEL: &str = "tenure.dev/tenant";
+/// The annotation, tag or attribute that holds a [`Mark`](crate::mark::Mark).
+pub const OWNER: &str = "tenure.dev/owner";
+/// On a namespace: the label keys that Tenure keeps, and that the guard policy protects.
+pub const MANAGED_LABELS: &str = "tenure.dev/managed-labels";
+/// On a namespace: the annotation keys that Tenure keeps, and that the guard policy protects.
+pub const MANAGED_ANNOTATIONS: &str = "tenure.dev/managed-annotations";
+/// On a namespace: other quotas and offending pods, as they were when it was claimed.
+pub const FOUND_WHEN_CLAIMED: &str = "tenure.dev/found-when-claimed";
+/// On a held tenant: its UID, to let this one deletion go ahead.
+pub const CONFIRM_DELETE: &str = "tenure.dev/confirm-delete";
+/// On a tenant: the parts, separated by commas, whose vanished resources may be replaced.
+pub const ACCEPT_LOSS: &str = "tenure.dev/accept-loss";
+/// On a dry run by the controller: the guards must treat it as a stranger's write.
+pub const CANARY: &str = "tenure.dev/canary";
+/// Label of the ConfigMap that `helm uninstall` creates first.
+pub const UNINSTALL_CHECK: &str = "tenure.dev/uninstall-check";
+
+pub const QUOTA: &str = "tenure-quota";
+pub const LIMITS: &str = "tenure-limits";
+pub const ISOLATION: &str = "tenure-isolation";
+pub const OWNERS: &str = "tenure-owners";
+pub const GROUP_ADMINS: &str = "tenure-group-admins";
+pub const GROUP_MEMBERS: &str = "tenure-group-members";
+pub const STORAGE_SECRET: &str = "tenure-storage";
+pub const DATABASE_SECRET: &str = "tenure-database";
+/// Secrets with this prefix are never writable by a workload operator.
+pub const RESERVED_SECRET_PREFIX: &str = "tenure-";
+
+pub const MAX_SLUG_LENGTH: usize = 40;
+
+/// A slug has no `--`, so no two tenants can derive one bucket.
+pub fn bucket(prefix: &str, slug: &str, name: &str) -> String {
+    format!("{prefix}{slug}--{name}")
+}
+
+pub fn tenant_role(operator: &str) -> String {
+    format!("{operator}-tenant-role")
+}
+
+/// Both the database and its role.
+pub fn database(slug: &str) -> String {
+    format!("tenant_{}", slug.replace('-', "_"))
+}
+
+pub fn admins_group(slug: &str) -> String {
+    format!("/tenants/{slug}/admins")
+}
+
+pub fn members_group(slug: &str) -> String {
+    format!("/tenants/{slug}/members")
+}
+
+pub fn is_slug(text: &str) -> bool {
+    (2..=MAX_SLUG_LENGTH).contains(&text.len())
+        && is_dns_label(text)
+        && text.starts_with(|c: char| c.is_ascii_lowercase())
+        && !text.contains("--")
+}
+
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_dns_word(text)
+}
+
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
+}
+
+fn is_dns_word(text: &str) -> bool {
+    !text.is_empty()
+        && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.is_empty()
+        || (text.len() <= 63
+            && text.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
+            && text.starts_with(alphanumeric)
+            && text.ends_with(alphanumeric))
+}
+
+/// The key of a label or annotation, or the name of a resource.
+pub fn is_qualified_name(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(p, n)| (Some(p), n));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+/// S3's rules for a bucket name that has no dots.
+pub fn is_bucket(text: &str) -> bool {
+    const PREFIXES: [&str; 3] = ["xn--", "sthree-", "amzn-s3-demo-"];
+    const SUFFIXES: [&str; 4] = ["-s3alias", "--ol-s3", "--x-s3", "--table-s3"];
+    text.len() >= 3
+        && is_dns_label(text)
+        && !PREFIXES.iter().any(|prefix| text.starts_with(prefix))
+        && !SUFFIXES.iter().any(|suffix| text.ends_with(suffix))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn slugs_have_bounds() {
+        for good in ["ab", "a-1", &"a".repeat(40)] {
+            assert!(is_slug(good), "{good}");
+        }
+        for bad in ["a", "1a", "a--b", "a-", "Ab", "a.b", "é1", &"a".repeat(41)] {
+            assert!(!is_slug(bad), "{bad}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::fixtures::seeded())]
+
+        #[test]
+        fn a_derived_name_belongs_to_one_slug(slug in "a(-?[ab]){1,4}", name in "a(-?[ab]){0,4}") {
+            let bucket = bucket("", &slug, &name);
+            prop_assert_eq!(bucket.split_once("--"), Some((&*slug, &*name)));
+            prop_assert_eq!(database(&slug)["tenant_".len()..].replace('_', "-"), slug);
+        }
+    }
+}

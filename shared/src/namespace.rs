@@ -1,0 +1,67 @@
+//! What the rules need to know of a Namespace.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::{
+    api::DynamicObject,
+    core::{Selector, SelectorExt},
+};
+
+use crate::{api::PodSecurity, mark::Mark, names};
+
+pub const POD_SECURITY_PREFIX: &str = "pod-security.kubernetes.io/";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NamespaceState {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub terminating: bool,
+    /// What Kubernetes says keeps a terminating namespace from going.
+    pub remaining: Vec<String>,
+}
+
+impl NamespaceState {
+    pub fn read(object: &DynamicObject) -> Self {
+        let meta = &object.metadata;
+        let mut annotations = meta.annotations.clone().unwrap_or_default();
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        let conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
+        Self {
+            name: meta.name.clone().unwrap_or_default(),
+            uid: meta.uid.clone().unwrap_or_default(),
+            resource_version: meta.resource_version.clone().unwrap_or_default(),
+            labels: meta.labels.clone().unwrap_or_default(),
+            annotations,
+            terminating: meta.deletion_timestamp.is_some(),
+            remaining: conditions
+                .filter(|condition| condition["status"] == "True")
+                .filter_map(|condition| condition["message"].as_str().map(String::from))
+                .collect(),
+        }
+    }
+
+    /// The claim, as it is written.
+    pub fn owner(&self) -> Option<&str> {
+        self.annotations.get(names::OWNER).map(String::as_str)
+    }
+
+    pub fn mark(&self) -> Option<Mark> {
+        self.owner().and_then(Mark::parse)
+    }
+
+    /// The level that the namespace enforces now.
+    pub fn pod_security(&self) -> Option<PodSecurity> {
+        use PodSecurity::*;
+        let level = self.labels.get(&format!("{POD_SECURITY_PREFIX}enforce"))?;
+        [Privileged, Baseline, Restricted].into_iter().find(|known| known.as_str() == level)
+    }
+
+    /// A selector that cannot be parsed selects nothing.
+    pub fn is_selected_by(&self, selector: &LabelSelector) -> bool {
+        Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(&self.labels))
+    }
+}

@@ -1,0 +1,256 @@
+//! The boundary: Pod Security, quota, limits and isolation, and who is let in once it stands.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::children::{Child, ChildKind, Subject};
+use crate::{
+    api::*,
+    config::{Config, OPENBAO_OPERATOR},
+    mark::Mark,
+    names,
+    namespace::{NamespaceState, POD_SECURITY_PREFIX},
+    tenant::{Tenant, TenantKind},
+};
+
+/// A tenant's spec, resolved against its profile.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boundary {
+    pub mark: Mark,
+    pub pod_security: PodSecurity,
+    pub quota: Amounts,
+    /// As the API server stores them.
+    pub limits: Vec<Limit>,
+    pub isolation: NetworkIsolation,
+    pub metadata: NamespaceMetadata,
+    pub operators: Vec<String>,
+    /// The bindings of owners and groups.
+    pub bindings: Vec<Child>,
+}
+
+/// A merge patch of a Namespace's metadata: `None` removes the key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct NamespaceEdit {
+    pub labels: BTreeMap<String, Option<String>>,
+    pub annotations: BTreeMap<String, Option<String>>,
+}
+
+impl Boundary {
+    pub fn of(
+        config: &Config,
+        tenant: &Tenant,
+        spec: &PlatformTenantSpec,
+        profile: &TenantProfileSpec,
+        namespace: Option<&NamespaceState>,
+    ) -> Self {
+        let openbao = tenant.key.kind == TenantKind::OpenBaoTenant;
+        let mut quota = if openbao { openbao_quota() } else { Amounts::new() };
+        quota.extend(profile.quota.iter().flat_map(|inherited| inherited.hard.clone()));
+        match &spec.quota {
+            // In OpenBao's API a quota replaces the default whole.
+            Some(own) if openbao => quota = own.hard.clone(),
+            Some(own) => quota.extend(own.hard.clone()),
+            None => {}
+        }
+        for (key, ceiling) in &profile.quota_ceiling {
+            if quota.get(key).is_none_or(|amount| amount.exceeds(ceiling)) {
+                quota.insert(key.clone(), ceiling.clone());
+            }
+        }
+        let limits = match spec.limit_range.as_ref().or(profile.limit_range.as_ref()) {
+            Some(range) => range.limits.iter().map(Limit::as_stored).collect(),
+            None => openbao.then(openbao_limit).into_iter().collect(),
+        };
+        let mut operators = profile.workload_operators.clone();
+        operators.extend(openbao.then(|| OPENBAO_OPERATOR.into()));
+        Self {
+            mark: tenant.mark(config),
+            pod_security: Self::pod_security(config, tenant, spec, profile, namespace),
+            quota,
+            limits,
+            isolation: profile.network_isolation.clone(),
+            metadata: spec.namespace_metadata.clone(),
+            operators,
+            bindings: bindings(config, tenant, spec, profile),
+        }
+    }
+
+    /// The strictest of the tenant's level, the profile's and, for self-service, the namespace's.
+    pub fn pod_security(
+        config: &Config,
+        tenant: &Tenant,
+        spec: &PlatformTenantSpec,
+        profile: &TenantProfileSpec,
+        namespace: Option<&NamespaceState>,
+    ) -> PodSecurity {
+        if profile.pod_security == PodSecurity::Unmanaged {
+            return PodSecurity::Unmanaged;
+        }
+        let enforced = namespace
+            .filter(|ns| ns.name == tenant.key.namespace && tenant.key.is_self_service(config));
+        let others = [spec.pod_security, enforced.and_then(NamespaceState::pod_security)];
+        others.into_iter().flatten().fold(profile.pod_security, PodSecurity::max)
+    }
+
+    /// The ResourceQuota and LimitRange, even when empty, and the NetworkPolicy if there is one.
+    pub fn children(&self) -> Vec<Child> {
+        let (quota, limits) = match self.mark.tenant.kind {
+            TenantKind::OpenBaoTenant => (
+                format!("{OPENBAO_OPERATOR}-tenant-quota"),
+                format!("{OPENBAO_OPERATOR}-tenant-limits"),
+            ),
+            _ => (names::QUOTA.into(), names::LIMITS.into()),
+        };
+        let child =
+            |kind, name, spec: Value| Child::new(kind, name, &self.mark, json!({"spec": spec}));
+        let mut children = vec![
+            child(ChildKind::ResourceQuota, quota, json!({"hard": self.quota})),
+            child(ChildKind::LimitRange, limits, json!({"limits": self.limits})),
+        ];
+        if self.isolation.enabled {
+            let mut from = vec![json!({"podSelector": {}})];
+            from.extend(
+                self.isolation
+                    .allow_from
+                    .iter()
+                    .map(|selector| json!({"namespaceSelector": selector})),
+            );
+            let spec =
+                json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": from}]});
+            children.push(child(ChildKind::NetworkPolicy, names::ISOLATION.into(), spec));
+        }
+        children
+    }
+
+    /// What must change on the Namespace, the claim included; empty when it is as it should be.
+    pub fn edit(&self, namespace: Option<&NamespaceState>) -> NamespaceEdit {
+        let NamespaceMetadata { mut labels, mut annotations } = self.metadata.clone();
+        if self.pod_security != PodSecurity::Unmanaged {
+            for mode in ["enforce", "audit", "warn"] {
+                labels
+                    .insert(format!("{POD_SECURITY_PREFIX}{mode}"), self.pod_security.to_string());
+                // An old version pin would admit pods that the level now refuses.
+                labels.insert(format!("{POD_SECURITY_PREFIX}{mode}-version"), "latest".into());
+            }
+        }
+        let keys =
+            |map: &BTreeMap<String, String>| map.keys().cloned().collect::<Vec<_>>().join(",");
+        let lists = [
+            (names::MANAGED_LABELS, keys(&labels)),
+            (names::MANAGED_ANNOTATIONS, keys(&annotations)),
+        ];
+        annotations.extend(
+            lists
+                .into_iter()
+                .filter(|(_, keys)| !keys.is_empty())
+                .map(|(list, keys)| (list.into(), keys)),
+        );
+        annotations.insert(names::OWNER.into(), self.mark.to_string());
+        labels.insert(names::INSTALLATION_LABEL.into(), self.mark.installation.clone());
+        if self.mark.tenant.is_platform() {
+            labels.insert(names::TENANT_LABEL.into(), self.mark.slug.clone());
+        }
+
+        let absent = NamespaceState::default();
+        let seen = namespace.unwrap_or(&absent);
+        let managed =
+            |list| seen.annotations.get(list).into_iter().flat_map(|keys| keys.split(','));
+        // Pod Security labels that Tenure no longer manages stay: removing them would loosen.
+        let old_labels =
+            managed(names::MANAGED_LABELS).filter(|key| !key.starts_with(POD_SECURITY_PREFIX));
+        let old_annotations = managed(names::MANAGED_ANNOTATIONS);
+        NamespaceEdit {
+            labels: difference(&seen.labels, labels, old_labels.chain([names::TENANT_LABEL])),
+            annotations: difference(
+                &seen.annotations,
+                annotations,
+                old_annotations.chain([names::MANAGED_LABELS, names::MANAGED_ANNOTATIONS]),
+            ),
+        }
+    }
+}
+
+impl NamespaceEdit {
+    pub fn is_empty(&self) -> bool {
+        self.labels.is_empty() && self.annotations.is_empty()
+    }
+}
+
+fn difference<'a>(
+    seen: &BTreeMap<String, String>,
+    wanted: BTreeMap<String, String>,
+    once_managed: impl Iterator<Item = &'a str>,
+) -> BTreeMap<String, Option<String>> {
+    let stale = once_managed.filter(|key| seen.contains_key(*key) && !wanted.contains_key(*key));
+    let mut edit: BTreeMap<_, _> = stale.map(|key| (key.to_owned(), None)).collect();
+    let changed = wanted.into_iter().filter(|(key, value)| seen.get(key) != Some(value));
+    edit.extend(changed.map(|(key, value)| (key, Some(value))));
+    edit
+}
+
+fn bindings(
+    config: &Config,
+    tenant: &Tenant,
+    spec: &PlatformTenantSpec,
+    profile: &TenantProfileSpec,
+) -> Vec<Child> {
+    let mark = tenant.mark(config);
+    let bind = |name: &str, role: &str, subjects: Vec<Subject>| {
+        Child::binding(name.into(), &mark, "ClusterRole", role, &subjects)
+    };
+    let owner = |owner: &Owner| match owner.kind {
+        OwnerKind::ServiceAccount => {
+            Subject::account(owner.namespace.as_ref().unwrap_or(&tenant.target), &owner.name)
+        }
+        kind => Subject::person(kind, &owner.name),
+    };
+    let mut bindings = Vec::new();
+    if tenant.key.is_platform() {
+        bindings.push(bind(
+            names::OWNERS,
+            &profile.owner_cluster_role,
+            spec.owners.iter().map(owner).collect(),
+        ));
+    }
+    // Until the record exists, groups of these names may be a stranger's.
+    if let (Some(identity), Some(_)) = (&config.identity, tenant.tenant_id()) {
+        let group = |path| {
+            vec![Subject::person(OwnerKind::Group, &format!("{}{path}", identity.groups_prefix))]
+        };
+        bindings.push(bind(
+            names::GROUP_ADMINS,
+            &profile.owner_cluster_role,
+            group(names::admins_group(&tenant.slug)),
+        ));
+        bindings.push(bind(
+            names::GROUP_MEMBERS,
+            "view",
+            group(names::members_group(&tenant.slug)),
+        ));
+    }
+    bindings
+}
+
+fn amounts(pairs: &[(&str, &str)]) -> Amounts {
+    pairs.iter().map(|(key, amount)| (key.to_string(), (*amount).into())).collect()
+}
+
+fn openbao_quota() -> Amounts {
+    amounts(&[
+        ("pods", "50"),
+        ("requests.cpu", "20"),
+        ("requests.memory", "64Gi"),
+        ("limits.cpu", "40"),
+        ("limits.memory", "128Gi"),
+    ])
+}
+
+fn openbao_limit() -> Limit {
+    Limit {
+        default: amounts(&[("cpu", "500m"), ("memory", "512Mi")]),
+        default_request: amounts(&[("cpu", "100m"), ("memory", "128Mi")]),
+        ..Limit::default()
+    }
+}

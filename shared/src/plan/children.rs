@@ -1,0 +1,336 @@
+//! The objects that Tenure keeps inside a namespace, and the difference between wanted and seen.
+//!
+//! A seen object is kept as a digest of its meaning, so a fleet's cache stays small and a value that
+//! the API server respells (`2048Mi` as `2Gi`) is not drift.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use k8s_openapi::api::{
+    core::v1::{LimitRange, ResourceQuota},
+    networking::v1::NetworkPolicy,
+    rbac::v1::{PolicyRule, Role, RoleBinding},
+};
+use kube::api::{ApiResource, DynamicObject};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    amount::Amount,
+    api::{OwnerKind, display_as_variant},
+    mark::Mark,
+    names,
+};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+// In the order of creation; deletion is the reverse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ChildKind {
+    ResourceQuota,
+    LimitRange,
+    NetworkPolicy,
+    Role,
+    RoleBinding,
+}
+
+display_as_variant!(ChildKind);
+
+impl ChildKind {
+    pub const ALL: [Self; 5] =
+        [Self::ResourceQuota, Self::LimitRange, Self::NetworkPolicy, Self::Role, Self::RoleBinding];
+
+    pub fn api_resource(self) -> ApiResource {
+        match self {
+            Self::ResourceQuota => ApiResource::erase::<ResourceQuota>(&()),
+            Self::LimitRange => ApiResource::erase::<LimitRange>(&()),
+            Self::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
+            Self::Role => ApiResource::erase::<Role>(&()),
+            Self::RoleBinding => ApiResource::erase::<RoleBinding>(&()),
+        }
+    }
+
+    pub fn grants_access(self) -> bool {
+        matches!(self, Self::Role | Self::RoleBinding)
+    }
+
+    /// The top-level fields that are wholly Tenure's.
+    pub fn fields(self) -> &'static [&'static str] {
+        match self {
+            Self::Role => &["rules"],
+            Self::RoleBinding => &["roleRef", "subjects"],
+            _ => &["spec"],
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Subject {
+    pub kind: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api_group: Option<String>,
+}
+
+impl Subject {
+    pub fn account(namespace: &str, name: &str) -> Self {
+        Self {
+            kind: "ServiceAccount".into(),
+            name: name.into(),
+            namespace: Some(namespace.into()),
+            api_group: None,
+        }
+    }
+
+    pub fn person(kind: OwnerKind, name: &str) -> Self {
+        Self {
+            kind: kind.to_string(),
+            name: name.into(),
+            namespace: None,
+            api_group: Some(RBAC.into()),
+        }
+    }
+}
+
+/// An object as it should be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Child {
+    pub kind: ChildKind,
+    pub name: String,
+    pub mark: Mark,
+    /// The kind's [`fields`](ChildKind::fields), with the API server's defaults filled in.
+    pub content: Value,
+    /// Whether it carries the finalizer that keeps it while workloads exist.
+    pub pinned: bool,
+}
+
+impl Child {
+    pub fn new(kind: ChildKind, name: String, mark: &Mark, content: Value) -> Self {
+        Self { kind, name, mark: mark.clone(), content, pinned: false }
+    }
+
+    pub fn role(name: String, mark: &Mark, rules: &[PolicyRule]) -> Self {
+        Self::new(ChildKind::Role, name, mark, json!({"rules": rules}))
+    }
+
+    pub fn binding(
+        name: String,
+        mark: &Mark,
+        role_kind: &str,
+        role: &str,
+        subjects: &[Subject],
+    ) -> Self {
+        let role = json!({"apiGroup": RBAC, "kind": role_kind, "name": role});
+        Self::new(
+            ChildKind::RoleBinding,
+            name,
+            mark,
+            json!({"roleRef": role, "subjects": subjects}),
+        )
+    }
+
+    /// The object to apply. It has no ownerReference: nothing may be garbage-collected.
+    pub fn manifest(&self, namespace: &str) -> Value {
+        let resource = self.kind.api_resource();
+        let mut object = self.content.clone();
+        object["apiVersion"] = resource.api_version.into();
+        object["kind"] = resource.kind.into();
+        object["metadata"] = json!({
+            "name": self.name,
+            "namespace": namespace,
+            "labels": {names::INSTALLATION_LABEL: self.mark.installation},
+            "annotations": {names::OWNER: self.mark.to_string()},
+        });
+        if self.pinned {
+            object["metadata"]["finalizers"] = json!([names::WORKLOADS_FINALIZER]);
+        }
+        object
+    }
+
+    /// This binding with only the subjects that `seen` already binds to the same role.
+    pub fn narrowed_to(&self, seen: Option<&Seen>) -> Option<Self> {
+        let seen =
+            seen.filter(|seen| self.content["roleRef"]["name"].as_str() == seen.role.as_deref())?;
+        let mut narrowed = self.clone();
+        let subjects = narrowed.content["subjects"].as_array_mut()?;
+        subjects.retain(|subject| seen.subjects.contains(&digest_of(subject, false)));
+        Some(narrowed)
+    }
+
+    pub fn is(&self, seen: &Seen) -> bool {
+        self.kind == seen.kind && self.name == seen.name
+    }
+
+    pub fn matches(&self, seen: &Seen) -> bool {
+        let marks = (Some(self.mark.installation.as_str()), Some(&*self.mark.to_string()));
+        seen.digest == digest(self.kind, &self.content, marks) && seen.is_pinned() == self.pinned
+    }
+}
+
+/// An object as it is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    pub kind: ChildKind,
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    /// Whether it bears either of Tenure's marks. If not, it is a stranger's namesake.
+    pub marked: bool,
+    pub terminating: bool,
+    pub finalizers: Vec<String>,
+    /// A Role's rules, if it is an allowlist.
+    pub rules: Vec<PolicyRule>,
+    role: Option<String>,
+    subjects: Vec<u64>,
+    digest: u64,
+}
+
+impl Seen {
+    pub fn read(kind: ChildKind, object: &DynamicObject) -> Self {
+        let (meta, data) = (&object.metadata, &object.data);
+        let label = meta.labels.as_ref().and_then(|labels| labels.get(names::INSTALLATION_LABEL));
+        let owner = meta.annotations.as_ref().and_then(|annotations| annotations.get(names::OWNER));
+        let name = meta.name.clone().unwrap_or_default();
+        let is_allowlist = name.contains("-tenant-secrets-");
+        let role = &data["roleRef"];
+        // Tenure binds a Role only under an operator's name, and a ClusterRole only under its own.
+        let role_kind = if operator_of(&name).is_some() { "Role" } else { "ClusterRole" };
+        Self {
+            kind,
+            namespace: meta.namespace.clone().unwrap_or_default(),
+            uid: meta.uid.clone().unwrap_or_default(),
+            resource_version: meta.resource_version.clone().unwrap_or_default(),
+            marked: label.is_some() || owner.is_some(),
+            terminating: meta.deletion_timestamp.is_some(),
+            finalizers: meta.finalizers.clone().unwrap_or_default(),
+            rules: is_allowlist
+                .then(|| Vec::deserialize(&data["rules"]).ok())
+                .flatten()
+                .unwrap_or_default(),
+            role: role["name"].as_str().filter(|_| role["kind"] == role_kind).map(String::from),
+            subjects: data["subjects"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|s| digest_of(s, false))
+                .collect(),
+            digest: digest(kind, data, (label.map(String::as_str), owner.map(String::as_str))),
+            name,
+        }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.finalizers.iter().any(|name| name == names::WORKLOADS_FINALIZER)
+    }
+
+    pub fn unpinned_finalizers(&self) -> Vec<String> {
+        self.finalizers.iter().filter(|name| *name != names::WORKLOADS_FINALIZER).cloned().collect()
+    }
+
+    /// The workload operator whose access this is.
+    pub fn operator(&self) -> Option<&str> {
+        operator_of(&self.name).filter(|_| self.kind.grants_access())
+    }
+
+    /// Whether a newer version differs in anything that a plan reads. Quota use does not count.
+    pub fn differs_from(&self, other: &Seen) -> bool {
+        (self.digest, self.terminating, &self.finalizers)
+            != (other.digest, other.terminating, &other.finalizers)
+    }
+}
+
+fn operator_of(name: &str) -> Option<&str> {
+    name.rsplit_once("-tenant-").map(|(operator, _)| operator)
+}
+
+fn digest(kind: ChildKind, content: &Value, marks: (Option<&str>, Option<&str>)) -> u64 {
+    let has_amounts = matches!(kind, ChildKind::ResourceQuota | ChildKind::LimitRange);
+    let mut hasher = DefaultHasher::new();
+    marks.hash(&mut hasher);
+    kind.fields()
+        .iter()
+        .for_each(|field| digest_of(&content[field], has_amounts).hash(&mut hasher));
+    hasher.finish()
+}
+
+/// Zero for what the API server stores as absent. In a selector `{}` means "all", and counts.
+fn digest_of(value: &Value, has_amounts: bool) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    match value {
+        Value::Null => return 0,
+        Value::Array(items) if items.is_empty() => return 0,
+        Value::Array(items) => {
+            items.iter().for_each(|item| digest_of(item, has_amounts).hash(&mut hasher))
+        }
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields
+                .iter()
+                .map(|(key, value)| (key, value, digest_of(value, has_amounts)))
+                .collect();
+            fields.retain(|(key, value, digest)| {
+                *digest != 0 && !(*key == "matchLabels" && **value == json!({}))
+            });
+            if fields.is_empty() && has_amounts {
+                return 0;
+            }
+            fields.sort_by_key(|(key, ..)| *key);
+            fields.iter().for_each(|(key, _, digest)| (key, digest).hash(&mut hasher));
+        }
+        leaf => match has_amounts.then(|| Amount::from(leaf).millis()) {
+            Some(Ok(millis)) => millis.hash(&mut hasher),
+            _ => leaf.hash(&mut hasher),
+        },
+    }
+    hasher.finish()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change<'a> {
+    Create(&'a Child),
+    Update(&'a Child, &'a Seen),
+    Delete(&'a Seen),
+}
+
+impl<'a> Change<'a> {
+    /// What turns `seen`, an object of the same name, into `child`.
+    pub fn between(child: &'a Child, seen: &'a Seen, namespace_terminating: bool) -> Vec<Self> {
+        let rebinds = child.content["roleRef"]["name"].as_str() != seen.role.as_deref();
+        match (namespace_terminating, seen.terminating || rebinds) {
+            // Nothing can be created there any more, so what is pinned has to serve to the end.
+            (true, true) if !child.pinned || !seen.is_pinned() => vec![Self::Delete(seen)],
+            (true, true) if rebinds => vec![],
+            // A roleRef is immutable, and a deletion cannot be taken back.
+            (false, true) => vec![Self::Delete(seen), Self::Create(child)],
+            _ if child.matches(seen) => vec![],
+            _ => vec![Self::Update(child, seen)],
+        }
+    }
+}
+
+/// The writes that turn `seen` into `wanted`. What is no longer wanted goes last, so that a renamed
+/// quota leaves no gap; but access goes first, so that a refused grant cannot delay a withdrawal.
+pub fn changes<'a>(
+    wanted: &'a [Child],
+    seen: &[&'a Seen],
+    namespace_terminating: bool,
+) -> Vec<Change<'a>> {
+    let mut stale: Vec<_> =
+        seen.iter().filter(|seen| !wanted.iter().any(|child| child.is(seen))).collect();
+    stale.sort_by_key(|seen| std::cmp::Reverse(seen.kind));
+    let (access, rest): (Vec<&Seen>, Vec<&Seen>) =
+        stale.into_iter().partition(|seen| seen.kind.grants_access());
+
+    let mut changes: Vec<_> = access.into_iter().map(Change::Delete).collect();
+    for child in wanted {
+        match seen.iter().find(|seen| child.is(seen)) {
+            Some(seen) => changes.extend(Change::between(child, seen, namespace_terminating)),
+            None if namespace_terminating => {}
+            None => changes.push(Change::Create(child)),
+        }
+    }
+    changes.extend(rest.into_iter().map(Change::Delete));
+    changes
+}

@@ -1,0 +1,171 @@
+//! Phase and conditions, derived from how each part stands. They follow kstatus: `Reconciling` and
+//! `Stalled` are present only while true, never together, and never beside a true `Ready`.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Phase, READY, TenantStatus},
+    tenant::{Tenant, TenantKind},
+    violation::{Violation, shorten, some_of},
+};
+
+const RECONCILING: &str = "Reconciling";
+const STALLED: &str = "Stalled";
+const PROVISIONED: &str = "Provisioned";
+
+// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Ready,
+    Progressing,
+    /// Waits for something outside the tenant, before any work.
+    Pending,
+    /// Failed, and may mend by itself.
+    Failing,
+    /// Failed, and needs a person.
+    Stalled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    pub state: State,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Standing {
+    pub fn new(state: State, reason: impl Into<String>, message: impl AsRef<str>) -> Self {
+        Self { state, reason: reason.into(), message: shorten(message.as_ref(), 4000) }
+    }
+
+    pub fn ready(reason: &str, message: impl AsRef<str>) -> Self {
+        Self::new(State::Ready, reason, message)
+    }
+
+    pub fn progressing(reason: &str, message: impl AsRef<str>) -> Self {
+        Self::new(State::Progressing, reason, message)
+    }
+
+    pub fn pending(reason: &str, message: impl AsRef<str>) -> Self {
+        Self::new(State::Pending, reason, message)
+    }
+
+    pub fn stalled(reason: &str, message: impl AsRef<str>) -> Self {
+        Self::new(State::Stalled, reason, message)
+    }
+
+    /// Under the first violation's reason.
+    pub fn violated<'a>(violations: impl IntoIterator<Item = &'a Violation>) -> Self {
+        let mut violations = violations.into_iter().peekable();
+        let reason = violations.peek().map_or("Invalid".into(), |first| first.reason.to_string());
+        Self::stalled(&reason, some_of(violations, "\n"))
+    }
+
+    /// The worst of several; the first of them on a tie.
+    pub fn worst<'a>(all: impl IntoIterator<Item = &'a Standing>) -> Option<&'a Standing> {
+        all.into_iter().min_by_key(|standing| std::cmp::Reverse(standing.state))
+    }
+
+    /// What the stored status says of a part, for when there is no news: after a restart, say.
+    pub fn stored(tenant: &Tenant, condition: &str) -> Option<Self> {
+        let stored = tenant.status.condition(condition)?;
+        let stalled =
+            tenant.status.condition(STALLED).is_some_and(|stalled| stalled.reason == stored.reason);
+        let state = match tenant.status.phase {
+            _ if stored.status == "True" => State::Ready,
+            _ if stalled => State::Stalled,
+            Some(Phase::Degraded) => State::Failing,
+            _ => State::Progressing,
+        };
+        Some(Self::new(state, &stored.reason, &stored.message))
+    }
+}
+
+/// The tenant's status with a new phase and conditions. `deletion` is how its deletion stands.
+pub fn derive(
+    tenant: &Tenant,
+    parts: &[(&str, Standing)],
+    deletion: Option<&Standing>,
+    now: Timestamp,
+) -> TenantStatus {
+    let all_ready = Standing::ready("Provisioned", "every part is ready");
+    let worst = Standing::worst(parts.iter().map(|(_, standing)| standing))
+        .filter(|worst| worst.state != State::Ready);
+    let overall = deletion.or(worst).unwrap_or(&all_ready);
+    let ready = overall.state == State::Ready;
+
+    let condition = |name: &str, is_true: bool, standing: &Standing| {
+        let status = if is_true { "True" } else { "False" };
+        let unchanged = tenant.status.condition(name).filter(|stored| stored.status == status);
+        Condition {
+            type_: name.into(),
+            status: status.into(),
+            reason: standing.reason.clone(),
+            message: standing.message.clone(),
+            observed_generation: Some(tenant.generation),
+            last_transition_time: unchanged
+                .map_or(Time(now), |stored| stored.last_transition_time.clone()),
+        }
+    };
+    if tenant.key.kind == TenantKind::OpenBaoTenant {
+        return TenantStatus {
+            conditions: vec![condition(PROVISIONED, ready, overall)],
+            ..TenantStatus::default()
+        };
+    }
+
+    let mut conditions = vec![condition(READY, ready, overall)];
+    conditions.extend(
+        parts
+            .iter()
+            .map(|(name, standing)| condition(name, standing.state == State::Ready, standing)),
+    );
+    match overall.state {
+        State::Ready => {}
+        State::Stalled => conditions.push(condition(STALLED, true, overall)),
+        _ => conditions.push(condition(RECONCILING, true, overall)),
+    }
+    let phase = match overall.state {
+        _ if deletion.is_some() => Phase::Terminating,
+        State::Ready => Phase::Ready,
+        State::Progressing => Phase::Provisioning,
+        State::Pending => Phase::Pending,
+        State::Failing | State::Stalled => Phase::Degraded,
+    };
+    TenantStatus {
+        phase: Some(phase),
+        observed_generation: Some(tenant.generation),
+        conditions,
+        ..tenant.status.clone()
+    }
+}
+
+/// The condition that sums up a status of any kind.
+pub fn summary(status: &TenantStatus) -> Option<&Condition> {
+    status.condition(READY).or(status.condition(PROVISIONED))
+}
+
+/// The phase of any kind. An OpenBaoTenant's status has no such field.
+pub fn phase(status: &TenantStatus, deleted: bool) -> Phase {
+    match (status.phase, summary(status)) {
+        _ if deleted => Phase::Terminating,
+        (Some(phase), _) => phase,
+        (None, Some(summary)) if summary.status == "True" => Phase::Ready,
+        (None, Some(_)) => Phase::Degraded,
+        (None, None) => Phase::Pending,
+    }
+}
+
+/// The status in the shape of the tenant's own API.
+pub fn to_json(kind: TenantKind, status: &TenantStatus) -> Value {
+    let mut json = json!(status);
+    if let (TenantKind::OpenBaoTenant, Some(summary)) = (kind, summary(status)) {
+        json["provisioned"] = (summary.status == "True").into();
+        if summary.status != "True" {
+            json["lastError"] = summary.message.clone().into();
+        }
+    }
+    json
+}

@@ -1,0 +1,186 @@
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::{access::*, children::*, deletion::*, status::*, *};
+use crate::{
+    allowlist::{self, Access, Allowlist},
+    api::{DeletionStage, Phase},
+    config::Config,
+    fixtures::{self, platform_tenant, profile},
+    names,
+    namespace::NamespaceState,
+    tenant::Tenant,
+};
+
+fn boundary(spec: Value, profile_spec: Value) -> Boundary {
+    let tenant = platform_tenant("acme", spec);
+    let spec = tenant.spec.as_ref().unwrap();
+    Boundary::of(&Config::default(), &tenant, spec, &profile(profile_spec).unwrap(), None)
+}
+
+fn stored(child: &Child, change: Value) -> Seen {
+    let mut manifest = child.manifest("tenant-acme");
+    json_patch::merge(&mut manifest, &change);
+    Seen::read(child.kind, &serde_json::from_value(manifest).unwrap())
+}
+
+#[test]
+fn quota_merges_over_the_profile_and_under_its_ceiling() {
+    let boundary = boundary(
+        json!({"quota": {"hard": {"pods": 9, "cpu": 9}}}),
+        json!({"quota": {"hard": {"pods": 1, "secrets": 2}}, "quotaCeiling": {"cpu": 4, "memory": "1Gi"}}),
+    );
+    assert_eq!(
+        json!(boundary.quota),
+        json!({"pods": "9", "secrets": "2", "cpu": "4", "memory": "1Gi"})
+    );
+}
+
+#[test]
+fn a_respelt_value_is_not_drift_and_an_added_key_is() {
+    let quota = &boundary(json!({"quota": {"hard": {"memory": "2048Mi", "cpu": 0.5}}}), json!({}))
+        .children()[0];
+    let with = |hard| stored(quota, json!({"spec": {"hard": hard}}));
+    assert!(quota.matches(&with(json!({"memory": "2Gi", "cpu": "500m"}))));
+    assert!(!quota.matches(&with(json!({"memory": "2G"}))));
+    assert!(!quota.matches(&with(json!({"pods": "0"}))));
+    assert!(!quota.matches(&stored(quota, json!({"spec": {"scopes": ["BestEffort"]}}))));
+
+    for empty in boundary(json!({}), json!({})).children() {
+        assert!(empty.matches(&stored(&empty, json!({"spec": {"hard": null, "limits": null}}))));
+    }
+}
+
+#[test]
+fn a_namespace_edit_removes_only_what_tenure_once_set() {
+    fn apply(boundary: &Boundary, namespace: &mut NamespaceState) {
+        let edit = boundary.edit(Some(namespace));
+        for (map, edit) in
+            [(&mut namespace.labels, edit.labels), (&mut namespace.annotations, edit.annotations)]
+        {
+            for (key, value) in edit {
+                map.remove(&key);
+                map.extend(value.map(|value| (key, value)));
+            }
+        }
+        assert!(boundary.edit(Some(namespace)).is_empty());
+    }
+    let mut namespace = fixtures::namespace("tenant-acme", None);
+    namespace.labels.insert("theirs".into(), "x".into());
+    apply(
+        &boundary(json!({"namespaceMetadata": {"labels": {"ours": "x"}}}), json!({})),
+        &mut namespace,
+    );
+    assert!(namespace.labels.contains_key("ours"));
+    apply(&boundary(json!({}), json!({"podSecurity": "unmanaged"})), &mut namespace);
+    assert!(namespace.labels.contains_key("theirs") && !namespace.labels.contains_key("ours"));
+    assert_eq!(namespace.labels["pod-security.kubernetes.io/enforce"], "restricted");
+}
+
+#[test]
+fn deletion_takes_the_safest_course() {
+    let now = Timestamp::UNIX_EPOCH;
+    let due = Circumstances {
+        owns_anything: true,
+        crd_is_deleted: false,
+        destroying: 10,
+        purge_after: now,
+        now,
+    };
+    let crowded = Circumstances { destroying: 11, ..due };
+    let later = now + SignedDuration::from_secs(1);
+    let of = |tenant: &Tenant, circumstances| course(&Config::default(), tenant, circumstances);
+    let is_held =
+        |tenant: &Tenant, circumstances| matches!(of(tenant, circumstances), Course::Hold(_));
+    let mut tenant = platform_tenant("acme", json!({}));
+
+    assert_eq!(of(&tenant, due), Course::Purge);
+    assert_eq!(of(&tenant, Circumstances { purge_after: later, ..due }), Course::Wait(later));
+    assert_eq!(of(&tenant, Circumstances { crd_is_deleted: true, ..due }), Course::Retain);
+    assert_eq!(of(&tenant, Circumstances { owns_anything: false, ..crowded }), Course::Release);
+    assert_eq!(
+        of(&platform_tenant("acme", json!({"deletionPolicy": "Retain"})), crowded),
+        Course::Retain
+    );
+    assert!(is_held(&platform_tenant("acme", json!({"deletionProtection": true})), due));
+    assert!(is_held(&platform_tenant("acme", json!({"owners": 1})), due));
+    assert!(is_held(&tenant, crowded));
+
+    tenant.status.deletion = Some(DeletionStage::Held);
+    tenant.annotations.insert(names::CONFIRM_DELETE.into(), "true".into());
+    assert!(is_held(&tenant, due));
+    tenant.annotations.insert(names::CONFIRM_DELETE.into(), tenant.uid.clone());
+    assert_eq!(of(&tenant, crowded), Course::Purge);
+    tenant.status.deletion = Some(DeletionStage::Retaining);
+    assert_eq!(of(&tenant, due), Course::Retain);
+}
+
+fn allowlist(names: &BTreeSet<(bool, String)>) -> Allowlist {
+    let key = |(write, name): &(bool, String)| {
+        (if *write { Access::Write } else { Access::Read }, name.clone())
+    };
+    Allowlist {
+        secrets: names.iter().map(|entry| (key(entry), BTreeSet::new())).collect(),
+        faults: vec![],
+    }
+}
+
+fn any_state() -> impl Strategy<Value = State> {
+    prop::sample::select(vec![
+        State::Ready,
+        State::Progressing,
+        State::Pending,
+        State::Failing,
+        State::Stalled,
+    ])
+}
+
+proptest! {
+    #![proptest_config(fixtures::seeded())]
+
+    #[test]
+    fn behind_a_shut_gate_an_allowlist_is_what_was_both_needed_and_granted(
+        before in prop::collection::btree_set((any::<bool>(), "[a-c]"), 0..5),
+        after in prop::collection::btree_set((any::<bool>(), "[a-c]"), 0..5),
+        unscoped: (bool, bool),
+    ) {
+        let operator = |unscoped| serde_json::from_value(json!({
+            "serviceAccount": {"namespace": "ops", "name": "op"}, "unscopedSecretCreate": unscoped,
+        })).unwrap();
+        let mark = platform_tenant("acme", json!({})).mark(&Config::default());
+        let old = OperatorAccess {
+            name: "op", operator: &operator(unscoped.0), mark: &mark,
+            allowlist: &allowlist(&before), has_workloads: true, seen: &[],
+        };
+        let seen: Vec<_> = old.wanted().iter().map(|child| stored(child, json!({}))).collect();
+        let seen: Vec<_> = seen.iter().collect();
+        prop_assert!(changes(&old.wanted(), &seen, false).is_empty());
+
+        let new = OperatorAccess { operator: &operator(unscoped.1), allowlist: &allowlist(&after), seen: &seen, ..old };
+        for child in new.narrowed(false) {
+            let had = seen.iter().find(|seen| child.is(seen)).unwrap();
+            let rules = stored(&child, json!({})).rules;
+            prop_assert!(!allowlist::widens(&had.rules, &rules));
+        }
+        for access in Access::ALL {
+            prop_assert_eq!(new.granted(access), allowlist(&(&before & &after)).names(access));
+        }
+    }
+
+    #[test]
+    fn conditions_follow_kstatus_and_settle(states in (any_state(), any_state()), deleted: bool) {
+        let mut tenant = platform_tenant("acme", json!({}));
+        let parts = [("A", Standing::new(states.0, "First", "")), ("B", Standing::new(states.1, "Second", ""))];
+        let deletion = deleted.then(|| Standing::progressing("GracePeriod", ""));
+        tenant.status = derive(&tenant, &parts, deletion.as_ref(), Timestamp::UNIX_EPOCH);
+
+        let is_true = |name| tenant.status.condition(name).is_some_and(|c| c.status == "True");
+        let ready = states == (State::Ready, State::Ready) && !deleted;
+        prop_assert_eq!((is_true("Ready"), tenant.status.phase == Some(Phase::Ready)), (ready, ready));
+        prop_assert_eq!(["Ready", "Reconciling", "Stalled"].into_iter().filter(|name| is_true(name)).count(), 1);
+        prop_assert_eq!(&derive(&tenant, &parts, deletion.as_ref(), Timestamp::MAX), &tenant.status);
+    }
+}

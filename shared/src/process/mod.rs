@@ -1,0 +1,190 @@
+//! The plumbing that both binaries use: flags, logs, clients, caches, probes and supervision.
+
+mod dry_run;
+mod mirror;
+mod probes;
+mod views;
+mod watched;
+
+use std::{future::Future, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+pub use dry_run::{guard_fault, pod_security_warnings, prove_guards};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject},
+};
+pub use mirror::{Mirror, Mirrored};
+pub use probes::Probes;
+use rustls::crypto::CryptoProvider;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tracing_subscriber::EnvFilter;
+pub use views::*;
+
+use crate::config::Config;
+
+/// The longest that a call to the API server may stay silent.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    /// The configuration that the chart renders.
+    #[arg(long, default_value = "/etc/tenure/config/config.json")]
+    pub config: PathBuf,
+    /// Where to serve /healthz, /readyz and /metrics.
+    #[arg(long, default_value = "0.0.0.0:8080")]
+    pub metrics_addr: SocketAddr,
+    /// The level comes from RUST_LOG.
+    #[arg(long, value_enum, default_value = "json")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+/// A running binary. Every task is meant to run for ever, so the first to end ends the process.
+pub struct Process {
+    pub config: Arc<Config>,
+    /// For single calls: it has a deadline, and no hidden retries.
+    pub client: Client,
+    pub probes: Arc<Probes>,
+    /// For watches, which may stay silent for minutes.
+    pub watch_client: Client,
+    tasks: JoinSet<anyhow::Result<()>>,
+}
+
+impl Process {
+    pub async fn start(component: &str, flags: &Flags) -> anyhow::Result<Self> {
+        let filter = EnvFilter::builder()
+            .with_default_directive(tracing::Level::INFO.into())
+            .from_env_lossy();
+        let logs = tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_ansi(false)
+            .with_writer(std::io::stderr);
+        match flags.log_format {
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+            LogFormat::Text => logs.init(),
+        }
+        crypto();
+        let config = Arc::new(Config::load(&flags.config)?);
+
+        let mut cluster =
+            kube::Config::infer().await.context("cannot find the cluster; set KUBECONFIG")?;
+        cluster.default_retry = false;
+        let watch_client = Client::try_from(cluster.clone())?;
+        cluster.read_timeout = Some(CALL_TIMEOUT);
+        let client = Client::try_from(cluster)?;
+
+        let version = env!("CARGO_PKG_VERSION");
+        prometheus::register_int_gauge_vec!(
+            "tenure_build_info",
+            "Always 1.",
+            &["component", "version"]
+        )?
+        .with_label_values(&[component, version])
+        .set(1);
+        let probes = Arc::new(Probes::default());
+        let listener = tokio::net::TcpListener::bind(flags.metrics_addr).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {}", flags.metrics_addr))?;
+        let mut process =
+            Self { config, client, probes: probes.clone(), watch_client, tasks: JoinSet::new() };
+        process.spawn("probes", async { Ok(axum::serve(listener, probes.router()).await?) });
+        tracing::info!(component, version, "starting");
+        Ok(process)
+    }
+
+    pub fn spawn(
+        &mut self,
+        name: impl Into<String>,
+        task: impl Future<Output = anyhow::Result<()>> + Send + 'static,
+    ) {
+        let name = name.into();
+        self.tasks.spawn(async move {
+            task.await.with_context(|| format!("{name} failed"))?;
+            bail!("{name} stopped")
+        });
+    }
+
+    /// Keeps a mirror current, calling `changed` with the old and new value of each entry.
+    pub fn follow<V: Mirrored>(
+        &mut self,
+        mirror: &Arc<Mirror<V>>,
+        changed: impl Fn(Option<&V>, Option<&V>) + Send + Sync + 'static,
+    ) {
+        // A restart would not mend another project's CRD, and would stall every other tenant.
+        if !mirror.is_optional() {
+            self.probes.depend_on(mirror.health());
+        }
+        let name = format!("the watch of {}", mirror.resource.plural);
+        self.spawn(name, mirror.clone().follow(self.watch_client.clone(), changed));
+    }
+
+    /// Returns on SIGTERM or SIGINT, with the tasks still running; or with the first task's error.
+    pub async fn run(&mut self) -> anyhow::Result<()> {
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            Some(ended) = self.tasks.join_next() => return ended.context("a task panicked")?,
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        tracing::info!("stopping");
+        self.probes.set_ready(false);
+        Ok(())
+    }
+
+    /// Ends every task, and waits until none can write any more.
+    pub async fn stop_tasks(&mut self) {
+        self.tasks.shutdown().await;
+    }
+}
+
+/// An API for objects of any kind. An empty namespace means cluster-scoped, or all namespaces.
+pub fn api(client: &Client, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+    match namespace {
+        "" => Api::all_with(client.clone(), resource),
+        _ => Api::namespaced_with(client.clone(), namespace, resource),
+    }
+}
+
+/// Whether the API server answered with this HTTP status.
+pub fn answered(error: &kube::Error, code: u16) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == code)
+}
+
+/// Whether a 404 for this resource means that there are no such objects. They may still exist
+/// under another version, and false is also the answer if discovery fails.
+pub async fn is_absent(client: &Client, resource: &ApiResource) -> bool {
+    let Ok(groups) = client.list_api_groups().await else { return false };
+    let group = groups.groups.iter().filter(|group| group.name == resource.group);
+    for version in group.flat_map(|group| &group.versions) {
+        let served = client.list_api_group_resources(&version.group_version).await;
+        let lacks = served.map_or_else(
+            |error| answered(&error, 404),
+            |served| served.resources.iter().all(|other| other.name != resource.plural),
+        );
+        if !lacks {
+            return false;
+        }
+    }
+    true
+}
+
+/// The one TLS provider, which this also makes the process's default.
+pub fn crypto() -> Arc<CryptoProvider> {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs no C toolchain beyond cc"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    let _ = provider.clone().install_default();
+    Arc::new(provider)
+}

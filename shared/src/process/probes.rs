@@ -1,0 +1,68 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering},
+};
+
+use axum::{Router, extract::State, http::StatusCode, routing::get};
+use parking_lot::Mutex;
+use prometheus::TextEncoder;
+
+use super::mirror::Health;
+
+type Answer = (StatusCode, String);
+
+#[derive(Default)]
+pub struct Probes {
+    ready: AtomicBool,
+    watches: Mutex<Vec<Arc<Health>>>,
+    before_scrape: OnceLock<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl Probes {
+    pub fn set_ready(&self, ready: bool) {
+        self.ready.store(ready, Ordering::Relaxed);
+    }
+
+    /// Sets the gauges that are computed from the caches.
+    pub fn before_scrape(&self, measure: impl Fn() + Send + Sync + 'static) {
+        self.before_scrape.get_or_init(|| Box::new(measure));
+    }
+
+    pub(super) fn depend_on(&self, watch: Arc<Health>) {
+        self.watches.lock().push(watch);
+    }
+
+    pub(super) fn router(self: Arc<Self>) -> Router {
+        Router::new()
+            .route("/healthz", get(async |State(probes): State<Arc<Self>>| probes.health()))
+            .route("/readyz", get(async |State(probes): State<Arc<Self>>| probes.readiness()))
+            .route("/metrics", get(async |State(probes): State<Arc<Self>>| probes.metrics()))
+            .with_state(self)
+    }
+
+    fn health(&self) -> Answer {
+        match self.watches.lock().iter().find(|watch| watch.is_dead()) {
+            Some(watch) => {
+                (StatusCode::SERVICE_UNAVAILABLE, format!("cannot watch {}\n", watch.resource))
+            }
+            None => (StatusCode::OK, "ok\n".into()),
+        }
+    }
+
+    fn readiness(&self) -> Answer {
+        match self.ready.load(Ordering::Relaxed) {
+            true => self.health(),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "starting or stopping\n".into()),
+        }
+    }
+
+    fn metrics(&self) -> Answer {
+        self.before_scrape.get().inspect(|measure| measure());
+        match TextEncoder::new().encode_to_string(&prometheus::gather()) {
+            Ok(text) => (StatusCode::OK, text),
+            Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+        }
+    }
+}

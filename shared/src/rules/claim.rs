@@ -1,0 +1,71 @@
+//! One claim a namespace: who may write it.
+
+use crate::{
+    api::Part,
+    config::Config,
+    mark::Ownership,
+    namespace::NamespaceState,
+    tenant::Tenant,
+    violation::{Reason, Violation},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Claim {
+    /// The namespace bears this tenant's mark.
+    Held,
+    /// It does not exist, and this tenant creates it.
+    Create,
+    /// It exists, and this tenant may write its mark there.
+    Take,
+    /// It does not exist, or is going, and the tenant has to wait.
+    Wait,
+    Refused(Violation),
+}
+
+/// Whether the namespace bears the tenant's mark.
+pub fn holds(config: &Config, tenant: &Tenant, namespace: &NamespaceState) -> bool {
+    claim(config, tenant, Some(namespace)) == Claim::Held
+}
+
+pub fn claim(config: &Config, tenant: &Tenant, namespace: Option<&NamespaceState>) -> Claim {
+    let platform = tenant.key.is_platform();
+    let Some(namespace) = namespace else {
+        return if platform { Claim::Create } else { Claim::Wait };
+    };
+    let mark = tenant.mark(config);
+    let found = namespace.mark();
+    let adopts = tenant.spec.as_ref().is_ok_and(|spec| spec.adopts(Part::Namespace));
+    let trusted = if platform { adopts } else { !tenant.key.is_self_service(config) };
+    let refuse = |reason, rule: String, remedy| {
+        let field = format!("spec.{}", tenant.key.kind.namespace_field());
+        Claim::Refused(Violation::new(reason, field, &tenant.target, rule, remedy))
+    };
+    let available = if namespace.terminating { Claim::Wait } else { Claim::Take };
+    let adopt = "add Namespace to spec.adopt to take it over, or choose another slug";
+
+    match (mark.ownership(namespace.owner()), found) {
+        (Ownership::Ours, _) => Claim::Held,
+        (Ownership::Unmarked, _) if platform && !adopts => {
+            refuse(Reason::NamespaceTaken, "exists already".into(), adopt)
+        }
+        (Ownership::Retained, Some(left))
+            if !trusted && (platform || left.tenant.is_platform()) =>
+        {
+            let remedy = if platform { adopt } else { "ask an admin to adopt it" };
+            refuse(Reason::NamespaceTaken, format!("was retained by {}", left.tenant), remedy)
+        }
+        (Ownership::Unmarked | Ownership::Retained, _) => available,
+        (Ownership::Foreign, Some(holder))
+            if trusted
+                && holder.installation == mark.installation
+                && holder.tenant.is_self_service(config) =>
+        {
+            available
+        }
+        (Ownership::Foreign, _) => refuse(
+            Reason::NamespaceClaimed,
+            format!("is held by {}", mark.holder(namespace.owner().unwrap_or_default())),
+            "choose another namespace, or delete that tenant first",
+        ),
+    }
+}

@@ -1,0 +1,106 @@
+//! The policy defaults that the mutating webhook writes.
+
+use json_patch::{AddOperation, Patch, PatchOperation, jsonptr::PointerBuf};
+use serde_json::{Map, Value, json};
+
+use super::Facts;
+use crate::{
+    api::{DeletionPolicy, Part},
+    config::Config,
+    names,
+    plan::Boundary,
+    record,
+    tenant::{Tenant, TenantKind},
+};
+
+/// The additions to `object`; no value that the user gave is edited.
+///
+/// On update, what is omitted keeps its old value: `kubectl replace` sends neither the defaults,
+/// nor the finalizer, nor the records. `tenant` is `object` as read.
+pub fn defaults(
+    config: &Config,
+    tenant: &Tenant,
+    object: &Value,
+    old: Option<&Value>,
+    facts: Facts,
+) -> Patch {
+    let mut patch = Vec::new();
+    let mut add = |path: &[&str], value: Value| {
+        let path = PointerBuf::from_tokens(path.iter().copied());
+        patch.push(PatchOperation::Add(AddOperation { path, value }));
+    };
+    let old = old.unwrap_or(&Value::Null);
+
+    let mut spec = Map::new();
+    for (field, default) in spec_defaults(config, tenant, &old["spec"], facts) {
+        if object["spec"][field].is_null() {
+            let kept = Some(&old["spec"][field]).filter(|value| !value.is_null());
+            spec.extend(kept.cloned().or(default).map(|value| (field.to_owned(), value)));
+        }
+    }
+    let mut records = Map::new();
+    for part in Part::PROVIDED.into_iter().filter(|part| !tenant.has_record(*part)) {
+        let key = record::annotation(part);
+        let Some(kept) = old["metadata"]["annotations"][&key].as_str() else { continue };
+        let mut before = tenant.clone();
+        before.annotations.insert(key.clone(), kept.into());
+        // A record that is of use can be replaced but not dropped, or a loss would go unnoticed.
+        if config.provides(part) && record::is_sound(&before, part) {
+            records.insert(key, kept.into());
+        }
+    }
+    for (parent, present, fields) in [
+        (&["spec"][..], &object["spec"], spec),
+        (&["metadata", "annotations"], &object["metadata"]["annotations"], records),
+    ] {
+        if present.is_object() {
+            fields.into_iter().for_each(|(key, value)| add(&[parent, &[&key]].concat(), value));
+        } else if !fields.is_empty() {
+            add(parent, fields.into());
+        }
+    }
+
+    let had_finalizer = old["metadata"]["finalizers"]
+        .as_array()
+        .is_some_and(|list| list.contains(&json!(names::CLEANUP_FINALIZER)));
+    // Forcing the finalizer off a terminating tenant is a patch, which carries the deletion time.
+    // A replace by a manifest does not, and must not end the tenant.
+    let alive = old["metadata"]["deletionTimestamp"].is_null();
+    if !tenant.has_finalizer() && (alive || (had_finalizer && tenant.deleted.is_none())) {
+        if tenant.finalizers.is_empty() {
+            add(&["metadata", "finalizers"], json!([names::CLEANUP_FINALIZER]));
+        } else if had_finalizer {
+            add(&["metadata", "finalizers", "-"], json!(names::CLEANUP_FINALIZER));
+        }
+    }
+    Patch(patch)
+}
+
+fn spec_defaults(
+    config: &Config,
+    tenant: &Tenant,
+    old: &Value,
+    facts: Facts,
+) -> Vec<(&'static str, Option<Value>)> {
+    let Ok(spec) = &tenant.spec else { return Vec::new() };
+    let pod_security = facts.profile.and_then(|profile| profile.as_ref().ok());
+    let pod_security = pod_security.map(|profile| {
+        json!(Boundary::pod_security(config, tenant, spec, profile, facts.namespace))
+    });
+    let shared = [("profile", Some(json!(tenant.profile_name()))), ("podSecurity", pod_security)];
+    // With generateName the object has no name yet. Validation then asks for a slug.
+    let slug = Some(old["slug"].as_str().unwrap_or(&tenant.slug)).filter(|slug| !slug.is_empty());
+    let policy: DeletionPolicy = spec.deletion_policy();
+    let own = match tenant.key.kind {
+        TenantKind::PlatformTenant => vec![
+            ("slug", slug.map(Value::from)),
+            ("namespace", slug.map(|slug| config.namespace_for(slug).into())),
+            ("displayName", slug.map(Value::from)),
+            ("deletionPolicy", Some(json!(policy))),
+        ],
+        TenantKind::NamespaceTenant => vec![("targetNamespace", Some(json!(tenant.target)))],
+        // Its schema is another project's, and has none of these fields.
+        TenantKind::OpenBaoTenant => return Vec::new(),
+    };
+    own.into_iter().chain(shared).collect()
+}

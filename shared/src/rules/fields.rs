@@ -1,0 +1,196 @@
+//! The fields that only a PlatformTenant has, and the names that derive from them.
+
+use std::collections::BTreeSet;
+
+use super::Findings;
+use crate::{
+    api::{OwnerKind, Part, PlatformTenantSpec},
+    config::Config,
+    names,
+    tenant::Tenant,
+    violation::Reason,
+};
+
+pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found: &mut Findings) {
+    // The name goes into marks, which must fit a bucket tag and a Keycloak attribute.
+    if tenant.key.name.len() > 63 {
+        found.refuse(
+            Reason::InvalidName,
+            "metadata.name",
+            &tenant.key.name,
+            "is over 63 characters",
+            "shorten it",
+        );
+    }
+    if !names::is_slug(&tenant.slug) {
+        let rule = "is not a slug: 2 to 40 characters of a-z, 0-9 and single hyphens, from a letter to a letter or digit";
+        found.refuse(
+            Reason::InvalidSlug,
+            "spec.slug",
+            &tenant.slug,
+            rule,
+            "set spec.slug, which defaults to the name",
+        );
+    }
+    if let Some(name) = spec.display_name.as_ref().filter(|name| name.contains(char::is_control)) {
+        found.refuse(
+            Reason::InvalidName,
+            "spec.displayName",
+            name,
+            "holds a control character",
+            "remove that",
+        );
+    }
+    check_owners(spec, found);
+    check_metadata(spec, found);
+    check_domains(spec, found);
+    check_buckets(config, tenant, spec, found);
+    for part in
+        Part::PROVIDED.into_iter().filter(|part| spec.asks_for(*part) && !config.provides(*part))
+    {
+        let key = part.key();
+        let remedy = format!("remove it, or ask an admin to set the chart value {key}.enabled");
+        found.refuse(
+            Reason::ProviderNotConfigured,
+            format!("spec.{key}"),
+            part,
+            "has no provider in this install",
+            remedy,
+        );
+    }
+}
+
+fn check_owners(spec: &PlatformTenantSpec, found: &mut Findings) {
+    for (i, owner) in spec.owners.iter().enumerate() {
+        let mut refuse = |field: &str, value: &str, rule: &str, remedy: &str| {
+            found.refuse(
+                Reason::InvalidOwner,
+                format!("spec.owners[{i}].{field}"),
+                value,
+                rule,
+                remedy,
+            );
+        };
+        let is_account = owner.kind == OwnerKind::ServiceAccount;
+        if is_account && !names::is_dns_subdomain(&owner.name) {
+            refuse(
+                "name",
+                &owner.name,
+                "is not a ServiceAccount's name",
+                "give the bare name, and its namespace apart",
+            );
+        }
+        match &owner.namespace {
+            Some(namespace) if !is_account => {
+                refuse("namespace", namespace, "is only for a ServiceAccount", "remove it")
+            }
+            Some(namespace) if !names::is_dns_label(namespace) => {
+                refuse(
+                    "namespace",
+                    namespace,
+                    "is not a namespace name",
+                    "correct it, or leave it out",
+                );
+            }
+            _ => {}
+        }
+        let everyone = ["system:authenticated", "system:unauthenticated", "system:serviceaccounts"];
+        if owner.kind == OwnerKind::Group && everyone.contains(&owner.name.as_str()) {
+            found
+                .warnings
+                .push(format!("spec.owners[{i}]: {} opens this tenant to every other", owner.name));
+        }
+    }
+}
+
+fn check_metadata(spec: &PlatformTenantSpec, found: &mut Findings) {
+    let metadata = &spec.namespace_metadata;
+    for (map, entries) in [("labels", &metadata.labels), ("annotations", &metadata.annotations)] {
+        let field = format!("spec.namespaceMetadata.{map}");
+        for (key, value) in entries {
+            let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+            let reserved = |root: &&str| domain == *root || domain.ends_with(&format!(".{root}"));
+            if let Some(root) = ["tenure.dev", "kubernetes.io"].into_iter().find(reserved) {
+                let rule = format!("is a key under {root}, which is reserved");
+                found.refuse(
+                    Reason::InvalidMetadata,
+                    &field,
+                    key,
+                    rule,
+                    "use a prefix of your own",
+                );
+            } else if !names::is_qualified_name(key) {
+                found.refuse(
+                    Reason::InvalidMetadata,
+                    &field,
+                    key,
+                    "is not a valid key",
+                    "write it like example.com/team",
+                );
+            } else if map == "labels" && !names::is_label_value(value) {
+                let remedy =
+                    "use up to 63 letters, digits, '-', '_' or '.', or make it an annotation";
+                found.refuse(
+                    Reason::InvalidMetadata,
+                    format!("{field}[{key}]"),
+                    value,
+                    "is not a label value",
+                    remedy,
+                );
+            }
+        }
+    }
+}
+
+fn check_domains(spec: &PlatformTenantSpec, found: &mut Findings) {
+    let mut seen = BTreeSet::new();
+    for (i, domain) in spec.domains().iter().enumerate() {
+        let field = format!("spec.identity.domains[{i}]");
+        if !domain.contains('.') || !domain.split('.').all(names::is_dns_label) {
+            found.refuse(
+                Reason::InvalidDomain,
+                field,
+                domain,
+                "is not a domain",
+                "write it in lower case, like acme.example",
+            );
+        } else if !seen.insert(domain) {
+            found.refuse(Reason::InvalidDomain, field, domain, "is listed twice", "remove one");
+        }
+    }
+}
+
+fn check_buckets(
+    config: &Config,
+    tenant: &Tenant,
+    spec: &PlatformTenantSpec,
+    found: &mut Findings,
+) {
+    let mut seen = BTreeSet::new();
+    for (i, name) in spec.buckets().iter().map(|bucket| &bucket.name).enumerate() {
+        let field = format!("spec.storage.buckets[{i}].name");
+        let full = names::bucket(config.bucket_prefix(), &tenant.slug, name);
+        if !names::is_dns_label(name) || name.contains("--") {
+            found.refuse(
+                Reason::InvalidBucket,
+                field,
+                name,
+                "is not a bucket name",
+                "use a-z, 0-9 and single hyphens",
+            );
+        } else if names::is_slug(&tenant.slug) && !names::is_bucket(&full) {
+            let rule = format!(
+                "gives the bucket {full:?}, which S3 refuses: over 63 characters, or a reserved prefix or suffix"
+            );
+            found.refuse(
+                Reason::InvalidBucket,
+                field,
+                name,
+                rule,
+                "choose a shorter or different name",
+            );
+        } else if !seen.insert(name) {
+            found.refuse(Reason::InvalidBucket, field, name, "is listed twice", "remove one");
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! One model for all three kinds of tenant, so that each rule is written once.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use kube::{
+    api::{ApiResource, DynamicObject},
+    core::GroupVersionKind,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    api::{self, *},
+    config::Config,
+    mark::Mark,
+    names, record,
+    violation::{self, Reason, Violation},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TenantKind {
+    PlatformTenant,
+    NamespaceTenant,
+    OpenBaoTenant,
+}
+
+display_as_variant!(TenantKind);
+
+impl TenantKind {
+    pub const ALL: [Self; 3] = [Self::PlatformTenant, Self::NamespaceTenant, Self::OpenBaoTenant];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.to_string() == name)
+    }
+
+    pub fn api_resource(self) -> ApiResource {
+        let group = if self == Self::OpenBaoTenant { "openbao.org" } else { api::GROUP };
+        ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1alpha1", &self.to_string()))
+    }
+
+    pub fn crd_name(self) -> String {
+        let resource = self.api_resource();
+        format!("{}.{}", resource.plural, resource.group)
+    }
+
+    /// The spec field that names the tenant's namespace.
+    pub fn namespace_field(self) -> &'static str {
+        if self == Self::PlatformTenant { "namespace" } else { "targetNamespace" }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TenantKey {
+    pub kind: TenantKind,
+    /// Where the object lives: empty for a PlatformTenant.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl TenantKey {
+    pub fn is_platform(&self) -> bool {
+        self.kind == TenantKind::PlatformTenant
+    }
+
+    pub fn is_self_service(&self, config: &Config) -> bool {
+        !self.is_platform() && !config.trusted_namespaces.contains(&self.namespace)
+    }
+}
+
+impl fmt::Display for TenantKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.is_platform() {
+            true => write!(f, "{} {}", self.kind, self.name),
+            false => write!(f, "{} {}/{}", self.kind, self.namespace, self.name),
+        }
+    }
+}
+
+/// A tenant object of any kind. Reading one never fails: a bad spec is kept as its violation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tenant {
+    pub key: TenantKey,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub created: Option<Timestamp>,
+    pub deleted: Option<Timestamp>,
+    pub finalizers: Vec<String>,
+    /// Only those under `tenure.dev/`.
+    pub annotations: BTreeMap<String, String>,
+    /// Empty unless this is a PlatformTenant.
+    pub slug: String,
+    /// The namespace that the tenant claims.
+    pub target: String,
+    /// The namespaced kinds have a subset of a PlatformTenant's fields.
+    pub spec: Result<PlatformTenantSpec, Violation>,
+    pub status: TenantStatus,
+}
+
+impl Tenant {
+    pub fn read(config: &Config, kind: TenantKind, object: &DynamicObject) -> Self {
+        let meta = &object.metadata;
+        let raw = &object.data["spec"];
+        let name = meta.name.clone().unwrap_or_default();
+        let (namespace, slug, default_target) = match kind {
+            TenantKind::PlatformTenant => {
+                let slug = raw["slug"].as_str().unwrap_or(&name);
+                (String::new(), slug.to_owned(), config.namespace_for(slug))
+            }
+            _ => {
+                let namespace = meta.namespace.clone().unwrap_or_default();
+                (namespace.clone(), String::new(), namespace)
+            }
+        };
+        let annotations = meta.annotations.iter().flatten();
+        Self {
+            key: TenantKey { kind, namespace, name },
+            uid: meta.uid.clone().unwrap_or_default(),
+            resource_version: meta.resource_version.clone().unwrap_or_default(),
+            generation: meta.generation.unwrap_or_default(),
+            created: meta.creation_timestamp.as_ref().map(|time| time.0),
+            deleted: meta.deletion_timestamp.as_ref().map(|time| time.0),
+            finalizers: meta.finalizers.clone().unwrap_or_default(),
+            annotations: annotations
+                .filter(|(key, _)| key.starts_with("tenure.dev/"))
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
+            slug,
+            target: raw[kind.namespace_field()].as_str().map_or(default_target, String::from),
+            spec: read_spec(config, kind, raw),
+            status: TenantStatus::deserialize(&object.data["status"]).unwrap_or_default(),
+        }
+    }
+
+    pub fn mark(&self, config: &Config) -> Mark {
+        Mark {
+            installation: config.installation_id.clone(),
+            tenant: self.key.clone(),
+            slug: self.slug.clone(),
+            retained: false,
+        }
+    }
+
+    pub fn profile_name(&self) -> &str {
+        let named = self.spec.as_ref().ok().and_then(|spec| spec.profile.as_deref());
+        named.unwrap_or(DEFAULT_PROFILE)
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|name| name == names::CLEANUP_FINALIZER)
+    }
+
+    /// Those that stay when Tenure lets go.
+    pub fn foreign_finalizers(&self) -> Vec<String> {
+        let ours = [names::CLEANUP_FINALIZER, names::OPENBAO_FINALIZER];
+        self.finalizers.iter().filter(|name| !ours.contains(&name.as_str())).cloned().collect()
+    }
+
+    pub fn has_record(&self, part: Part) -> bool {
+        self.annotations.contains_key(&record::annotation(part))
+    }
+
+    /// A record that cannot be read is an error: it does not mean that nothing was provisioned.
+    pub fn record<T: DeserializeOwned>(&self, part: Part) -> Result<Option<T>, serde_json::Error> {
+        let text = self.annotations.get(&record::annotation(part));
+        text.map(|text| serde_json::from_str(text)).transpose()
+    }
+
+    pub fn tenant_id(&self) -> Option<String> {
+        let recorded = self.record::<record::IdentityRecord>(Part::Identity);
+        let own = recorded.ok().flatten().filter(|record| record.slug == self.slug);
+        let id = own.map(|record| record.tenant_id);
+        // A team can annotate its NamespaceTenant as it likes.
+        id.filter(|id| self.key.is_platform() && !id.is_empty())
+    }
+
+    /// Whether the part's provider has, or is to have, something of this tenant's.
+    pub fn involves(&self, config: &Config, part: Part) -> bool {
+        let asked = self.spec.as_ref().is_ok_and(|spec| spec.asks_for(part));
+        let implied = part == Part::Identity && config.provides(part);
+        self.key.is_platform() && (asked || implied || self.has_record(part))
+    }
+
+    /// The parts whose vanished resources an admin has agreed to replace.
+    pub fn accepted_losses(&self) -> Vec<Part> {
+        let listed = self.annotations.get(names::ACCEPT_LOSS).map_or("", String::as_str);
+        let is_listed = |part: &Part| {
+            listed.split(',').any(|word| word.trim().eq_ignore_ascii_case(part.key()))
+        };
+        Part::PROVIDED.into_iter().filter(is_listed).collect()
+    }
+}
+
+fn read_spec(
+    config: &Config,
+    kind: TenantKind,
+    raw: &Value,
+) -> Result<PlatformTenantSpec, Violation> {
+    let empty = Value::Object(Default::default());
+    let raw = if raw.is_null() { &empty } else { raw };
+    if kind == TenantKind::PlatformTenant {
+        return violation::decode("spec", raw);
+    }
+    let mut spec: NamespaceTenantSpec = violation::decode("spec", raw)?;
+    if kind == TenantKind::OpenBaoTenant {
+        spec.profile = config.openbao.as_ref().map(|preset| preset.profile.clone());
+        for field in ["scopes", "scopeSelector"] {
+            if let Some(scopes) = raw["quota"].get(field) {
+                return Err(Violation::new(
+                    Reason::InvalidQuota,
+                    format!("spec.quota.{field}"),
+                    scopes,
+                    "would exempt ordinary pods from the quota",
+                    "remove it",
+                ));
+            }
+        }
+    }
+    let NamespaceTenantSpec { profile, pod_security, quota, limit_range, .. } = spec;
+    Ok(PlatformTenantSpec { profile, pod_security, quota, limit_range, ..Default::default() })
+}
+
+/// A TenantProfile's spec, or why it cannot be used.
+pub type Profile = Result<TenantProfileSpec, Violation>;
+
+pub fn read_profile(object: &DynamicObject) -> Profile {
+    match &object.data["spec"] {
+        Value::Null => Ok(TenantProfileSpec::default()),
+        spec => violation::decode("spec", spec),
+    }
+}
