@@ -1,0 +1,149 @@
+//! What the rules read. Admitting a PlatformTenant takes only the caches; all else is read live.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::{
+    authentication::v1::UserInfo,
+    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+};
+use kube::{Api, Client, api::PostParams};
+use tenure_shared::{
+    config::Config,
+    names,
+    namespace::NamespaceState,
+    process::{self, Mirror, Mirrored, NamedProfile, Process},
+    tenant::{Tenant, TenantKey, TenantKind},
+};
+
+pub struct Cluster {
+    pub config: Arc<Config>,
+    pub client: Client,
+    profiles: Arc<Mirror<NamedProfile>>,
+    /// Only the claims, without labels.
+    claims: Arc<Mirror<NamespaceState>>,
+    registered: Arc<Mirror<Registered>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Read {
+    Cached,
+    Live,
+}
+
+/// The names that a PlatformTenant has taken.
+struct Registered {
+    key: TenantKey,
+    slug: String,
+    namespace: String,
+}
+
+impl Mirrored for Registered {
+    fn index_keys(&self) -> Vec<String> {
+        vec![slug_key(&self.slug), self.namespace.clone()]
+    }
+}
+
+fn slug_key(slug: &str) -> String {
+    format!("/{slug}")
+}
+
+impl Cluster {
+    pub fn follow(process: &mut Process) -> Arc<Self> {
+        let config = process.config.clone();
+        let kind = TenantKind::PlatformTenant;
+        let cluster = Arc::new(Self {
+            config: config.clone(),
+            client: process.client.clone(),
+            profiles: Arc::new(process::profiles()),
+            claims: Arc::new(Mirror::new(process::namespace_resource(), |object| {
+                let NamespaceState { mut annotations, terminating, .. } =
+                    NamespaceState::read(object);
+                let annotations = annotations.remove_entry(names::OWNER).into_iter().collect();
+                NamespaceState { annotations, terminating, ..NamespaceState::default() }
+            })),
+            registered: Arc::new(Mirror::new(kind.api_resource(), move |object| {
+                let Tenant { key, slug, target, .. } = Tenant::read(&config, kind, object);
+                Registered { key, slug, namespace: target }
+            })),
+        });
+        process.follow(&cluster.profiles, |_, _| {});
+        process.follow(&cluster.claims, |_, _| {});
+        process.follow(&cluster.registered, |_, _| {});
+        cluster
+    }
+
+    pub async fn synced(&self) {
+        tokio::join!(self.profiles.synced(), self.claims.synced(), self.registered.synced());
+    }
+
+    /// A miss is always read live: a profile and its tenants often arrive together.
+    pub async fn profile(&self, name: &str, read: Read) -> kube::Result<Option<Arc<NamedProfile>>> {
+        match self.profiles.get("", name) {
+            Some(cached) if read == Read::Cached => Ok(Some(cached)),
+            _ if !names::is_dns_subdomain(name) => Ok(None),
+            _ => {
+                let found =
+                    process::api(&self.client, &self.profiles.resource, "").get_opt(name).await?;
+                Ok(found.map(|object| Arc::new(self.profiles.project(&object))))
+            }
+        }
+    }
+
+    pub async fn namespace(
+        &self,
+        name: &str,
+        read: Read,
+    ) -> kube::Result<Option<Arc<NamespaceState>>> {
+        match read {
+            Read::Cached => Ok(self.claims.get("", name)),
+            Read::Live => Ok(process::read_namespace(&self.client, name).await?.map(Arc::new)),
+        }
+    }
+
+    /// Another PlatformTenant with this one's slug, and another with its namespace.
+    pub async fn rivals(
+        &self,
+        tenant: &Tenant,
+        read: Read,
+    ) -> kube::Result<[Option<TenantKey>; 2]> {
+        let by_slug = self.rival(tenant, &slug_key(&tenant.slug), read).await?;
+        Ok([
+            by_slug.filter(|_| tenant.key.is_platform()),
+            self.rival(tenant, &tenant.target, read).await?,
+        ])
+    }
+
+    async fn rival(
+        &self,
+        tenant: &Tenant,
+        index_key: &str,
+        read: Read,
+    ) -> kube::Result<Option<TenantKey>> {
+        for other in
+            self.registered.indexed(index_key).into_iter().filter(|other| other.key != tenant.key)
+        {
+            if read == Read::Cached
+                || process::read_tenant(&self.client, &self.config, &other.key).await?.is_some()
+            {
+                return Ok(Some(other.key.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Asks the API server whether the author of a request may do something.
+    pub async fn may(&self, user: &UserInfo, action: ResourceAttributes) -> kube::Result<bool> {
+        let UserInfo { username, groups, uid, extra } = user.clone();
+        let spec = SubjectAccessReviewSpec {
+            user: username,
+            groups,
+            uid,
+            extra,
+            resource_attributes: Some(action),
+            non_resource_attributes: None,
+        };
+        let review = SubjectAccessReview { spec, ..Default::default() };
+        let answer = Api::all(self.client.clone()).create(&PostParams::default(), &review).await?;
+        Ok(answer.status.is_some_and(|status| status.allowed))
+    }
+}

@@ -1,0 +1,100 @@
+//! Creating and changing a tenant of any kind.
+
+use std::sync::Arc;
+
+use kube::api::DynamicObject;
+use serde_json::json;
+use tenure_shared::{
+    namespace::NamespaceState,
+    process::NamedProfile,
+    rules::{self, Facts, Findings},
+    tenant::{Tenant, TenantKey, TenantKind},
+};
+
+use super::adoption;
+use crate::{
+    cluster::{Cluster, Read},
+    review::Request,
+    verdict::Verdict,
+};
+
+pub async fn default(
+    cluster: &Cluster,
+    kind: TenantKind,
+    object: &DynamicObject,
+    old: Option<&DynamicObject>,
+) -> kube::Result<Verdict> {
+    let tenant = Tenant::read(&cluster.config, kind, object);
+    if let (Err(unreadable), None) = (&tenant.spec, old) {
+        return Ok(Verdict::Deny(vec![unreadable.clone()]));
+    }
+    let gathered = Gathered::about(cluster, &tenant, first_read(&tenant)).await?;
+    let old = old.map(|old| json!(old));
+    let patch =
+        rules::defaults(&cluster.config, &tenant, &json!(object), old.as_ref(), gathered.facts());
+    Ok(if patch.0.is_empty() { Verdict::ALLOW } else { Verdict::Patch(patch) })
+}
+
+pub async fn validate(
+    cluster: &Cluster,
+    kind: TenantKind,
+    object: &DynamicObject,
+    request: &Request,
+) -> kube::Result<Verdict> {
+    let tenant = Tenant::read(&cluster.config, kind, object);
+    let old = request.old_object.as_ref().map(|old| Tenant::read(&cluster.config, kind, old));
+    let read = first_read(&tenant);
+    let mut found = check(cluster, &tenant, old.as_ref(), read).await?;
+    // A cache may lag. The controller catches what that lets in; nothing would undo a wrong denial.
+    if read == Read::Cached && !found.violations.is_empty() {
+        found = check(cluster, &tenant, old.as_ref(), Read::Live).await?;
+    }
+    found
+        .violations
+        .extend(adoption::check(cluster, &request.user_info, &tenant, old.as_ref()).await?);
+    Ok(found.into())
+}
+
+/// Self-service depends on a namespace's labels, which are not cached.
+fn first_read(tenant: &Tenant) -> Read {
+    if tenant.key.is_platform() { Read::Cached } else { Read::Live }
+}
+
+async fn check(
+    cluster: &Cluster,
+    tenant: &Tenant,
+    old: Option<&Tenant>,
+    read: Read,
+) -> kube::Result<Findings> {
+    let now = Gathered::about(cluster, tenant, read).await?;
+    let Some(old) = old else {
+        return Ok(rules::check_create(&cluster.config, tenant, now.facts()));
+    };
+    let before = Gathered::about(cluster, old, read).await?;
+    Ok(rules::check_update(&cluster.config, (old, before.facts()), (tenant, now.facts())))
+}
+
+struct Gathered {
+    profile: Option<Arc<NamedProfile>>,
+    namespace: Option<Arc<NamespaceState>>,
+    rivals: [Option<TenantKey>; 2],
+}
+
+impl Gathered {
+    async fn about(cluster: &Cluster, tenant: &Tenant, read: Read) -> kube::Result<Self> {
+        Ok(Self {
+            profile: cluster.profile(tenant.profile_name(), read).await?,
+            namespace: cluster.namespace(&tenant.target, read).await?,
+            rivals: cluster.rivals(tenant, read).await?,
+        })
+    }
+
+    fn facts(&self) -> Facts<'_> {
+        Facts {
+            profile: self.profile.as_ref().map(|profile| &profile.spec),
+            namespace: self.namespace.as_deref(),
+            same_slug: self.rivals[0].as_ref(),
+            same_namespace: self.rivals[1].as_ref(),
+        }
+    }
+}

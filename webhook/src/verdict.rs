@@ -1,0 +1,62 @@
+//! A decision, and its form in an AdmissionResponse.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use json_patch::Patch;
+use serde_json::{Value, json};
+use tenure_shared::{
+    rules::Findings,
+    violation::{Violation, some_of},
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Allow {
+        warnings: Vec<String>,
+    },
+    Patch(Patch),
+    Deny(Vec<Violation>),
+    /// A read failed, and unknown is not absent. The client may try again.
+    Undecided(String),
+}
+
+impl From<Findings> for Verdict {
+    fn from(Findings { violations, warnings }: Findings) -> Self {
+        if violations.is_empty() { Self::Allow { warnings } } else { Self::Deny(violations) }
+    }
+}
+
+impl Verdict {
+    pub const ALLOW: Self = Self::Allow { warnings: Vec::new() };
+
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Allow { .. } => "allowed",
+            Self::Patch(_) => "patched",
+            Self::Deny(_) => "denied",
+            Self::Undecided(_) => "error",
+        }
+    }
+
+    pub fn into_review(self, uid: &str) -> Value {
+        let refusal = |code: u16, reason: &str, message: String| json!({"allowed": false, "status": {"status": "Failure", "code": code, "reason": reason, "message": message}});
+        let mut response = match self {
+            Self::Allow { warnings } => json!({"allowed": true, "warnings": warnings}),
+            Self::Patch(patch) => {
+                json!({"allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())})
+            }
+            Self::Deny(violations) => refusal(
+                403,
+                "Forbidden",
+                match &violations[..] {
+                    [only] => only.to_string(),
+                    all => format!("{} problems:\n- {}", all.len(), some_of(all, "\n- ")),
+                },
+            ),
+            Self::Undecided(why) => {
+                refusal(503, "ServiceUnavailable", format!("cannot decide, try again: {why}"))
+            }
+        };
+        response["uid"] = uid.into();
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    }
+}
