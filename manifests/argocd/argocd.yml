@@ -1,0 +1,4 @@
+# For the linter, selene: what Argo CD gives a health check.
+globals:
+  obj:
+    any: true

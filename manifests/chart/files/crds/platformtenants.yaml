@@ -1,0 +1,440 @@
+# Generated from shared/src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: platformtenants.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: PlatformTenant
+    plural: platformtenants
+    shortNames:
+    - pt
+    singular: platformtenant
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.profile
+      name: Profile
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.tenantId
+      name: Tenant ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A whole tenant: a namespace with its boundary, an identity, buckets and a database."
+        properties:
+          spec:
+            default: {}
+            description: What the tenant gets. Every field is optional.
+            properties:
+              adopt:
+                description: >-
+                  Which existing, unmarked or retained resources the tenant may take over.
+                  Whoever adds an entry needs the verb `adopt` on platformtenants.
+                items:
+                  enum:
+                  - Namespace
+                  - Identity
+                  - Storage
+                  - Database
+                  type: string
+                maxItems: 4
+                type: array
+              credentialsRevision:
+                description: Raise this to rotate the storage and database credentials.
+                format: int64
+                minimum: 0.0
+                type: integer
+              database:
+                description: A PostgreSQL database, with its login in the Secret `tenure-database`.
+                properties:
+                  connectionLimit:
+                    description: "The most connections that the tenant's role may hold. Default, and -1: no limit."
+                    format: int32
+                    maximum: 100000.0
+                    minimum: -1.0
+                    type: integer
+                  enabled:
+                    description: >-
+                      Whether the tenant has a database. Turning it off keeps the data until the
+                      tenant is deleted.
+                    type: boolean
+                type: object
+              deletionPolicy:
+                description: "What deleting this object does: `Delete` destroys the namespace and all data; `Retain` withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting."
+                enum:
+                - Delete
+                - Retain
+                type: string
+              deletionProtection:
+                description: While true, this object cannot be deleted.
+                type: boolean
+              displayName:
+                description: "The name that people see. Default: the slug."
+                maxLength: 253
+                type: string
+              identity:
+                description: >-
+                  Settings of the Keycloak Organization. Where Keycloak is configured, every
+                  tenant has one.
+                properties:
+                  domains:
+                    description: The Organization's e-mail domains. A domain belongs to one Organization.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 64
+                    type: array
+                type: object
+              limitRange:
+                description: The LimitRange. It replaces the profile's.
+                properties:
+                  limits:
+                    description: One entry for each type that is limited.
+                    items:
+                      properties:
+                        default:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The limit of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        defaultRequest:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The request of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        max:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that may be set as a limit.
+                          maxProperties: 16
+                          type: object
+                        maxLimitRequestRatio:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that a limit may be, as a multiple of its request.
+                          maxProperties: 16
+                          type: object
+                        min:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The least that may be requested.
+                          maxProperties: 16
+                          type: object
+                        type:
+                          description: "`Container`, `Pod` or `PersistentVolumeClaim`."
+                          enum:
+                          - Container
+                          - Pod
+                          - PersistentVolumeClaim
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    maxItems: 3
+                    type: array
+                type: object
+              namespace:
+                description: "The tenant's namespace. Immutable. Default: the configured prefix and the slug; another name needs `adopt: [Namespace]`."
+                maxLength: 320
+                type: string
+              namespaceMetadata:
+                description: Labels and annotations for the namespace.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations. Keys under `tenure.dev` and `kubernetes.io` are refused.
+                    maxProperties: 48
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 253
+                      type: string
+                    description: Labels. Keys under `tenure.dev` and `kubernetes.io` are refused.
+                    maxProperties: 64
+                    type: object
+                type: object
+              owners:
+                description: Who is bound, in the namespace, to the profile's owner role.
+                items:
+                  properties:
+                    kind:
+                      description: "`User`, `Group` or `ServiceAccount`."
+                      enum:
+                      - User
+                      - Group
+                      - ServiceAccount
+                      type: string
+                    name:
+                      description: The name as the API server knows it, with any OIDC prefix.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: "A ServiceAccount's namespace. Default: the tenant's."
+                      maxLength: 63
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              podSecurity:
+                description: "The Pod Security level. The stricter of this and the profile's applies. Default: the profile's."
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              profile:
+                description: "The TenantProfile that gives defaults and bounds. Default: `default`."
+                maxLength: 253
+                minLength: 1
+                type: string
+              quota:
+                description: The ResourceQuota, merged key by key over the profile's.
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "Hard limits by resource, such as `requests.cpu: \"8\"` or `requests.nvidia.com/gpu: 2`."
+                    maxProperties: 64
+                    type: object
+                type: object
+              slug:
+                description: "The short name that all other names derive from: a DNS label of 2 to 40 characters that starts with a letter and has no `--`. Immutable. Default: the object's name."
+                maxLength: 253
+                type: string
+              storage:
+                description: S3 buckets, with keys in the Secret `tenure-storage`.
+                properties:
+                  buckets:
+                    description: >-
+                      The buckets. One that is taken out of this list keeps its data until the tenant
+                      is deleted.
+                    items:
+                      properties:
+                        name:
+                          description: >-
+                            A DNS label with no `--`. The bucket is called by the configured prefix and
+                            `SLUG--NAME`, which must fit in 63 characters.
+                          maxLength: 253
+                          type: string
+                        versioning:
+                          description: Keep earlier versions of objects.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .namespace
+              message: namespace cannot change; put it back, or create a new tenant
+              rule: "!has(oldSelf.__namespace__) || (has(self.__namespace__) && self.__namespace__ == oldSelf.__namespace__)"
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              conditions:
+                description: "`Ready`, and one for each part; `Reconciling` or `Stalled` while true."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deletion:
+                description: "Once deleted: `Waiting`, `Held` (until confirmed or retained), `Purging` or `Retaining`."
+                enum:
+                - Waiting
+                - Held
+                - Purging
+                - Retaining
+                type: string
+              deletionGracePeriod:
+                description: >-
+                  The profile's `deletionGracePeriod` as last seen. It applies if the profile is
+                  gone.
+                type: string
+              namespace:
+                description: The namespace, once the tenant holds it.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: "`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`."
+                enum:
+                - Pending
+                - Provisioning
+                - Ready
+                - Degraded
+                - Terminating
+                type: string
+              purgeAfter:
+                description: "Once deleted: nothing is destroyed before this time."
+                format: date-time
+                type: string
+              services:
+                description: Names, endpoints and Secret names of what the tenant has. Never a credential.
+                properties:
+                  database:
+                    description: The database.
+                    properties:
+                      host:
+                        description: The server's host.
+                        type: string
+                      name:
+                        description: The name of both the database and its role.
+                        type: string
+                      port:
+                        description: The server's port.
+                        format: int32
+                        type: integer
+                      secretName:
+                        description: The Secret in the tenant's namespace that holds the login.
+                        type: string
+                    required:
+                    - host
+                    - name
+                    - port
+                    - secretName
+                    type: object
+                  identity:
+                    description: The Keycloak Organization.
+                    properties:
+                      adminsGroup:
+                        description: The realm group whose members hold the owner role in the namespace.
+                        type: string
+                      issuer:
+                        description: The realm's OIDC issuer.
+                        type: string
+                      membersGroup:
+                        description: The realm group whose members may view the namespace.
+                        type: string
+                      organization:
+                        description: The Organization's alias.
+                        type: string
+                    required:
+                    - adminsGroup
+                    - issuer
+                    - membersGroup
+                    - organization
+                    type: object
+                  storage:
+                    description: The buckets.
+                    properties:
+                      buckets:
+                        description: The buckets' full names.
+                        items:
+                          type: string
+                        type: array
+                      endpoint:
+                        description: The S3 endpoint.
+                        type: string
+                      region:
+                        description: The S3 region.
+                        type: string
+                      secretName:
+                        description: The Secret in the tenant's namespace that says how to reach them.
+                        type: string
+                    required:
+                    - buckets
+                    - endpoint
+                    - region
+                    - secretName
+                    type: object
+                type: object
+              tenantId:
+                description: "The Keycloak Organization's UUID: the tenant's canonical id at run time."
+                type: string
+            type: object
+        title: PlatformTenant
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.slug
+          message: >-
+            the slug cannot change, because the tenant's other names derive from it; put it
+            back, or create a new tenant
+          rule: "(has(self.spec.slug) ? self.spec.slug : self.metadata.name) == (has(oldSelf.spec.slug) ? oldSelf.spec.slug : oldSelf.metadata.name)"
+    served: true
+    storage: true
+    subresources:
+      status: {}

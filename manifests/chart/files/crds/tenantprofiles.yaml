@@ -1,0 +1,380 @@
+# Generated from shared/src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tenantprofiles.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: TenantProfile
+    plural: tenantprofiles
+    shortNames:
+    - tprof
+    singular: tenantprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.podSecurity
+      name: Pod Security
+      type: string
+    - jsonPath: .spec.ownerClusterRole
+      name: Owner Role
+      type: string
+    - jsonPath: .spec.deletionGracePeriod
+      name: Grace
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Policy defaults and bounds for the tenants that name it.
+        properties:
+          spec:
+            default: {}
+            description: Defaults and bounds. An edit reaches every tenant that uses the profile.
+            properties:
+              deletionGracePeriod:
+                default: 10s
+                description: >-
+                  How long a deleted PlatformTenant stays untouched, such as `10s`, `15m` or
+                  `72h`.
+                maxLength: 24
+                minLength: 2
+                pattern: ^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$
+                type: string
+              limitRange:
+                description: The LimitRange of tenants that give none.
+                properties:
+                  limits:
+                    description: One entry for each type that is limited.
+                    items:
+                      properties:
+                        default:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The limit of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        defaultRequest:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The request of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        max:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The most that may be set as a limit.
+                          maxProperties: 16
+                          type: object
+                        maxLimitRequestRatio:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The most that a limit may be, as a multiple of its request.
+                          maxProperties: 16
+                          type: object
+                        min:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The least that may be requested.
+                          maxProperties: 16
+                          type: object
+                        type:
+                          description: "`Container`, `Pod` or `PersistentVolumeClaim`."
+                          enum:
+                          - Container
+                          - Pod
+                          - PersistentVolumeClaim
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - message: >-
+                          max on an extended resource with no default gives that much to every container;
+                          add a default of 0
+                        rule: >-
+                          self.type != 'Container' || !has(self.max) || self.max.all(k, !k.contains('/')
+                          || (has(self.default) && k in self.default))
+                      - message: type Pod takes no defaults; move them to type Container
+                        rule: self.type != 'Pod' || !(has(self.default) || has(self.defaultRequest))
+                      - message: type PersistentVolumeClaim needs min.storage or max.storage
+                        rule: >-
+                          self.type != 'PersistentVolumeClaim' || (has(self.min) && 'storage' in
+                          self.min) || (has(self.max) && 'storage' in self.max)
+                      - message: a maxLimitRequestRatio is below 1; raise it
+                        rule: "!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity('1')) >= 0)"
+                      - message: >-
+                          an extended resource cannot be overcommitted; make its default and
+                          defaultRequest equal
+                        rule: "!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k, !k.contains('/') || !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) >= 0)"
+                      - message: >-
+                          min names an unknown resource; use cpu, memory, ephemeral-storage or one like
+                          nvidia.com/gpu, and storage for a claim
+                        rule: "!has(self.min) || self.min.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                      - message: min is above defaultRequest; lower the one or raise the other
+                        rule: "!has(self.min) || !has(self.defaultRequest) || self.min.all(k, !(k in self.defaultRequest) || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k]))) <= 0)"
+                      - message: min is above default; lower the one or raise the other
+                        rule: "!has(self.min) || !has(self.default) || self.min.all(k, !(k in self.default) || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k]))) <= 0)"
+                      - message: min is above max; lower the one or raise the other
+                        rule: "!has(self.min) || !has(self.max) || self.min.all(k, !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
+                      - message: >-
+                          defaultRequest names an unknown resource; use cpu, memory, ephemeral-storage or
+                          one like nvidia.com/gpu, and storage for a claim
+                        rule: "!has(self.defaultRequest) || self.defaultRequest.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                      - message: defaultRequest is above default; lower the one or raise the other
+                        rule: "!has(self.defaultRequest) || !has(self.default) || self.defaultRequest.all(k, !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) <= 0)"
+                      - message: defaultRequest is above max; lower the one or raise the other
+                        rule: "!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k, !(k in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
+                      - message: >-
+                          default names an unknown resource; use cpu, memory, ephemeral-storage or one
+                          like nvidia.com/gpu, and storage for a claim
+                        rule: "!has(self.default) || self.default.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                      - message: default is above max; lower the one or raise the other
+                        rule: "!has(self.default) || !has(self.max) || self.default.all(k, !(k in self.max) || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
+                      - message: >-
+                          max names an unknown resource; use cpu, memory, ephemeral-storage or one like
+                          nvidia.com/gpu, and storage for a claim
+                        rule: "!has(self.max) || self.max.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                    maxItems: 3
+                    type: array
+                    x-kubernetes-validations:
+                    - message: a type is listed twice; merge its entries
+                      rule: self.all(a, self.exists_one(b, a.type == b.type))
+                type: object
+              networkIsolation:
+                description: >-
+                  A NetworkPolicy that refuses traffic from other namespaces. Owners can widen it
+                  with their own.
+                properties:
+                  allowFrom:
+                    description: Selectors of the other namespaces that may connect.
+                    items:
+                      description: >-
+                        A label selector is a label query over a set of resources. The result of
+                        matchLabels and matchExpressions are ANDed. An empty label selector matches all
+                        objects. A null label selector matches no objects.
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                maxLength: 317
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          maxProperties: 32
+                          type: object
+                      type: object
+                    maxItems: 32
+                    type: array
+                  enabled:
+                    description: Whether the NetworkPolicy `tenure-isolation` exists.
+                    type: boolean
+                type: object
+              ownerClusterRole:
+                default: admin
+                description: "The ClusterRole that owners hold in the namespace: one of the chart's `ownerClusterRoles`."
+                maxLength: 253
+                minLength: 1
+                type: string
+              podSecurity:
+                default: restricted
+                description: >-
+                  The default Pod Security level, and the loosest allowed. `unmanaged` leaves the
+                  labels to the platform.
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              quota:
+                description: The quota that tenants inherit, key by key.
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      minimum: 0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    description: "Hard limits by resource, such as `requests.cpu: \"8\"` or `requests.nvidia.com/gpu: 2`."
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key would enforce nothing; use one such as requests.cpu, pods or
+                        count/jobs.batch, and requests.nvidia.com/gpu for an extended resource
+                      rule: >-
+                        self.all(k,
+                        k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                    - message: a count is not a whole number; round it
+                      rule: >-
+                        self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
+                        quantity(string(self[k])).isInteger())
+                type: object
+              quotaCeiling:
+                additionalProperties:
+                  maxLength: 32
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                description: >-
+                  The most that a tenant may ask for, by quota key. A key that the quota lacks
+                  gets its ceiling.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    a key would enforce nothing; use one such as requests.cpu, pods or
+                    count/jobs.batch, and requests.nvidia.com/gpu for an extended resource
+                  rule: >-
+                    self.all(k,
+                    k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                - message: a count is not a whole number; round it
+                  rule: >-
+                    self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
+                    quantity(string(self[k])).isInteger())
+              selfService:
+                description: "Opens the profile to self-service NamespaceTenants. Absent: closed."
+                properties:
+                  namespaceSelector:
+                    description: "The namespaces that may use the profile. Empty: all."
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              maxLength: 317
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                              0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                type: object
+              workloadOperators:
+                description: Which of the chart's `workloadOperators` may work in the tenants' namespaces.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 32
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .quota.hard
+              message: a quota is above its quotaCeiling; lower the quota or raise the ceiling
+              rule: "!has(self.quota) || !has(self.quota.hard) || !has(self.quotaCeiling) || self.quota.hard.all(k, !(k in self.quotaCeiling) || quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k]))) <= 0)"
+        title: TenantProfile
+        type: object
+    served: true
+    storage: true

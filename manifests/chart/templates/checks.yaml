@@ -1,0 +1,20 @@
+{{- /* Mistakes that span several values, for which a schema's message would not give the remedy. */}}
+{{- $tls := .Values.webhook.tls }}
+{{- if and (eq $tls.mode "secret") (not (and $tls.secretName $tls.caBundle)) }}
+{{- fail "webhook.tls.mode is secret: set webhook.tls.secretName to a kubernetes.io/tls Secret, and webhook.tls.caBundle to the PEM of its CA" }}
+{{- end }}
+{{- if and (ne $tls.mode "secret") $tls.caBundle }}
+{{- fail (printf "webhook.tls.caBundle is set, but in mode %s it is published for you: remove it, or set webhook.tls.mode to secret" $tls.mode) }}
+{{- end }}
+{{- if and (eq $tls.mode "managed") $tls.secretName }}
+{{- fail "webhook.tls.secretName is set, but mode managed does not use it: remove it, or set webhook.tls.mode to secret or certManager" }}
+{{- end }}
+{{- if eq (int .Values.webhook.port) (int .Values.webhook.metricsPort) }}
+{{- fail (printf "webhook.port and webhook.metricsPort are both %d: give each its own" (int .Values.webhook.port)) }}
+{{- end }}
+{{- range $part := list "identity" "storage" "database" }}
+{{- $name := (index $.Values $part).existingSecret }}
+{{- if has $name (list "tenure-storage" "tenure-database") }}
+{{- fail (printf "%s.existingSecret is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $part $name) }}
+{{- end }}
+{{- end }}

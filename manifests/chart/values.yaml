@@ -1,0 +1,190 @@
+# A DNS label that is part of every ownership mark. Give each cluster that shares a Keycloak
+# realm, S3 account or PostgreSQL server its own, and never change it once tenants exist.
+installationId: default
+
+# A tenant's namespace is this prefix and its slug.
+namespacePrefix: tenant-
+
+# Namespaces that no tenant may claim: names, or prefixes ending in *. The install's own,
+# default, kube-*, openshift* and those of providers and workload operators always are.
+protectedNamespaces: []
+
+# Namespaces whose NamespaceTenants may target others and set quota. Empty: the install's.
+trustedNamespaces: []
+
+# The ClusterRoles that a profile may give to owners. Tenure can bind no others.
+ownerClusterRoles: [admin, edit, view]
+
+# With more tenants than this terminating at once, each is held until confirmed or retained.
+maxConcurrentDeletions: 10
+
+# The TenantProfile named `default`.
+defaultProfile:
+  enabled: true
+  # TenantProfile spec keys, replacing the shipped ones key by key. `selfService: false` removes that one.
+  spec: {}
+
+# Other operators that work inside tenant namespaces, by name. See docs/operators.md.
+workloadOperators: {}
+
+# A ready-made workload operator for the OpenBao Operator.
+openbao:
+  enabled: false
+  serviceAccount:
+    namespace: openbao-operator-system
+    name: openbao-operator-controller
+  # ValidatingAdmissionPolicies that must be in force, beyond the preset's own.
+  requiredPolicies: []
+  # The profile that OpenBaoTenants get.
+  profile: default
+
+image:
+  # Build the Dockerfile, push it to your registry, and name it here.
+  repository: tenure
+  # Empty: the chart's appVersion.
+  tag: ""
+  # sha256:…; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of pull Secrets in the install's namespace.
+  pullSecrets: []
+
+log:
+  # json or text.
+  format: json
+  # A RUST_LOG filter.
+  level: info
+
+webhook:
+  replicas: 2
+  # How long the API server waits for an answer.
+  timeoutSeconds: 10
+  # How long a stopping replica keeps serving, so that it leaves the Service first.
+  drainSeconds: 5
+  port: 8443
+  metricsPort: 8080
+  # For control planes that cannot reach the pod network. Not allowed under `restricted`.
+  hostNetwork: false
+  service:
+    port: 443
+    # The host of a webhook that runs outside the cluster.
+    externalName: ""
+  tls:
+    # managed: the replicas keep their own CA. certManager: cert-manager issues the certificate.
+    # secret: you supply secretName and caBundle.
+    mode: managed
+    # A kubernetes.io/tls Secret. Required for `secret`; optional for `certManager`.
+    secretName: ""
+    # The PEM certificates that the API server is to trust, for `secret`.
+    caBundle: ""
+    # 30 days. Renewed at two thirds.
+    certificateLifetimeSeconds: 2592000
+    # A year. Rotated at two thirds.
+    caLifetimeSeconds: 31536000
+    # For `certManager`: {name, kind, group}. Empty: a private CA, made by cert-manager.
+    issuerRef: {}
+  # Rendered only with two replicas or more, so that it never blocks a node drain.
+  podDisruptionBudget:
+    enabled: true
+  resources:
+    requests: {cpu: 25m, memory: 48Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Empty: spread over nodes and zones where possible.
+  topologySpreadConstraints: []
+  podAnnotations: {}
+  podLabels: {}
+  extraEnv: []
+
+controller:
+  # One leads; the others stand by.
+  replicas: 2
+  # Tenants reconciled at once.
+  concurrency: 16
+  # How long a dead leader keeps the Lease.
+  leaseSeconds: 15
+  # A deletion counts as stuck this long after its purgeAfter.
+  stuckAfterSeconds: 600
+  metricsPort: 8080
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Empty: spread over nodes and zones where possible.
+  topologySpreadConstraints: []
+  podAnnotations: {}
+  podLabels: {}
+  extraEnv: []
+
+# The providers. See docs/providers.md. Each `existingSecret` is in the install's namespace and
+# may also hold `ca.crt`. Each `namespace` is where the provider runs, and is protected.
+
+# Keycloak.
+identity:
+  enabled: false
+  url: ""
+  realm: ""
+  clientId: tenure
+  # Key: clientSecret.
+  existingSecret: ""
+  namespace: ""
+  # The API server's OIDC groups prefix.
+  groupsPrefix: "oidc:"
+  timeoutSeconds: 10
+  concurrency: 4
+  resyncSeconds: 600
+
+# S3.
+storage:
+  enabled: false
+  endpoint: ""
+  # The endpoint that tenants are given, where it differs.
+  tenantEndpoint: ""
+  iamEndpoint: ""
+  stsEndpoint: ""
+  region: us-east-1
+  pathStyle: true
+  bucketPrefix: ""
+  # What tenants get: iam, sts or none.
+  credentials: iam
+  # How an IAM user gets its policy: managed (AWS, SeaweedFS) or inline (Ceph RGW).
+  iamPolicy: managed
+  stsRoleArn: ""
+  stsDurationSeconds: 43200
+  # Keys: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY.
+  existingSecret: ""
+  namespace: ""
+  timeoutSeconds: 10
+  concurrency: 4
+  resyncSeconds: 600
+
+# PostgreSQL, through a CloudNativePG Cluster.
+database:
+  enabled: false
+  cluster: ""
+  namespace: ""
+  host: ""
+  port: 5432
+  # disable, require or verify-full.
+  sslMode: require
+  # Keys: username, password. An unprivileged login, to read the catalog.
+  existingSecret: ""
+  timeoutSeconds: 10
+  concurrency: 4
+  resyncSeconds: 600
+
+# Objects for the Prometheus Operator, whose CRDs must exist.
+monitoring:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}

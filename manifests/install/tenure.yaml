@@ -1,0 +1,2262 @@
+# Generated from manifests/chart by `make generate`. Do not edit.
+---
+# Source: tenure/templates/disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tenure-webhook
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: webhook
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tenure
+      app.kubernetes.io/instance: "tenure"
+      app.kubernetes.io/component: webhook
+
+---
+# Source: tenure/templates/serviceaccounts.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tenure-webhook
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: webhook
+---
+# Source: tenure/templates/serviceaccounts.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tenure-controller
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: controller
+
+---
+# Source: tenure/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: tenure-config
+  namespace: tenure-system
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.json: |
+    {
+      "concurrency": 16,
+      "defaultProfile": {
+        "ownerClusterRole": "admin",
+        "podSecurity": "restricted",
+        "selfService": {
+          "namespaceSelector": {}
+        },
+        "workloadOperators": []
+      },
+      "installationId": "default",
+      "maxConcurrentDeletions": 10,
+      "name": "tenure",
+      "namespace": "tenure-system",
+      "namespacePrefix": "tenant-",
+      "ownerClusterRoles": [
+        "admin",
+        "edit",
+        "view"
+      ],
+      "protectedNamespaces": [
+        "tenure-system",
+        "default",
+        "kube-*",
+        "openshift*"
+      ],
+      "trustedNamespaces": [
+        "tenure-system"
+      ],
+      "workloadOperators": {}
+    }
+
+---
+# Source: tenure/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: tenure
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/version: 0.1.0
+  name: namespacetenants.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: NamespaceTenant
+    plural: namespacetenants
+    shortNames:
+    - nt
+    singular: namespacetenant
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.targetNamespace
+      name: Target
+      type: string
+    - jsonPath: .spec.profile
+      name: Profile
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Onboards a namespace that exists. It never creates or deletes
+          the namespace.
+        properties:
+          spec:
+            default: {}
+            description: Which namespace to onboard, and how. Every field is optional.
+            properties:
+              limitRange:
+                description: The LimitRange. It replaces the profile's. Only in a
+                  trusted namespace.
+                properties:
+                  limits:
+                    description: One entry for each type that is limited.
+                    items:
+                      properties:
+                        default:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The limit of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        defaultRequest:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The request of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        max:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that may be set as a limit.
+                          maxProperties: 16
+                          type: object
+                        maxLimitRequestRatio:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that a limit may be, as a multiple
+                            of its request.
+                          maxProperties: 16
+                          type: object
+                        min:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The least that may be requested.
+                          maxProperties: 16
+                          type: object
+                        type:
+                          description: '`Container`, `Pod` or `PersistentVolumeClaim`.'
+                          enum:
+                          - Container
+                          - Pod
+                          - PersistentVolumeClaim
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    maxItems: 3
+                    type: array
+                type: object
+              podSecurity:
+                description: 'The Pod Security level. The stricter of this and the
+                  profile''s applies, and self-service never loosens what the namespace
+                  has. Default: the loosest that is allowed.'
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              profile:
+                description: 'The TenantProfile. For self-service it must be open
+                  to the namespace. Default: `default`.'
+                maxLength: 253
+                minLength: 1
+                type: string
+              quota:
+                description: The ResourceQuota, merged key by key over the profile's.
+                  Only in a trusted namespace.
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: 'Hard limits by resource, such as `requests.cpu:
+                      "8"` or `requests.nvidia.com/gpu: 2`.'
+                    maxProperties: 64
+                    type: object
+                type: object
+              targetNamespace:
+                description: 'The namespace to onboard. Immutable. Default: this object''s
+                  own, which is the only one allowed outside a trusted namespace.'
+                maxLength: 253
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .targetNamespace
+              message: targetNamespace cannot change; put it back, or create a new
+                tenant
+              rule: '!has(oldSelf.targetNamespace) || (has(self.targetNamespace) &&
+                self.targetNamespace == oldSelf.targetNamespace)'
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              conditions:
+                description: '`Ready`, `NamespaceReady` and `SecretAccessReady`; `Reconciling`
+                  or `Stalled` while true.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed. If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.'
+                enum:
+                - Pending
+                - Provisioning
+                - Ready
+                - Degraded
+                - Terminating
+                type: string
+            type: object
+        title: NamespaceTenant
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: tenure/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: tenure
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/version: 0.1.0
+  name: platformtenants.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: PlatformTenant
+    plural: platformtenants
+    shortNames:
+    - pt
+    singular: platformtenant
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.profile
+      name: Profile
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.tenantId
+      name: Tenant ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'A whole tenant: a namespace with its boundary, an identity,
+          buckets and a database.'
+        properties:
+          spec:
+            default: {}
+            description: What the tenant gets. Every field is optional.
+            properties:
+              adopt:
+                description: Which existing, unmarked or retained resources the tenant
+                  may take over. Whoever adds an entry needs the verb `adopt` on platformtenants.
+                items:
+                  enum:
+                  - Namespace
+                  - Identity
+                  - Storage
+                  - Database
+                  type: string
+                maxItems: 4
+                type: array
+              credentialsRevision:
+                description: Raise this to rotate the storage and database credentials.
+                format: int64
+                minimum: 0
+                type: integer
+              database:
+                description: A PostgreSQL database, with its login in the Secret `tenure-database`.
+                properties:
+                  connectionLimit:
+                    description: 'The most connections that the tenant''s role may
+                      hold. Default, and -1: no limit.'
+                    format: int32
+                    maximum: 100000
+                    minimum: -1
+                    type: integer
+                  enabled:
+                    description: Whether the tenant has a database. Turning it off
+                      keeps the data until the tenant is deleted.
+                    type: boolean
+                type: object
+              deletionPolicy:
+                description: 'What deleting this object does: `Delete` destroys the
+                  namespace and all data; `Retain` withdraws access and keeps the
+                  rest. Default: `Delete`, or `Retain` when adopting.'
+                enum:
+                - Delete
+                - Retain
+                type: string
+              deletionProtection:
+                description: While true, this object cannot be deleted.
+                type: boolean
+              displayName:
+                description: 'The name that people see. Default: the slug.'
+                maxLength: 253
+                type: string
+              identity:
+                description: Settings of the Keycloak Organization. Where Keycloak
+                  is configured, every tenant has one.
+                properties:
+                  domains:
+                    description: The Organization's e-mail domains. A domain belongs
+                      to one Organization.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 64
+                    type: array
+                type: object
+              limitRange:
+                description: The LimitRange. It replaces the profile's.
+                properties:
+                  limits:
+                    description: One entry for each type that is limited.
+                    items:
+                      properties:
+                        default:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The limit of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        defaultRequest:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The request of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        max:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that may be set as a limit.
+                          maxProperties: 16
+                          type: object
+                        maxLimitRequestRatio:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The most that a limit may be, as a multiple
+                            of its request.
+                          maxProperties: 16
+                          type: object
+                        min:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The least that may be requested.
+                          maxProperties: 16
+                          type: object
+                        type:
+                          description: '`Container`, `Pod` or `PersistentVolumeClaim`.'
+                          enum:
+                          - Container
+                          - Pod
+                          - PersistentVolumeClaim
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    maxItems: 3
+                    type: array
+                type: object
+              namespace:
+                description: 'The tenant''s namespace. Immutable. Default: the configured
+                  prefix and the slug; another name needs `adopt: [Namespace]`.'
+                maxLength: 320
+                type: string
+              namespaceMetadata:
+                description: Labels and annotations for the namespace.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations. Keys under `tenure.dev` and `kubernetes.io`
+                      are refused.
+                    maxProperties: 48
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 253
+                      type: string
+                    description: Labels. Keys under `tenure.dev` and `kubernetes.io`
+                      are refused.
+                    maxProperties: 64
+                    type: object
+                type: object
+              owners:
+                description: Who is bound, in the namespace, to the profile's owner
+                  role.
+                items:
+                  properties:
+                    kind:
+                      description: '`User`, `Group` or `ServiceAccount`.'
+                      enum:
+                      - User
+                      - Group
+                      - ServiceAccount
+                      type: string
+                    name:
+                      description: The name as the API server knows it, with any OIDC
+                        prefix.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: 'A ServiceAccount''s namespace. Default: the tenant''s.'
+                      maxLength: 63
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              podSecurity:
+                description: 'The Pod Security level. The stricter of this and the
+                  profile''s applies. Default: the profile''s.'
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              profile:
+                description: 'The TenantProfile that gives defaults and bounds. Default:
+                  `default`.'
+                maxLength: 253
+                minLength: 1
+                type: string
+              quota:
+                description: The ResourceQuota, merged key by key over the profile's.
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: 'Hard limits by resource, such as `requests.cpu:
+                      "8"` or `requests.nvidia.com/gpu: 2`.'
+                    maxProperties: 64
+                    type: object
+                type: object
+              slug:
+                description: 'The short name that all other names derive from: a DNS
+                  label of 2 to 40 characters that starts with a letter and has no
+                  `--`. Immutable. Default: the object''s name.'
+                maxLength: 253
+                type: string
+              storage:
+                description: S3 buckets, with keys in the Secret `tenure-storage`.
+                properties:
+                  buckets:
+                    description: The buckets. One that is taken out of this list keeps
+                      its data until the tenant is deleted.
+                    items:
+                      properties:
+                        name:
+                          description: A DNS label with no `--`. The bucket is called
+                            by the configured prefix and `SLUG--NAME`, which must
+                            fit in 63 characters.
+                          maxLength: 253
+                          type: string
+                        versioning:
+                          description: Keep earlier versions of objects.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .namespace
+              message: namespace cannot change; put it back, or create a new tenant
+              rule: '!has(oldSelf.__namespace__) || (has(self.__namespace__) && self.__namespace__
+                == oldSelf.__namespace__)'
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              conditions:
+                description: '`Ready`, and one for each part; `Reconciling` or `Stalled`
+                  while true.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed. If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deletion:
+                description: 'Once deleted: `Waiting`, `Held` (until confirmed or
+                  retained), `Purging` or `Retaining`.'
+                enum:
+                - Waiting
+                - Held
+                - Purging
+                - Retaining
+                type: string
+              deletionGracePeriod:
+                description: The profile's `deletionGracePeriod` as last seen. It
+                  applies if the profile is gone.
+                type: string
+              namespace:
+                description: The namespace, once the tenant holds it.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.'
+                enum:
+                - Pending
+                - Provisioning
+                - Ready
+                - Degraded
+                - Terminating
+                type: string
+              purgeAfter:
+                description: 'Once deleted: nothing is destroyed before this time.'
+                format: date-time
+                type: string
+              services:
+                description: Names, endpoints and Secret names of what the tenant
+                  has. Never a credential.
+                properties:
+                  database:
+                    description: The database.
+                    properties:
+                      host:
+                        description: The server's host.
+                        type: string
+                      name:
+                        description: The name of both the database and its role.
+                        type: string
+                      port:
+                        description: The server's port.
+                        format: int32
+                        type: integer
+                      secretName:
+                        description: The Secret in the tenant's namespace that holds
+                          the login.
+                        type: string
+                    required:
+                    - host
+                    - name
+                    - port
+                    - secretName
+                    type: object
+                  identity:
+                    description: The Keycloak Organization.
+                    properties:
+                      adminsGroup:
+                        description: The realm group whose members hold the owner
+                          role in the namespace.
+                        type: string
+                      issuer:
+                        description: The realm's OIDC issuer.
+                        type: string
+                      membersGroup:
+                        description: The realm group whose members may view the namespace.
+                        type: string
+                      organization:
+                        description: The Organization's alias.
+                        type: string
+                    required:
+                    - adminsGroup
+                    - issuer
+                    - membersGroup
+                    - organization
+                    type: object
+                  storage:
+                    description: The buckets.
+                    properties:
+                      buckets:
+                        description: The buckets' full names.
+                        items:
+                          type: string
+                        type: array
+                      endpoint:
+                        description: The S3 endpoint.
+                        type: string
+                      region:
+                        description: The S3 region.
+                        type: string
+                      secretName:
+                        description: The Secret in the tenant's namespace that says
+                          how to reach them.
+                        type: string
+                    required:
+                    - buckets
+                    - endpoint
+                    - region
+                    - secretName
+                    type: object
+                type: object
+              tenantId:
+                description: 'The Keycloak Organization''s UUID: the tenant''s canonical
+                  id at run time.'
+                type: string
+            type: object
+        title: PlatformTenant
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.slug
+          message: the slug cannot change, because the tenant's other names derive
+            from it; put it back, or create a new tenant
+          rule: '(has(self.spec.slug) ? self.spec.slug : self.metadata.name) == (has(oldSelf.spec.slug)
+            ? oldSelf.spec.slug : oldSelf.metadata.name)'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: tenure/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: tenure
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/version: 0.1.0
+  name: tenantprofiles.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: TenantProfile
+    plural: tenantprofiles
+    shortNames:
+    - tprof
+    singular: tenantprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.podSecurity
+      name: Pod Security
+      type: string
+    - jsonPath: .spec.ownerClusterRole
+      name: Owner Role
+      type: string
+    - jsonPath: .spec.deletionGracePeriod
+      name: Grace
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Policy defaults and bounds for the tenants that name it.
+        properties:
+          spec:
+            default: {}
+            description: Defaults and bounds. An edit reaches every tenant that uses
+              the profile.
+            properties:
+              deletionGracePeriod:
+                default: 10s
+                description: How long a deleted PlatformTenant stays untouched, such
+                  as `10s`, `15m` or `72h`.
+                maxLength: 24
+                minLength: 2
+                pattern: ^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$
+                type: string
+              limitRange:
+                description: The LimitRange of tenants that give none.
+                properties:
+                  limits:
+                    description: One entry for each type that is limited.
+                    items:
+                      properties:
+                        default:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The limit of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        defaultRequest:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The request of a container that sets none.
+                          maxProperties: 16
+                          type: object
+                        max:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The most that may be set as a limit.
+                          maxProperties: 16
+                          type: object
+                        maxLimitRequestRatio:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The most that a limit may be, as a multiple
+                            of its request.
+                          maxProperties: 16
+                          type: object
+                        min:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          description: The least that may be requested.
+                          maxProperties: 16
+                          type: object
+                        type:
+                          description: '`Container`, `Pod` or `PersistentVolumeClaim`.'
+                          enum:
+                          - Container
+                          - Pod
+                          - PersistentVolumeClaim
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - message: max on an extended resource with no default gives
+                          that much to every container; add a default of 0
+                        rule: self.type != 'Container' || !has(self.max) || self.max.all(k,
+                          !k.contains('/') || (has(self.default) && k in self.default))
+                      - message: type Pod takes no defaults; move them to type Container
+                        rule: self.type != 'Pod' || !(has(self.default) || has(self.defaultRequest))
+                      - message: type PersistentVolumeClaim needs min.storage or max.storage
+                        rule: self.type != 'PersistentVolumeClaim' || (has(self.min)
+                          && 'storage' in self.min) || (has(self.max) && 'storage'
+                          in self.max)
+                      - message: a maxLimitRequestRatio is below 1; raise it
+                        rule: '!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k,
+                          quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity(''1''))
+                          >= 0)'
+                      - message: an extended resource cannot be overcommitted; make
+                          its default and defaultRequest equal
+                        rule: '!has(self.default) || !has(self.defaultRequest) ||
+                          self.defaultRequest.all(k, !k.contains(''/'') || !(k in
+                          self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
+                          >= 0)'
+                      - message: min names an unknown resource; use cpu, memory, ephemeral-storage
+                          or one like nvidia.com/gpu, and storage for a claim
+                        rule: '!has(self.min) || self.min.all(k, self.type == ''PersistentVolumeClaim''
+                          ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                      - message: min is above defaultRequest; lower the one or raise
+                          the other
+                        rule: '!has(self.min) || !has(self.defaultRequest) || self.min.all(k,
+                          !(k in self.defaultRequest) || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k])))
+                          <= 0)'
+                      - message: min is above default; lower the one or raise the
+                          other
+                        rule: '!has(self.min) || !has(self.default) || self.min.all(k,
+                          !(k in self.default) || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k])))
+                          <= 0)'
+                      - message: min is above max; lower the one or raise the other
+                        rule: '!has(self.min) || !has(self.max) || self.min.all(k,
+                          !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k])))
+                          <= 0)'
+                      - message: defaultRequest names an unknown resource; use cpu,
+                          memory, ephemeral-storage or one like nvidia.com/gpu, and
+                          storage for a claim
+                        rule: '!has(self.defaultRequest) || self.defaultRequest.all(k,
+                          self.type == ''PersistentVolumeClaim'' ? k == ''storage''
+                          : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                      - message: defaultRequest is above default; lower the one or
+                          raise the other
+                        rule: '!has(self.defaultRequest) || !has(self.default) ||
+                          self.defaultRequest.all(k, !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
+                          <= 0)'
+                      - message: defaultRequest is above max; lower the one or raise
+                          the other
+                        rule: '!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k,
+                          !(k in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k])))
+                          <= 0)'
+                      - message: default names an unknown resource; use cpu, memory,
+                          ephemeral-storage or one like nvidia.com/gpu, and storage
+                          for a claim
+                        rule: '!has(self.default) || self.default.all(k, self.type
+                          == ''PersistentVolumeClaim'' ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                      - message: default is above max; lower the one or raise the
+                          other
+                        rule: '!has(self.default) || !has(self.max) || self.default.all(k,
+                          !(k in self.max) || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k])))
+                          <= 0)'
+                      - message: max names an unknown resource; use cpu, memory, ephemeral-storage
+                          or one like nvidia.com/gpu, and storage for a claim
+                        rule: '!has(self.max) || self.max.all(k, self.type == ''PersistentVolumeClaim''
+                          ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                    maxItems: 3
+                    type: array
+                    x-kubernetes-validations:
+                    - message: a type is listed twice; merge its entries
+                      rule: self.all(a, self.exists_one(b, a.type == b.type))
+                type: object
+              networkIsolation:
+                description: A NetworkPolicy that refuses traffic from other namespaces.
+                  Owners can widen it with their own.
+                properties:
+                  allowFrom:
+                    description: Selectors of the other namespaces that may connect.
+                    items:
+                      description: A label selector is a label query over a set of
+                        resources. The result of matchLabels and matchExpressions
+                        are ANDed. An empty label selector matches all objects. A
+                        null label selector matches no objects.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector
+                              that contains values, a key, and an operator that relates
+                              the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                maxLength: 317
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship
+                                  to a set of values. Valid operators are In, NotIn,
+                                  Exists and DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values is an array of string values.
+                                  If the operator is In or NotIn, the values array
+                                  must be non-empty. If the operator is Exists or
+                                  DoesNotExist, the values array must be empty. This
+                                  array is replaced during a strategic merge patch.
+                                items:
+                                  maxLength: 63
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs.
+                            A single {key,value} in the matchLabels map is equivalent
+                            to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains
+                            only "value". The requirements are ANDed.
+                          maxProperties: 32
+                          type: object
+                      type: object
+                    maxItems: 32
+                    type: array
+                  enabled:
+                    description: Whether the NetworkPolicy `tenure-isolation` exists.
+                    type: boolean
+                type: object
+              ownerClusterRole:
+                default: admin
+                description: 'The ClusterRole that owners hold in the namespace: one
+                  of the chart''s `ownerClusterRoles`.'
+                maxLength: 253
+                minLength: 1
+                type: string
+              podSecurity:
+                default: restricted
+                description: The default Pod Security level, and the loosest allowed.
+                  `unmanaged` leaves the labels to the platform.
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              quota:
+                description: The quota that tenants inherit, key by key.
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      minimum: 0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    description: 'Hard limits by resource, such as `requests.cpu:
+                      "8"` or `requests.nvidia.com/gpu: 2`.'
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key would enforce nothing; use one such as requests.cpu,
+                        pods or count/jobs.batch, and requests.nvidia.com/gpu for
+                        an extended resource
+                      rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                    - message: a count is not a whole number; round it
+                      rule: self.all(k, k.matches('cpu|memory|storage|hugepages-')
+                        || quantity(string(self[k])).isInteger())
+                type: object
+              quotaCeiling:
+                additionalProperties:
+                  maxLength: 32
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                description: The most that a tenant may ask for, by quota key. A key
+                  that the quota lacks gets its ceiling.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: a key would enforce nothing; use one such as requests.cpu,
+                    pods or count/jobs.batch, and requests.nvidia.com/gpu for an extended
+                    resource
+                  rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                - message: a count is not a whole number; round it
+                  rule: self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
+                    quantity(string(self[k])).isInteger())
+              selfService:
+                description: 'Opens the profile to self-service NamespaceTenants.
+                  Absent: closed.'
+                properties:
+                  namespaceSelector:
+                    description: 'The namespaces that may use the profile. Empty:
+                      all.'
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: A label selector requirement is a selector
+                            that contains values, a key, and an operator that relates
+                            the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              maxLength: 317
+                              type: string
+                            operator:
+                              description: operator represents a key's relationship
+                                to a set of values. Valid operators are In, NotIn,
+                                Exists and DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: values is an array of string values. If
+                                the operator is In or NotIn, the values array must
+                                be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced
+                                during a strategic merge patch.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist
+                              take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                              && size(self.values) > 0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                        description: matchLabels is a map of {key,value} pairs. A
+                          single {key,value} in the matchLabels map is equivalent
+                          to an element of matchExpressions, whose key field is "key",
+                          the operator is "In", and the values array contains only
+                          "value". The requirements are ANDed.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                type: object
+              workloadOperators:
+                description: Which of the chart's `workloadOperators` may work in
+                  the tenants' namespaces.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 32
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .quota.hard
+              message: a quota is above its quotaCeiling; lower the quota or raise
+                the ceiling
+              rule: '!has(self.quota) || !has(self.quota.hard) || !has(self.quotaCeiling)
+                || self.quota.hard.all(k, !(k in self.quotaCeiling) || quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k])))
+                <= 0)'
+        title: TenantProfile
+        type: object
+    served: true
+    storage: true
+
+---
+# Source: tenure/templates/certificates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-certificates
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [tenure]
+    verbs: [get, list, watch, patch]
+---
+# Source: tenure/templates/rbac.yaml
+# Children are created by server-side apply, so even `create` is limited by name. What RBAC cannot
+# limit (which namespaces, and what goes into an object) the guard policies do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-controller
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [platformtenants, namespacetenants]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [tenure.dev]
+    resources: [platformtenants/status, namespacetenants/status]
+    verbs: [patch]
+  - apiGroups: [tenure.dev]
+    resources: [tenantprofiles]
+    verbs: [list, watch]
+  - apiGroups: [tenure.dev]
+    resources: [tenantprofiles]
+    resourceNames: [default]
+    verbs: [get, create, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [platformtenants.tenure.dev, namespacetenants.tenure.dev, openbaotenants.openbao.org]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [resourcequotas, limitranges]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    resourceNames: [tenure-quota, openbao-operator-tenant-quota]
+    verbs: [create, patch, delete]
+  - apiGroups: [""]
+    resources: [limitranges]
+    resourceNames: [tenure-limits, openbao-operator-tenant-limits]
+    verbs: [create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    resourceNames: [tenure-isolation]
+    verbs: [create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: ["tenure-owners","tenure-group-admins","tenure-group-members"]
+    verbs: [create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: ["admin","edit","view"]
+    verbs: [bind]
+---
+# Source: tenure/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-webhook
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [platformtenants, namespacetenants, tenantprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [openbao.org]
+    resources: [openbaotenants]
+    verbs: [get, list]
+---
+# Source: tenure/templates/user-roles.yaml
+# Aggregated into `admin`, so that it reaches a namespace's people with no further binding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-namespacetenant-admin
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [namespacetenants]
+    verbs: [create, delete, deletecollection, get, list, patch, update, watch]
+---
+# Source: tenure/templates/user-roles.yaml
+# Aggregated into `view`, so that it reaches a namespace's people with no further binding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-namespacetenant-view
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [namespacetenants]
+    verbs: [get, list, watch]
+---
+# Source: tenure/templates/user-roles.yaml
+# The next three are for an admin to bind.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-platform-admin
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [platformtenants, tenantprofiles]
+    verbs: [create, delete, deletecollection, get, list, patch, update, watch]
+---
+# Source: tenure/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-adopt
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [platformtenants]
+    verbs: [adopt]
+---
+# Source: tenure/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenure-restore
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [tenure.dev]
+    resources: [platformtenants]
+    verbs: [restore]
+
+---
+# Source: tenure/templates/certificates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tenure-certificates
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tenure-certificates
+subjects:
+  - kind: ServiceAccount
+    name: tenure-webhook
+    namespace: "tenure-system"
+
+---
+# Source: tenure/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tenure-controller
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenure-controller}
+subjects:
+  - {kind: ServiceAccount, name: tenure-controller, namespace: "tenure-system"}
+---
+# Source: tenure/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tenure-webhook
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenure-webhook}
+subjects:
+  - {kind: ServiceAccount, name: tenure-webhook, namespace: "tenure-system"}
+---
+# Source: tenure/templates/certificates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tenure-certificates
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [tenure-ca]
+    verbs: [get, list, watch, create, patch]
+---
+# Source: tenure/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tenure-lease
+  namespace: tenure-system
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [tenure-controller]
+    verbs: [get, create, patch]
+---
+# Source: tenure/templates/certificates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tenure-certificates
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: tenure-certificates
+subjects:
+  - kind: ServiceAccount
+    name: tenure-webhook
+    namespace: "tenure-system"
+---
+# Source: tenure/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tenure-lease
+  namespace: tenure-system
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenure-lease}
+subjects:
+  - {kind: ServiceAccount, name: tenure-controller, namespace: "tenure-system"}
+
+---
+# Source: tenure/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tenure-webhook
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: webhook
+spec:
+  selector:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/component: webhook
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+# Source: tenure/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tenure-metrics
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+
+---
+# Source: tenure/templates/controller-deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tenure-controller
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tenure
+      app.kubernetes.io/instance: "tenure"
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: tenure
+        app.kubernetes.io/name: tenure
+      annotations:
+        checksum/config: 19dc7b8d9c627586f49721be21f15b1c27292cffd41713b5ad8955e077b38929
+    spec:
+      serviceAccountName: tenure-controller
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tenure
+              app.kubernetes.io/instance: "tenure"
+              app.kubernetes.io/component: controller
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tenure
+              app.kubernetes.io/instance: "tenure"
+              app.kubernetes.io/component: controller
+      containers:
+        - name: controller
+          image: "tenure:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [tenure-controller]
+          env:
+            - name: RUST_LOG
+              value: "info"
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - --config=/etc/tenure/config/config.json
+            - --metrics-addr=0.0.0.0:8080
+            - --log-format=json
+            - --providers-dir=/etc/tenure/providers
+            - --lease-seconds=15
+            - --stuck-after-seconds=600
+          ports:
+            - {name: metrics, containerPort: 8080}
+          volumeMounts:
+            - {name: config, mountPath: /etc/tenure/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: tenure-config
+
+---
+# Source: tenure/templates/webhook-deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tenure-webhook
+  namespace: "tenure-system"
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: webhook
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tenure
+      app.kubernetes.io/instance: "tenure"
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: webhook
+        app.kubernetes.io/instance: tenure
+        app.kubernetes.io/name: tenure
+      annotations:
+        checksum/config: 19dc7b8d9c627586f49721be21f15b1c27292cffd41713b5ad8955e077b38929
+    spec:
+      serviceAccountName: tenure-webhook
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tenure
+              app.kubernetes.io/instance: "tenure"
+              app.kubernetes.io/component: webhook
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tenure
+              app.kubernetes.io/instance: "tenure"
+              app.kubernetes.io/component: webhook
+      terminationGracePeriodSeconds: 30
+      containers:
+        - name: webhook
+          image: "tenure:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [tenure-webhook]
+          env:
+            - name: RUST_LOG
+              value: "info"
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 25m
+              memory: 48Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - --config=/etc/tenure/config/config.json
+            - --metrics-addr=0.0.0.0:8080
+            - --log-format=json
+            - --listen-addr=0.0.0.0:8443
+            - --drain-seconds=5
+            - --certificate-lifetime=2592000
+            - --ca-lifetime=31536000
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: metrics, containerPort: 8080}
+          volumeMounts:
+            - {name: config, mountPath: /etc/tenure/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: tenure-config
+
+---
+# Source: tenure/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: tenure
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    tenure.dev/managed-ca: "true"
+webhooks:
+  - name: defaults.tenure.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tenure-webhook
+        namespace: tenure-system
+        port: 443
+        path: /mutate
+    rules:
+      - apiGroups: [tenure.dev]
+        apiVersions: [v1alpha1]
+        resources: [platformtenants, namespacetenants]
+        operations: [CREATE, UPDATE]
+    matchConditions:
+      - name: spec-changes
+        expression: "request.operation != 'UPDATE' || object.?spec != oldObject.?spec"
+  # Puts back a finalizer or record that `kubectl replace` drops. It may fail open, so that
+  # finalizer writes pass while Tenure is down.
+  - name: finalizer.tenure.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tenure-webhook
+        namespace: tenure-system
+        port: 443
+        path: /mutate
+    rules:
+      - apiGroups: [tenure.dev]
+        apiVersions: [v1alpha1]
+        resources: [platformtenants, namespacetenants]
+        operations: [UPDATE]
+    matchConditions:
+      - name: by-another
+        expression: "!(request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\")"
+      - name: same-spec
+        expression: object.?spec == oldObject.?spec
+---
+# Source: tenure/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: tenure
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    tenure.dev/managed-ca: "true"
+webhooks:
+  - name: tenants.tenure.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tenure-webhook
+        namespace: tenure-system
+        port: 443
+        path: /validate
+    rules:
+      - apiGroups: [tenure.dev]
+        apiVersions: [v1alpha1]
+        resources: [platformtenants, namespacetenants]
+        operations: [CREATE, UPDATE]
+      # Not the namespaced kinds: deleting a namespace must not depend on the webhook.
+      - apiGroups: [tenure.dev]
+        apiVersions: [v1alpha1]
+        resources: [platformtenants]
+        operations: [DELETE]
+    matchConditions:
+      - name: spec-changes
+        expression: "request.operation != 'UPDATE' || object.?spec != oldObject.?spec"
+  - name: uninstall.tenure.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tenure-webhook
+        namespace: tenure-system
+        port: 443
+        path: /validate
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "tenure-system"}
+    objectSelector:
+      matchLabels: {tenure.dev/uninstall-check: "true"}
+
+---
+# Source: tenure/templates/certificates/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-certificates
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    - name: by-the-webhook
+      expression: request.userInfo.username == 'system:serviceaccount:tenure-system:tenure-webhook'
+  variables:
+    - name: isSecret
+      expression: request.resource.resource == 'secrets'
+    - name: both
+      expression: "[dyn(object), oldObject == null ? dyn({}) : dyn(oldObject)]"
+    - name: metadata
+      expression: >-
+        variables.both.map(o, [
+          o.?metadata.?labels, o.?metadata.?annotations,
+          o.?metadata.?finalizers, o.?metadata.?ownerReferences])
+    - name: webhooks
+      expression: >-
+        variables.both.map(o, o.?webhooks.orValue([]).map(w, [
+          w.?name, w.clientConfig.?service, w.clientConfig.?url, w.?rules, w.?failurePolicy,
+          w.?matchPolicy, w.?matchConditions, w.?namespaceSelector, w.?objectSelector,
+          w.?sideEffects, w.?timeoutSeconds, w.?admissionReviewVersions, w.?reinvocationPolicy]))
+  validations:
+    - expression: >-
+        !variables.isSecret || (request.namespace == 'tenure-system'
+          && object.metadata.name == 'tenure-ca' && variables.both[0].type == 'Opaque'
+          && !variables.both[0].?immutable.orValue(false))
+      message: Tenure's webhook may write no Secret but the Opaque Secret tenure-system/tenure-ca
+      reason: Forbidden
+    - expression: >-
+        variables.isSecret || (object.metadata.name == 'tenure'
+          && variables.webhooks[0] == variables.webhooks[1])
+      message: Tenure's webhook may change only caBundle, on the webhook configurations named tenure
+      reason: Forbidden
+    - expression: variables.metadata[0] == variables.metadata[1]
+      message: Tenure's webhook may not change labels, annotations, finalizers or ownerReferences
+      reason: Forbidden
+---
+# Source: tenure/templates/guards/controller.yaml
+# What the controller's account may write, beyond what RBAC can say.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-guard-controller
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, resourcequotas, limitranges, secrets, events]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [networkpolicies]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: [v1]
+        resources: [roles, rolebindings]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [tenure.dev, openbao.org]
+        apiVersions: ["*"]
+        resources: [platformtenants, namespacetenants, openbaotenants]
+        operations: [UPDATE]
+  matchConditions:
+    - name: by-the-controller
+      expression: "request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\""
+  variables:
+    
+    - name: labels
+      expression: "dyn(object != null && has(object.metadata.labels) ? object.metadata.labels : {})"
+    - name: oldlabels
+      expression: "dyn(oldObject != null && has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})"
+    - name: changedlabels
+      expression: >-
+        variables.labels.filter(key, !(key in variables.oldlabels) || variables.oldlabels[key] != variables.labels[key])
+        + variables.oldlabels.filter(key, !(key in variables.labels))
+    - name: annotations
+      expression: "dyn(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})"
+    - name: oldannotations
+      expression: "dyn(oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    - name: changedannotations
+      expression: >-
+        variables.annotations.filter(key, !(key in variables.oldannotations) || variables.oldannotations[key] != variables.annotations[key])
+        + variables.oldannotations.filter(key, !(key in variables.annotations))
+    - name: new
+      expression: dyn(object)
+    - name: old
+      expression: dyn(oldObject)
+    - name: resource
+      expression: request.resource.resource
+    - name: written
+      expression: "request.operation == 'DELETE' ? '' : request.resource.resource"
+    - name: place
+      expression: "variables.resource == 'namespaces' ? request.name : request.namespace"
+    - name: isTenant
+      expression: variables.resource in ['platformtenants', 'namespacetenants', 'openbaotenants']
+    - name: isChild
+      expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings']
+    - name: claim
+      expression: >-
+        variables.resource == 'namespaces' ? variables.oldannotations[?'tenure.dev/owner'].orValue('')
+        : namespaceObject.metadata.?annotations[?'tenure.dev/owner'].orValue('')
+    - name: rules
+      expression: "has(variables.new.rules) && variables.new.rules != null ? variables.new.rules : dyn([])"
+    # A namespace may be protected after it was claimed, and its tenant must still be able to leave.
+    - name: withdraws
+      expression: >-
+        variables.claim != '' && (request.operation == 'DELETE' ? variables.isChild
+        : request.operation == 'UPDATE' && (variables.written == 'namespaces'
+          ? size(variables.changedlabels) == 0 && variables.changedannotations.all(key, key == 'tenure.dev/owner')
+            && variables.annotations[?'tenure.dev/owner'].orValue('') == variables.claim + '/retained'
+          : variables.written in ['roles', 'rolebindings']
+            && variables.new.?rules == variables.old.?rules && variables.new.?subjects == variables.old.?subjects))
+  validations:
+    - expression: variables.isTenant || variables.resource == 'events' || !(variables.place == "tenure-system" || variables.place == "default" || variables.place.startsWith("kube-") || variables.place.startsWith("openshift")) || variables.withdraws
+      reason: Forbidden
+      message: Tenure writes nothing in a protected namespace
+    - expression: >-
+        !variables.isChild || (variables.claim != ''
+          && (oldObject == null || 'tenure.dev/installation' in variables.oldlabels || 'tenure.dev/owner' in variables.oldannotations)
+          && (object == null || request.operation == 'UPDATE' || 'tenure.dev/installation' in variables.labels))
+      reason: Forbidden
+      message: Tenure writes only objects that bear its mark, in namespaces that it has claimed
+    - expression: >-
+        request.operation != 'DELETE' || variables.isChild
+        || variables.claim.matches('^v1/[^/]+/PlatformTenant//[^/]+/[^/]+$')
+      reason: Forbidden
+      message: Tenure deletes a namespace or a workload only where a PlatformTenant holds the namespace
+    - expression: >-
+        object == null || !has(object.metadata.ownerReferences)
+        || (oldObject != null && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences)
+      reason: Forbidden
+      message: Tenure sets no ownerReferences
+    - expression: >-
+        variables.written != 'namespaces' || ('tenure.dev/owner' in variables.annotations
+          && (variables.changedlabels + variables.changedannotations).all(key,
+            key == 'kubernetes.io/metadata.name' || key.startsWith('pod-security.kubernetes.io/')
+            || !key.matches('(^|[.])kubernetes[.]io/')))
+      reason: Forbidden
+      message: on a namespace, Tenure keeps its claim and sets no kubernetes.io key but those of Pod Security
+    - expression: >-
+        variables.written != 'roles' || request.name.endsWith('-tenant-secrets-reader') || request.name.endsWith('-tenant-secrets-writer')
+        || (oldObject != null && variables.new.?rules == variables.old.?rules)
+        || variables.rules.all(rule, dyn([rule.apiGroups, rule.resources, rule.verbs, rule.?resourceNames.orValue([])])
+          in dyn({})[request.name])
+      reason: Forbidden
+      message: an operator's tenant Role holds only the rules that the chart gives it
+    - expression: >-
+        variables.written != 'roles' || request.name.endsWith('-tenant-role')
+        || (oldObject != null && variables.new.?rules == variables.old.?rules)
+        || variables.rules.all(rule, rule.apiGroups == [''] && rule.resources == ['secrets'] && (
+          !has(rule.resourceNames) ? rule.verbs == ['create'] && request.name in []
+          : request.name.endsWith('-reader') ? rule.verbs == ['get']
+          : rule.verbs.all(verb, verb in ['create', 'delete', 'get', 'patch', 'update'])
+            && !rule.resourceNames.exists(name, name.startsWith('tenure-'))))
+      reason: Forbidden
+      message: an allowlist Role reaches Secrets only by name, and writes none of Tenure's
+    - expression: >-
+        variables.written != 'rolebindings' || (oldObject != null && variables.new.?subjects == variables.old.?subjects)
+        || (request.name in dyn({})
+          ? variables.new.roleRef.kind == 'Role' && variables.new.?subjects.orValue([]).all(subject,
+            subject.kind == 'ServiceAccount'
+            && dyn([variables.new.roleRef.name, subject['namespace'], subject.name]) == dyn({})[request.name])
+          : variables.new.roleRef.kind == 'ClusterRole'
+            && variables.new.roleRef.name in ["admin","edit","view"]
+            && !variables.new.?subjects.orValue([]).exists(subject, subject.name == request.userInfo.username
+              || (subject.kind == 'ServiceAccount' && subject.name == "tenure-controller")))
+      reason: Forbidden
+      message: Tenure binds an operator's Role only to that operator, and an owner role never to itself
+    # The token controller would fill in a Secret of another type.
+    - expression: variables.written != 'secrets' || variables.new.type == 'Opaque'
+      reason: Forbidden
+      message: Tenure writes only Opaque Secrets
+    - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"
+      reason: Forbidden
+      message: Tenure never changes a tenant's spec
+    - expression: variables.written != 'events' || variables.new.involvedObject.kind in ['PlatformTenant', 'NamespaceTenant', 'OpenBaoTenant']
+      reason: Forbidden
+      message: Tenure writes Events only about tenants
+---
+# Source: tenure/templates/guards/namespaces.yaml
+# Only Tenure writes a claim, or changes the labels and annotations that it keeps on a namespace.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-guard-namespaces
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      # Both subresources accept changes to metadata.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, namespaces/status, namespaces/finalize]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    - name: by-a-stranger
+      expression: "!(request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\") || (object != null && has(object.metadata.annotations) && 'tenure.dev/canary' in object.metadata.annotations)"
+  variables:
+    
+    - name: labels
+      expression: "dyn(object != null && has(object.metadata.labels) ? object.metadata.labels : {})"
+    - name: oldlabels
+      expression: "dyn(oldObject != null && has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})"
+    - name: changedlabels
+      expression: >-
+        variables.labels.filter(key, !(key in variables.oldlabels) || variables.oldlabels[key] != variables.labels[key])
+        + variables.oldlabels.filter(key, !(key in variables.labels))
+    - name: annotations
+      expression: "dyn(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})"
+    - name: oldannotations
+      expression: "dyn(oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    - name: changedannotations
+      expression: >-
+        variables.annotations.filter(key, !(key in variables.oldannotations) || variables.oldannotations[key] != variables.annotations[key])
+        + variables.oldannotations.filter(key, !(key in variables.annotations))
+    - name: keptLabels
+      expression: variables.oldannotations[?'tenure.dev/managed-labels'].orValue('').split(',')
+    - name: keptAnnotations
+      expression: variables.oldannotations[?'tenure.dev/managed-annotations'].orValue('').split(',')
+    - name: touched
+      expression: >-
+        variables.changedlabels.filter(key, key.startsWith('tenure.dev/') || key in variables.keptLabels)
+        + variables.changedannotations.filter(key, key.startsWith('tenure.dev/') || key in variables.keptAnnotations)
+  validations:
+    - expression: size(variables.touched) == 0 || authorizer.group('tenure.dev').resource('platformtenants').check('restore').allowed()
+      reason: Forbidden
+      message: these labels or annotations are managed by Tenure; change the tenant or its profile instead
+      messageExpression: >-
+        string(variables.touched[0]) + ' is managed by Tenure; change the tenant or its profile instead'
+    - expression: >-
+        !('tenure.dev/owner' in variables.oldannotations) || !has(object.metadata.ownerReferences)
+        || object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        || authorizer.group('tenure.dev').resource('platformtenants').check('restore').allowed()
+      reason: Forbidden
+      message: an ownerReference would let the garbage collector delete a tenant's namespace; leave it out
+---
+# Source: tenure/templates/guards/objects.yaml
+# Only Tenure edits the objects that bear its label, or gives an object that label.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-guard-objects
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: tenure.dev/installation, operator: Exists}]
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [resourcequotas, resourcequotas/status, limitranges, secrets]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [networkpolicies]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: [v1]
+        resources: [roles, rolebindings]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: by-a-stranger
+      expression: "!(request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\") || (object != null && has(object.metadata.annotations) && 'tenure.dev/canary' in object.metadata.annotations)"
+    # A status write can change metadata too.
+    - name: more-than-usage
+      expression: >-
+        request.?subResource.orValue('') != 'status' || object.metadata.?labels != oldObject.metadata.?labels
+        || object.metadata.?annotations != oldObject.metadata.?annotations
+  validations:
+    # The garbage collector removes the finalizer of a foreground deletion; a storage migration
+    # rewrites an object unchanged.
+    - expression: >-
+        (request.operation == 'DELETE' && has(namespaceObject.metadata.deletionTimestamp))
+        || (request.operation == 'UPDATE' && (dyn(object) == dyn(oldObject)
+          || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector'))
+        || authorizer.group('tenure.dev').resource('platformtenants').check('restore').allowed()
+      reason: Forbidden
+      message: objects labelled tenure.dev/installation are managed by Tenure; change the tenant or its profile instead
+---
+# Source: tenure/templates/guards/profiles.yaml
+# The two rules for a TenantProfile that depend on chart values, and so cannot be in its schema.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-profiles
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [tenure.dev], apiVersions: [v1alpha1], resources: [tenantprofiles], operations: [CREATE, UPDATE]}
+  variables:
+    - name: unknown
+      expression: >-
+        object.spec.?workloadOperators.orValue([]).filter(name, !(name in [])
+          && (oldObject == null || !(name in oldObject.spec.?workloadOperators.orValue([]))))
+  validations:
+    - expression: >-
+        object.spec.ownerClusterRole in ["admin","edit","view"]
+        || (oldObject != null && object.spec.ownerClusterRole == oldObject.spec.ownerClusterRole)
+      messageExpression: >-
+        'spec.ownerClusterRole: "' + object.spec.ownerClusterRole + '" is not in the chart value ownerClusterRoles; use one of '
+        + "admin, edit, view"
+    - expression: size(variables.unknown) == 0
+      messageExpression: >-
+        'spec.workloadOperators: "' + string(variables.unknown[0]) + '" is not in the chart value workloadOperators; add it there first'
+---
+# Source: tenure/templates/certificates/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-certificates
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-certificates
+  validationActions: [Deny]
+
+---
+# Source: tenure/templates/guards/controller.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-guard-controller
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-guard-controller
+  validationActions: [Deny]
+
+---
+# Source: tenure/templates/guards/namespaces.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-guard-namespaces
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-guard-namespaces
+  validationActions: [Deny]
+
+---
+# Source: tenure/templates/guards/objects.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-guard-objects
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-guard-objects
+  validationActions: [Deny]
+
+---
+# Source: tenure/templates/guards/profiles.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-profiles
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-profiles
+  validationActions: [Deny]
