@@ -1,0 +1,278 @@
+//! Reaching the API server. Only its own "not found" reads as absent.
+
+use std::{fmt::Display, io::ErrorKind};
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, ListParams},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+use tenure_shared::{
+    config::Config,
+    gate::Policies,
+    namespace::NamespaceState,
+    process,
+    tenant::{Tenant, TenantKey, TenantKind},
+};
+
+use crate::args::Connection;
+
+/// How many namespaces or objects are worked on at once.
+pub const CONCURRENCY: usize = 16;
+const PAGE: u32 = 500;
+
+pub struct Cluster {
+    pub client: Client,
+    /// `-n`, if it was given.
+    pub chosen_namespace: Option<String>,
+    install_namespace: String,
+    settings: kube::Config,
+}
+
+impl Cluster {
+    pub async fn connect(flags: &Connection) -> Result<Self> {
+        process::crypto();
+        let mut settings = settings(flags).await?;
+        let timeout = Some(flags.request_timeout.unsigned_abs()).filter(|time| !time.is_zero());
+        (settings.connect_timeout, settings.read_timeout) = (timeout, timeout);
+        settings.default_retry = false;
+        if let Some(user) = &flags.user {
+            impersonate(&mut settings, user, &flags.groups);
+        }
+        Ok(Self {
+            client: Client::try_from(settings.clone()).or_cannot("use the kubeconfig")?,
+            chosen_namespace: flags.namespace.clone(),
+            install_namespace: flags.tenure_namespace.clone(),
+            settings,
+        })
+    }
+
+    /// `-n`, or else the context's.
+    pub fn namespace(&self) -> &str {
+        self.chosen_namespace.as_deref().unwrap_or(&self.settings.default_namespace)
+    }
+
+    pub fn client_as(&self, user: &str) -> Result<Client> {
+        let mut settings = self.settings.clone();
+        impersonate(&mut settings, user, &[]);
+        Client::try_from(settings).or_cannot("use the kubeconfig")
+    }
+
+    pub fn api(&self, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+        process::api(&self.client, resource, namespace)
+    }
+
+    pub fn api_of(&self, key: &TenantKey) -> Api<DynamicObject> {
+        self.api(&key.kind.api_resource(), &key.namespace)
+    }
+
+    /// The install's configuration. It is not searched for: any tenant could make a look-alike.
+    pub async fn config(&self) -> Result<Config> {
+        let namespace = &self.install_namespace;
+        let ours = ListParams::default().labels("app.kubernetes.io/name=tenure");
+        let maps = Api::<ConfigMap>::namespaced(self.client.clone(), namespace).list(&ours).await;
+        let maps = maps.or_cannot("read Tenure's configuration")?;
+        let texts: Vec<_> =
+            maps.iter().filter_map(|map| map.data.as_ref()?.get("config.json")).collect();
+        match texts[..] {
+            [text] => Ok(Config::parse(text)?),
+            [] => bail!(
+                "Tenure is not installed in namespace {namespace}; give its namespace with --tenure-namespace"
+            ),
+            _ => bail!("namespace {namespace} holds several of Tenure's ConfigMaps; keep one"),
+        }
+    }
+
+    /// An empty namespace means all.
+    pub async fn list(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Vec<DynamicObject>> {
+        let listed = self.list_if_served(resource, namespace, selector).await?;
+        listed.with_context(|| {
+            format!("the cluster has no resource {}; is Tenure installed?", resource.plural)
+        })
+    }
+
+    /// `None` if the cluster has no such CRD.
+    pub async fn list_if_served(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Option<Vec<DynamicObject>>> {
+        let api = self.api(resource, namespace);
+        let mut params = ListParams::default().labels(selector).limit(PAGE);
+        let mut objects = Vec::new();
+        loop {
+            let page = match api.list(&params).await {
+                Err(error) if self.lacks(resource, &error).await => return Ok(None),
+                page => page.or_cannot(format_args!("list {}", resource.plural))?,
+            };
+            objects.extend(page.items);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(Some(objects));
+            }
+        }
+    }
+
+    /// RBAC refuses before it looks, and a 404 may be for one version alone, so discovery decides.
+    /// That knows nothing of the core group, which is always there.
+    async fn lacks(&self, resource: &ApiResource, error: &kube::Error) -> bool {
+        (process::answered(error, 403) || process::answered(error, 404))
+            && !resource.group.is_empty()
+            && process::is_absent(&self.client, resource).await
+    }
+
+    /// Every tenant that the install serves.
+    pub async fn tenants(&self, config: &Config) -> Result<Vec<Tenant>> {
+        let mut tenants = Vec::new();
+        for kind in config.tenant_kinds() {
+            tenants.extend(self.tenants_of(config, kind, "", "").await?);
+        }
+        Ok(tenants)
+    }
+
+    pub async fn tenants_of(
+        &self,
+        config: &Config,
+        kind: TenantKind,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Vec<Tenant>> {
+        let resource = kind.api_resource();
+        let objects = match kind {
+            // Its CRD is another project's to install.
+            TenantKind::OpenBaoTenant => {
+                self.list_if_served(&resource, namespace, selector).await?.unwrap_or_default()
+            }
+            _ => self.list(&resource, namespace, selector).await?,
+        };
+        Ok(objects.iter().map(|object| Tenant::read(config, kind, object)).collect())
+    }
+
+    pub async fn find_tenant(&self, config: &Config, key: &TenantKey) -> Result<Option<Tenant>> {
+        process::read_tenant(&self.client, config, key).await.or_cannot(format_args!("read {key}"))
+    }
+
+    pub async fn tenant(&self, config: &Config, key: &TenantKey) -> Result<Tenant> {
+        let found = self.find_tenant(config, key).await?;
+        found.with_context(|| format!("{key} is not found; kubectl tenure get lists the tenants"))
+    }
+
+    pub async fn find_namespace(&self, name: &str) -> Result<Option<NamespaceState>> {
+        let found = process::read_namespace(&self.client, name).await;
+        found.or_cannot(format_args!("read namespace {name}"))
+    }
+
+    pub async fn policies(&self) -> Result<Policies> {
+        process::read_policies(&self.client).await.or_cannot("list the admission policies")
+    }
+
+    /// The controller's Lease, if a replica has taken it and not given it up.
+    pub async fn lease(&self, config: &Config) -> Result<Option<HeldLease>> {
+        let leases = Api::<Lease>::namespaced(self.client.clone(), &config.namespace);
+        let lease = leases.get_opt(&format!("{}-controller", config.name)).await;
+        let lease = lease.or_cannot("read the controller's Lease")?;
+        Ok(lease.and_then(|lease| {
+            let spec = lease.spec?;
+            Some(HeldLease {
+                holder: spec.holder_identity.filter(|holder| !holder.is_empty())?,
+                renewed: spec.renew_time?.0,
+                term: SignedDuration::from_secs(spec.lease_duration_seconds?.into()),
+            })
+        }))
+    }
+
+    /// The replica whose Lease has not run out, by this machine's clock.
+    pub async fn leader(&self, config: &Config) -> Result<Option<String>> {
+        let is_live =
+            |lease: &HeldLease| Timestamp::now().duration_since(lease.renewed) < lease.term;
+        Ok(self.lease(config).await?.filter(is_live).map(|lease| lease.holder))
+    }
+}
+
+#[derive(PartialEq)]
+pub struct HeldLease {
+    holder: String,
+    renewed: Timestamp,
+    pub term: SignedDuration,
+}
+
+fn impersonate(settings: &mut kube::Config, user: &str, groups: &[String]) {
+    settings.auth_info.impersonate = Some(user.into());
+    settings.auth_info.impersonate_groups = Some(groups.into());
+}
+
+async fn settings(flags: &Connection) -> Result<kube::Config> {
+    let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+        && flags.kubeconfig.is_none()
+        && flags.context.is_none();
+    let file =
+        match flags.kubeconfig.as_ref().map_or_else(listed_kubeconfigs, Kubeconfig::read_from) {
+            Ok(file) => file,
+            Err(KubeconfigError::ReadConfig(error, _))
+                if in_pod && error.kind() == ErrorKind::NotFound =>
+            {
+                return Ok(kube::Config::incluster()?);
+            }
+            // The parser's message quotes the file, which holds credentials.
+            Err(KubeconfigError::Parse(error)) => {
+                let line = error.location().map(|at| format!(" at line {}", at.line()));
+                bail!("the kubeconfig cannot be read{}; correct it", line.unwrap_or_default())
+            }
+            Err(error) => bail!("{error}; set KUBECONFIG or --kubeconfig"),
+        };
+    let options = KubeConfigOptions { context: flags.context.clone(), ..Default::default() };
+    let settings = kube::Config::from_custom_kubeconfig(file, &options).await;
+    settings.map_err(|error| anyhow!("{error}; see kubectl config get-contexts"))
+}
+
+/// kubectl skips the files in $KUBECONFIG that are missing, where the library fails on them.
+fn listed_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let present = std::env::split_paths(&listed).filter(|file| file.exists());
+    let merged = present.map(Kubeconfig::read_from).reduce(|all, next| all?.merge(next?));
+    merged.unwrap_or_else(Kubeconfig::read)
+}
+
+pub trait OrCannot<T> {
+    /// `action` completes "cannot ...".
+    fn or_cannot(self, action: impl Display) -> Result<T>;
+}
+
+impl<T> OrCannot<T> for kube::Result<T> {
+    fn or_cannot(self, action: impl Display) -> Result<T> {
+        self.map_err(|error| explain(error).context(format!("cannot {action}")))
+    }
+}
+
+fn explain(error: kube::Error) -> anyhow::Error {
+    use kube::client::AuthError;
+    let error = match error {
+        kube::Error::Api(status) => return anyhow!(status.message),
+        error => anyhow::Error::from(error),
+    };
+    // These quote what a credential plugin printed.
+    let quotes_credentials = error.chain().any(|cause| {
+        matches!(
+            cause.downcast_ref(),
+            Some(AuthError::AuthExecRun { .. } | AuthError::AuthExecParse(_))
+        )
+    });
+    match error.downcast_ref() {
+        _ if quotes_credentials => {
+            anyhow!("the kubeconfig's credential plugin failed; kubectl get namespaces shows why")
+        }
+        Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => {
+            anyhow!("the API server did not answer: {}", error.root_cause())
+        }
+        _ => anyhow!("{error}"),
+    }
+}

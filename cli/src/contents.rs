@@ -1,0 +1,97 @@
+//! What a namespace holds that Tenure keeps, or grants access for.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use kube::api::DynamicObject;
+use serde_json::Value;
+use tenure_shared::{
+    allowlist::Workload,
+    config::Config,
+    plan::children::{ChildKind, Seen},
+};
+
+use crate::cluster::Cluster;
+
+#[derive(Default)]
+pub struct Contents {
+    /// Every object of the kinds that Tenure keeps, strangers' too, each with its fields.
+    pub objects: Vec<(Seen, Value)>,
+    /// By operator.
+    workloads: BTreeMap<String, Vec<Workload>>,
+}
+
+impl Contents {
+    pub async fn read(cluster: &Cluster, config: &Config, namespace: &str) -> Result<Self> {
+        let objects = ChildKind::ALL.map(|kind| objects(cluster, kind, namespace));
+        let objects = try_join_all(objects).await?.into_iter().flatten().collect();
+        let mut workloads = BTreeMap::<_, Vec<_>>::new();
+        for (name, operator) in &config.workload_operators {
+            for kind in &operator.workloads {
+                let listed = cluster.list_if_served(&kind.api_resource(), namespace, "").await?;
+                let read = listed.iter().flatten().map(|object| Workload::read(kind, object));
+                workloads.entry(name.clone()).or_default().extend(read);
+            }
+        }
+        Ok(Self { objects, workloads })
+    }
+
+    /// The objects that are Tenure's.
+    pub fn marked(&self) -> impl Iterator<Item = &Seen> {
+        self.objects.iter().map(|(seen, _)| seen).filter(|seen| seen.marked)
+    }
+
+    pub fn access_of(&self, operator: &str) -> Vec<&Seen> {
+        self.marked().filter(|seen| seen.operator() == Some(operator)).collect()
+    }
+
+    pub fn workloads_of(&self, operator: &str) -> &[Workload] {
+        self.workloads.get(operator).map_or(&[], Vec::as_slice)
+    }
+
+    /// The workloads that a deletion has to see the end of.
+    pub fn served_workloads(&self) -> impl Iterator<Item = &Workload> {
+        let served = self.workloads.iter().filter(|(name, _)| !self.access_of(name).is_empty());
+        served.flat_map(|(_, workloads)| workloads)
+    }
+
+    pub fn fields(&self, of: &Seen) -> &Value {
+        let found = self.objects.iter().find(|(seen, _)| seen == of);
+        found.map_or(&Value::Null, |(_, fields)| fields)
+    }
+}
+
+pub async fn objects(
+    cluster: &Cluster,
+    kind: ChildKind,
+    namespace: &str,
+) -> Result<Vec<(Seen, Value)>> {
+    let listed = cluster.list(&kind.api_resource(), namespace, "").await?;
+    let read = |object: DynamicObject| (Seen::read(kind, &object), object.data);
+    Ok(listed.into_iter().map(read).collect())
+}
+
+/// A binding's subjects, such as `Group acme-admins`.
+pub fn subjects(binding: &Value) -> Vec<String> {
+    let name = |subject: &Value| match subject["namespace"].as_str() {
+        Some(namespace) => format!("ServiceAccount {namespace}/{}", text(&subject["name"])),
+        None => format!("{} {}", text(&subject["kind"]), text(&subject["name"])),
+    };
+    items(&binding["subjects"]).iter().map(name).collect()
+}
+
+/// The Secrets that an allowlist Role names.
+pub fn secret_names(role: &Value) -> Vec<String> {
+    let rules = items(&role["rules"]).iter().filter(|rule| rule["resources"][0] == "secrets");
+    rules.flat_map(|rule| items(&rule["resourceNames"])).map(text).collect()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string as it is, and anything else as JSON.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}

@@ -1,0 +1,152 @@
+//! Whether the webhook and the guards really refuse, tried with dry runs that they must deny.
+
+use anyhow::Result;
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use kube::{
+    Api,
+    api::{DynamicObject, Patch, PatchParams, PostParams},
+};
+use serde_json::json;
+use tenure_shared::{
+    config::Config, gate::Guard, names, plan::children::ChildKind, process, tenant::TenantKind,
+    violation::Reason,
+};
+
+use super::{Finding, Level, logs};
+use crate::{
+    cluster::{Cluster, OrCannot},
+    fleet::Fleet,
+    reference::Kind,
+};
+
+pub const RESTORE: &str = "restore it with helm rollback to the current revision";
+
+pub async fn webhook(cluster: &Cluster, config: &Config) -> Result<Vec<Finding>> {
+    let resource = TenantKind::PlatformTenant.api_resource();
+    // The schema lets this slug through, so only the webhook can refuse it.
+    let probe = DynamicObject::new("tenure-doctor", &resource).data(json!({"spec": {"slug": "0"}}));
+    let dry_run = PostParams { dry_run: true, field_manager: None };
+    let mut found = vec![match cluster.api(&resource, "").create(&dry_run, &probe).await {
+        Err(kube::Error::Api(it)) if it.message.contains(&Reason::InvalidSlug.to_string()) => {
+            Finding::ok("the API server reaches it, and it refuses a bad tenant")
+        }
+        Err(kube::Error::Api(it)) if it.message.contains("x509") => Finding::problem(
+            format!("the API server does not trust its certificate: {}", it.message),
+            format!("make caBundle hold its CA; {}", logs(config, "webhook")),
+        ),
+        Err(kube::Error::Api(it)) if it.code >= 500 && it.message.contains("tenure.dev") => {
+            Finding::problem(
+                format!("tenants cannot be changed: {}", it.message),
+                logs(config, "webhook"),
+            )
+        }
+        answer => {
+            answer.or_cannot("make a dry run of a tenant")?;
+            Finding::problem(
+                "a bad tenant was admitted, so the validating webhook is not in force",
+                RESTORE,
+            )
+        }
+    }];
+    let mutating = Api::<MutatingWebhookConfiguration>::all(cluster.client.clone());
+    let mutating = mutating.get_metadata_opt(&config.name).await;
+    if mutating.or_cannot("read the MutatingWebhookConfiguration")?.is_none() {
+        let message = format!("MutatingWebhookConfiguration {} is missing", config.name);
+        found.push(Finding::problem(message, RESTORE));
+    }
+    Ok(found)
+}
+
+pub async fn guards(
+    cluster: &Cluster,
+    config: &Config,
+    fleet: Option<&Fleet>,
+) -> Result<Vec<Finding>> {
+    let policies = cluster.policies().await?;
+    let held: Vec<_> = fleet
+        .iter()
+        .flat_map(|fleet| fleet.tenants.values().filter_map(|tenant| fleet.held_namespace(tenant)))
+        .collect();
+    // A selector can leave out some namespaces and not others, so each fault names the first.
+    let mut found = Vec::new();
+    let mut told = Vec::new();
+    for namespace in [None].into_iter().chain(held.iter().copied().map(Some)) {
+        let guards =
+            policies.guard_faults(config, namespace).into_iter().map(|fault| (fault, None));
+        let gates = config.workload_operators.keys().flat_map(|operator| {
+            let faults = policies.gate_faults(config, operator, namespace);
+            faults.into_iter().map(move |fault| (fault, Some(operator)))
+        });
+        for (fault, operator) in guards.chain(gates) {
+            if told.contains(&fault) {
+                continue;
+            }
+            let place = namespace.map(|it| format!(" ({})", it.name)).unwrap_or_default();
+            found.push(match operator {
+                None => Finding::problem(format!("{fault}{place}, so nothing is granted"), RESTORE),
+                Some(operator) => Finding::problem(
+                    format!("{fault}{place}, so the gate is shut for {operator}"),
+                    "install that policy with failurePolicy Fail, bound with Deny",
+                ),
+            });
+            told.push(fault);
+        }
+    }
+
+    let serving = held.iter().filter(|namespace| !namespace.terminating);
+    match prove(cluster, config, &serving.map(|it| &*it.name).collect::<Vec<_>>()).await {
+        Ok(proofs) => found.extend(proofs),
+        Err(error) => found.push(Finding::new(
+            Level::Unknown,
+            format!("whether they deny: {error:#}"),
+            "run it as a cluster admin",
+        )),
+    }
+    if found.iter().any(|finding| finding.level == Level::Problem) {
+        found.retain(|finding| finding.level != Level::Ok);
+    }
+    Ok(found)
+}
+
+/// An admin is exempt from the guards, so the dry runs are sent as the controller, marked as a
+/// stranger's.
+async fn prove(cluster: &Cluster, config: &Config, held: &[&str]) -> Result<Vec<Finding>> {
+    let account = format!("system:serviceaccount:{}:{}-controller", config.namespace, config.name);
+    let client = cluster.client_as(&account)?;
+    let namespaces = process::api(&client, &Kind::Namespace.api_resource(), "");
+    // Or else a refused impersonation would read as a guard that is silent.
+    namespaces.get_metadata(&config.namespace).await.or_cannot("act as the controller")?;
+
+    let dry_run = PatchParams::default().dry_run();
+    let label = Patch::Merge(json!({"metadata": {"labels": {"doctor": "true"}}}));
+    let canary = Patch::Merge(json!({"metadata": {"annotations": {names::CANARY: "true"}}}));
+    let mut answers =
+        vec![(Guard::Controller, namespaces.patch(&config.namespace, &dry_run, &label).await)];
+    let resource = ChildKind::ResourceQuota.api_resource();
+    let quotas = cluster.list(&resource, "", names::INSTALLATION_LABEL).await?;
+    let places = quotas
+        .iter()
+        .filter_map(|it| it.metadata.namespace.as_deref().zip(it.metadata.name.as_deref()));
+    if let Some((namespace, quota)) =
+        places.into_iter().find(|(namespace, _)| held.contains(namespace))
+    {
+        let quotas = process::api(&client, &resource, namespace);
+        answers.push((Guard::Objects, quotas.patch(quota, &dry_run, &canary).await));
+        answers.push((Guard::Namespaces, namespaces.patch(namespace, &dry_run, &canary).await));
+    }
+
+    let proved_all = answers.len() == Guard::ALL.len();
+    let mut found = Vec::new();
+    for (guard, answer) in answers {
+        let fault = process::guard_fault(config, guard, answer).or_cannot("make a dry run")?;
+        found.extend(fault.map(|fault| Finding::problem(fault, RESTORE)));
+    }
+    match (proved_all, found.is_empty()) {
+        (true, true) => found.push(Finding::ok("each is bound, and denied a dry run")),
+        (true, false) => {}
+        (false, _) => found.push(Finding::note(
+            "two of the three can be tried only in a tenant's namespace, and none was found",
+        )),
+    }
+    Ok(found)
+}

@@ -1,0 +1,93 @@
+//! `kubectl tenure`. Each command reads, decides with pure functions, and gives a report.
+
+mod args;
+mod cluster;
+mod complete;
+mod consent;
+mod contents;
+mod describe;
+mod doctor;
+mod files;
+mod fleet;
+mod get;
+mod output;
+mod plan;
+mod quota;
+mod reference;
+mod release;
+mod remedy;
+mod secrets;
+mod validate;
+
+#[cfg(test)]
+mod fixtures;
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::{
+    args::{Cli, Command},
+    cluster::Cluster,
+    output::{Exit, show},
+    plan::Method,
+};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let done = match complete::words() {
+        Some(words) => complete::answer(&words).await,
+        None => run(Cli::parse()).await,
+    };
+    let exit = done.unwrap_or_else(|error| {
+        let _ = writeln!(anstream::stderr(), "error: {}", output::printable(format!("{error:#}")));
+        Exit::Failed
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
+    let namespace = connection.namespace.as_deref();
+    let connect = || Cluster::connect(&connection);
+    match command {
+        Command::Get { tenants, selector, all_namespaces } => {
+            let namespace = namespace.filter(|_| !all_namespaces);
+            show(output, get::run(&connect().await?, &tenants, namespace, selector).await?)
+        }
+        Command::Describe { tenant } => {
+            show(output, describe::run(&connect().await?, &tenant).await?)
+        }
+        Command::Validate { files, config } => {
+            show(output, validate::run(&files, namespace, config.as_deref())?)
+        }
+        Command::Plan { files, delete: true, tenants, .. } => {
+            show(output, plan::delete(&connect().await?, &files, &tenants).await?)
+        }
+        Command::Plan { files, server_side, field_manager, force_conflicts, .. } => {
+            let method = match server_side {
+                true => Method::ServerSide { manager: field_manager, force: force_conflicts },
+                false => Method::ClientSide,
+            };
+            show(output, plan::apply(&connect().await?, &files, &method).await?)
+        }
+        Command::Secrets { target } => {
+            let cluster = connect().await?;
+            let target = target.as_deref().unwrap_or(cluster.namespace());
+            show(output, secrets::run(&cluster, target).await?)
+        }
+        Command::Doctor { stuck_after } => {
+            show(output, doctor::run(&connect().await?, stuck_after).await?)
+        }
+        Command::Retain { tenants } => {
+            show(output, consent::retain(&connect().await?, &tenants).await)
+        }
+        Command::ConfirmDelete { tenants } => {
+            show(output, consent::confirm_delete(&connect().await?, &tenants).await?)
+        }
+        Command::Release { yes, timeout } => {
+            show(output, release::run(&connect().await?, yes, timeout).await?)
+        }
+        Command::Completion { shell } => complete::script(shell),
+    }
+}

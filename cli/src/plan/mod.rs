@@ -1,0 +1,201 @@
+//! `plan`: what the controller's own planners would do, after dry runs at the API server.
+
+mod apply;
+mod delete;
+mod diff;
+mod effects;
+mod merge;
+mod providers;
+
+use anstyle::Style;
+pub use apply::{Method, apply};
+pub use delete::delete;
+use serde::Serialize;
+use tenure_shared::violation::some_of;
+
+use self::diff::FieldChange;
+use crate::{
+    files::{Remark, Source},
+    output::{BAD, BOLD, Exit, GOOD, PLAIN, Page, Report, WARY},
+    reference::Reference,
+    validate::write_remarks,
+};
+
+#[derive(Default, Serialize)]
+pub struct Plan {
+    /// Mistakes in the files themselves.
+    problems: Vec<Remark>,
+    objects: Vec<Entry>,
+    skipped: usize,
+}
+
+/// What happens to one tenant or profile.
+#[derive(Serialize)]
+struct Entry {
+    object: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<Source>,
+    outcome: Outcome,
+    refusals: Vec<String>,
+    changes: Vec<FieldChange>,
+    /// The tenants of a profile.
+    reaches: Vec<String>,
+    effects: Vec<Effect>,
+    warnings: Vec<String>,
+    unknown: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+enum Outcome {
+    Created,
+    Changed,
+    Unchanged,
+    /// Not changed itself, but its profile is.
+    Reached,
+    Deleted,
+    /// To be deleted, and not there.
+    Absent,
+    Refused,
+}
+
+/// What happens to one thing that a tenant owns.
+#[derive(Debug, Serialize)]
+struct Effect {
+    action: Action,
+    kind: String,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<FieldChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+enum Action {
+    Create,
+    Adopt,
+    Change,
+    /// It goes, and holds no data.
+    Remove,
+    Retain,
+    Destroy,
+}
+
+impl Action {
+    const ALL: [Self; 6] =
+        [Self::Create, Self::Adopt, Self::Change, Self::Remove, Self::Retain, Self::Destroy];
+
+    fn look(self) -> (Style, &'static str, &'static str) {
+        match self {
+            Self::Create => (GOOD, "+", "create"),
+            Self::Adopt => (WARY, "+", "adopt"),
+            Self::Change => (WARY, "~", "change"),
+            Self::Remove => (WARY, "-", "remove"),
+            Self::Retain => (PLAIN, "=", "retain"),
+            Self::Destroy => (BAD, "!", "DESTROY"),
+        }
+    }
+
+    fn on(self, kind: impl ToString, name: &str) -> Effect {
+        let (kind, name) = (kind.to_string(), name.into());
+        Effect { action: self, kind, name, note: None, changes: Vec::new() }
+    }
+}
+
+impl Effect {
+    fn noting(self, note: impl Into<String>) -> Self {
+        Self { note: Some(note.into()), ..self }
+    }
+
+    fn with(self, changes: Vec<FieldChange>) -> Self {
+        Self { changes, ..self }
+    }
+}
+
+impl Entry {
+    fn new(object: &Reference, source: Option<&Source>, outcome: Outcome) -> Self {
+        Self {
+            object: object.to_string(),
+            source: source.cloned(),
+            outcome,
+            refusals: Vec::new(),
+            changes: Vec::new(),
+            reaches: Vec::new(),
+            effects: Vec::new(),
+            warnings: Vec::new(),
+            unknown: Vec::new(),
+        }
+    }
+
+    fn refused(self, refusals: Vec<String>) -> Self {
+        Self { outcome: Outcome::Refused, refusals, ..self }
+    }
+
+    fn write(&self, page: &mut Page) {
+        let outcome = match (self.outcome, &self.source) {
+            (Outcome::Refused, Some(source)) => format!("would be refused ({source})"),
+            (Outcome::Unchanged, _) => "is unchanged".into(),
+            (Outcome::Absent, _) => "is not there".into(),
+            (Outcome::Reached, _) => "is reached by its profile".into(),
+            (outcome, _) => format!("would be {outcome:?}").to_lowercase(),
+        };
+        page.styled("", BOLD, &self.object, format!(" {outcome}"));
+        self.refusals.iter().for_each(|why| page.styled("  ", BAD, "error: ", why));
+        self.changes.iter().for_each(|change| page.styled("  ", PLAIN, "", change));
+        if !self.reaches.is_empty() {
+            page.styled("  ", PLAIN, "reaches ", some_of(&self.reaches, ", "));
+        }
+        for Effect { action, kind, name, note, changes } in &self.effects {
+            let (style, sign, verb) = action.look();
+            let note = note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+            page.styled("  ", style, format!("{sign} {verb}"), format!(" {kind} {name}{note}"));
+            changes.iter().for_each(|change| page.styled("      ", PLAIN, "", change));
+        }
+        self.warnings.iter().for_each(|warning| page.styled("  ", WARY, "warning: ", warning));
+        page.unknown("  ", &self.unknown);
+    }
+}
+
+impl Plan {
+    fn is_refused(&self) -> bool {
+        !self.problems.is_empty() || self.objects.iter().any(|it| it.outcome == Outcome::Refused)
+    }
+
+    fn changes_anything(&self) -> bool {
+        self.objects.iter().any(|it| !matches!(it.outcome, Outcome::Unchanged | Outcome::Absent))
+    }
+}
+
+impl Report for Plan {
+    fn write(&self, page: &mut Page) {
+        write_remarks(page, &self.problems, &[]);
+        self.objects.iter().for_each(|entry| entry.write(page));
+        let effects = || self.objects.iter().flat_map(|entry| &entry.effects);
+        let tally = Action::ALL.into_iter().filter_map(|action| {
+            let count = effects().filter(|effect| effect.action == action).count();
+            (count > 0).then(|| format!("{count} to {}", action.look().2))
+        });
+        let mut summary = match some_of(tally, ", ") {
+            tally if !tally.is_empty() => format!("Plan: {tally}."),
+            _ if self.is_refused() => "Plan: refused.".into(),
+            _ if self.changes_anything() => "Plan: nothing that a tenant owns changes.".into(),
+            _ => "No changes.".into(),
+        };
+        if self.is_refused() && effects().next().is_some() {
+            summary += " The rest is refused.";
+        }
+        if self.skipped > 0 {
+            summary += &format!(" {} of other kinds skipped.", self.skipped);
+        }
+        page.line("");
+        page.styled("", BOLD, summary, "");
+    }
+
+    fn exit(&self) -> Exit {
+        match (self.is_refused(), self.changes_anything()) {
+            (true, _) => Exit::Failed,
+            (false, true) => Exit::Found,
+            (false, false) => Exit::Clean,
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! `release`: every tenant goes, and all that it owns stays.
+//!
+//! No PlatformTenant is deleted except at a version that says `Retain`. A running controller does
+//! the rest. Without one, the part that lies in Kubernetes is done here, in the same order, so an
+//! interrupted release can be run again.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use futures::{StreamExt, stream};
+use jiff::SignedDuration;
+use kube::api::{DeleteParams, Patch, Preconditions};
+use serde_json::json;
+use tenure_shared::{
+    api::{DeletionStage, Part},
+    config::Config,
+    names,
+    plan::{
+        children::{ChildKind, Seen},
+        deletion, reasons, status,
+    },
+    process, rules,
+    tenant::Tenant,
+    violation::some_of,
+};
+
+use crate::{
+    cluster::{CONCURRENCY, Cluster, OrCannot},
+    consent::{self, Results},
+    contents,
+    reference::Kind,
+};
+
+const POLL: Duration = Duration::from_millis(500);
+/// A Lease is briefly free while a standby takes over.
+const HANDOVER: Duration = Duration::from_secs(5);
+/// How often a write is tried that meets a conflict.
+const ATTEMPTS: usize = 10;
+
+pub async fn run(cluster: &Cluster, yes: bool, timeout: SignedDuration) -> Result<Results> {
+    ensure!(
+        cluster.chosen_namespace.is_none(),
+        "release takes every tenant of the install, so it takes no -n; see --tenure-namespace"
+    );
+    let config = cluster.config().await?;
+    let tenants = cluster.tenants(&config).await?;
+    let protected = tenants.iter().filter(|tenant| rules::check_delete(tenant).is_some());
+    let protected = some_of(protected.map(|tenant| &tenant.key), ", ");
+    ensure!(
+        protected.is_empty(),
+        "nothing was changed, because spec.deletionProtection is set on {protected}; set it to false first"
+    );
+    let mut results = Results::default();
+    if tenants.is_empty() {
+        results.notes.push("there are no tenants, so Tenure can be uninstalled".into());
+    } else if !yes {
+        results.is_preview = true;
+        for tenant in &tenants {
+            results.add(&tenant.key, Ok("would be deleted, and all that it owns retained".into()));
+        }
+        results
+            .notes
+            .push("owners and operators would lose their access; to go ahead, add --yes".into());
+    } else {
+        let release = Release { cluster, config: &config };
+        release.delete_all(&tenants).await?;
+        release.await_all(tenants, timeout.unsigned_abs(), &mut results).await?;
+    }
+    Ok(results)
+}
+
+struct Release<'a> {
+    cluster: &'a Cluster,
+    config: &'a Config,
+}
+
+impl Release<'_> {
+    /// All are made safe before any is deleted, so a refusal leaves every tenant in service.
+    async fn delete_all(&self, tenants: &[Tenant]) -> Result<()> {
+        let at_risk = tenants.iter().filter(|tenant| deletion::destroys(tenant));
+        let retained =
+            stream::iter(at_risk).map(|tenant| consent::set_retain(self.cluster, tenant));
+        let retained: Vec<_> = retained.buffered(CONCURRENCY).collect().await;
+        if let Some(error) = retained.into_iter().find_map(Result::err) {
+            bail!("no tenant was deleted: {error:#}; kubectl tenure doctor checks the webhook");
+        }
+        let deleted = stream::iter(tenants).map(|tenant| self.delete(tenant));
+        deleted.buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    async fn delete(&self, tenant: &Tenant) -> Result<()> {
+        let key = &tenant.key;
+        // Each status write makes a new version, and so a conflict.
+        for _ in 0..ATTEMPTS {
+            let Some(live) = self.cluster.find_tenant(self.config, key).await? else {
+                return Ok(());
+            };
+            ensure!(
+                !deletion::destroys(&live),
+                "{key} was set back to Delete; pause whatever applies it"
+            );
+            if live.deleted.is_some() {
+                return Ok(());
+            }
+            let as_seen = Preconditions {
+                uid: Some(live.uid),
+                resource_version: Some(live.resource_version),
+            };
+            let params = DeleteParams::default().preconditions(as_seen);
+            match self.cluster.api_of(key).delete(&key.name, &params).await {
+                Err(error) if process::answered(&error, 409) => {}
+                deleted => return unless_gone(deleted).or_cannot(format_args!("delete {key}")),
+            }
+        }
+        bail!("{key} keeps changing; pause whatever applies it, and release again")
+    }
+
+    async fn await_all(
+        &self,
+        mut awaited: Vec<Tenant>,
+        timeout: Duration,
+        results: &mut Results,
+    ) -> Result<()> {
+        let (start, mut lease, mut renewed) = (Instant::now(), None, Instant::now());
+        let mut newcomers = BTreeSet::new();
+        loop {
+            // By the Lease's changes and not its time, since this machine's clock may be off.
+            let now = self.cluster.lease(self.config).await?;
+            if now != lease {
+                (lease, renewed) = (now, Instant::now());
+            }
+            let term = lease.as_ref().map_or(Duration::ZERO, |lease| lease.term.unsigned_abs());
+            let is_down = renewed.elapsed() > term + HANDOVER;
+            let mut left = self.cluster.tenants(self.config).await?;
+            for gone in awaited.iter().filter(|tenant| !left.iter().any(|it| it.uid == tenant.uid))
+            {
+                results.add(&gone.key, Ok(retained(gone).into()));
+            }
+            newcomers.extend(left.extract_if(.., |it| it.deleted.is_none()).map(|it| it.key));
+            // Whatever applies the tenants may have put Delete back before the controller looked.
+            for tenant in left.iter().filter(|tenant| deletion::destroys(tenant)) {
+                consent::set_retain(self.cluster, tenant).await?;
+            }
+            // The controller keeps a namespaced tenant for as long as it has workloads.
+            let (by_hand, rest): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| {
+                is_down || (!it.key.is_platform() && reason(it) == reasons::WORKLOADS_REMAIN)
+            });
+            let let_go = stream::iter(&by_hand).map(|tenant| self.let_go(tenant));
+            let outcomes: Vec<_> = let_go.buffered(CONCURRENCY).collect().await;
+            by_hand
+                .iter()
+                .zip(outcomes)
+                .for_each(|(tenant, outcome)| results.add(&tenant.key, outcome));
+            awaited = rest;
+            if awaited.is_empty() || start.elapsed() > timeout {
+                break;
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        for key in newcomers {
+            results.add(
+                key,
+                Err(anyhow!(
+                    "it was created meanwhile; pause whatever applies it, and release again"
+                )),
+            );
+        }
+        for tenant in awaited {
+            let why = status::summary(&tenant.status).map_or("it has no status", |it| &it.message);
+            let remedy = "release again once that is mended, or with the controller scaled to 0";
+            results
+                .add(&tenant.key, Err(anyhow!("still there after {timeout:?}: {why}; {remedy}")));
+        }
+        Ok(())
+    }
+
+    /// Withdraws access, marks the namespace as retained, and takes the finalizer off.
+    async fn let_go(&self, tenant: &Tenant) -> Result<String> {
+        let cluster = self.cluster;
+        self.leave_namespace(tenant).await?;
+        // Nobody can have added one since: the tenant is terminating.
+        let finalizers = tenant.foreign_finalizers();
+        let patch =
+            Patch::Merge(json!({"metadata": {"uid": tenant.uid, "finalizers": finalizers}}));
+        let released =
+            cluster.api_of(&tenant.key).patch(&tenant.key.name, &consent::params(), &patch).await;
+        unless_gone(released).or_cannot("remove the finalizer")?;
+        ensure!(
+            finalizers.is_empty(),
+            "Tenure has let go, but {} still holds it",
+            finalizers.join(", ")
+        );
+
+        let parts = Part::PROVIDED
+            .into_iter()
+            .filter(|part| tenant.key.is_platform() && tenant.has_record(*part));
+        Ok(match some_of(parts.map(Part::key), ", ") {
+            parts if parts.is_empty() => retained(tenant).into(),
+            parts => format!(
+                "{}. With no controller, its credentials still work ({parts}); revoke them at the provider",
+                retained(tenant)
+            ),
+        })
+    }
+
+    async fn leave_namespace(&self, tenant: &Tenant) -> Result<()> {
+        let (cluster, name) = (self.cluster, &tenant.target);
+        let namespaces = cluster.api(&Kind::Namespace.api_resource(), "");
+        // A running controller may get there first.
+        for _ in 0..ATTEMPTS {
+            let namespace = cluster.find_namespace(name).await?;
+            let is_held = |it: &_| rules::holds(self.config, tenant, it);
+            let Some(namespace) = namespace.filter(is_held) else { return Ok(()) };
+            self.withdraw_all(name).await?;
+            let patch = Patch::Merge(json!({"metadata": {
+                "resourceVersion": namespace.resource_version,
+                "annotations": {names::OWNER: tenant.mark(self.config).as_retained().to_string()},
+            }}));
+            match namespaces.patch(name, &consent::params(), &patch).await {
+                Err(error) if process::answered(&error, 409) => continue,
+                marked => marked.or_cannot(format_args!("mark namespace {name} as retained"))?,
+            };
+            // Until the mark changed, it could also put access back.
+            return self.withdraw_all(name).await;
+        }
+        bail!("namespace {name} keeps changing; release again")
+    }
+
+    /// A running controller narrows the same objects, so they are listed again until none is left.
+    async fn withdraw_all(&self, namespace: &str) -> Result<()> {
+        for _ in 0..ATTEMPTS {
+            let mut left = Vec::new();
+            for kind in [ChildKind::RoleBinding, ChildKind::Role] {
+                let objects = contents::objects(self.cluster, kind, namespace).await?;
+                left.extend(objects.into_iter().map(|(seen, _)| seen));
+            }
+            left.retain(|seen| seen.marked && (!seen.terminating || seen.is_pinned()));
+            if left.is_empty() {
+                return Ok(());
+            }
+            for seen in &left {
+                match self.withdraw(seen).await {
+                    Err(error) if process::answered(&error, 409) => {}
+                    withdrawn => unless_gone(withdrawn).or_cannot(format_args!(
+                        "delete {} {}, which takes the ClusterRole {}-restore",
+                        seen.kind, seen.name, self.config.name
+                    ))?,
+                }
+            }
+        }
+        bail!("access to namespace {namespace} keeps coming back; release again")
+    }
+
+    /// Takes one step. The pin comes off last, since the controller puts it back on a live object.
+    async fn withdraw(&self, seen: &Seen) -> kube::Result<()> {
+        let api = self.cluster.api(&seen.kind.api_resource(), &seen.namespace);
+        if !seen.terminating {
+            let only_this = Preconditions { uid: Some(seen.uid.clone()), resource_version: None };
+            let params = DeleteParams::default().preconditions(only_this);
+            return api.delete(&seen.name, &params).await.map(drop);
+        }
+        let patch = Patch::Merge(json!({"metadata": {
+            "resourceVersion": seen.resource_version,
+            "finalizers": seen.unpinned_finalizers(),
+        }}));
+        api.patch(&seen.name, &consent::params(), &patch).await.map(drop)
+    }
+}
+
+fn retained(tenant: &Tenant) -> &'static str {
+    match (tenant.key.is_platform(), tenant.status.deletion) {
+        (true, Some(DeletionStage::Purging)) => {
+            "released; its purge had begun, and what that destroyed is gone"
+        }
+        _ => "released; all that it owns is retained",
+    }
+}
+
+fn reason(tenant: &Tenant) -> &str {
+    status::summary(&tenant.status).map_or("", |summary| &summary.reason)
+}
+
+fn unless_gone<T>(answer: kube::Result<T>) -> kube::Result<()> {
+    match answer {
+        Err(error) if !process::answered(&error, 404) => Err(error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,290 @@
+//! `validate`: the webhook's rules over files alone. What needs a cluster is said, never assumed.
+
+use std::{collections::BTreeSet, path::Path};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tenure_shared::{
+    api::{DEFAULT_PROFILE, TenantProfileSpec},
+    config::Config,
+    namespace::NamespaceState,
+    rules,
+    tenant::{Tenant, TenantKind, read_profile},
+    violation::{Reason, Violation},
+};
+
+use crate::{
+    args::Files,
+    files::{Input, Manifest, Placement, Remark},
+    fleet::Fleet,
+    output::{BAD, BOLD, Exit, GOOD, Page, Report, WARY, count},
+    reference::Kind,
+};
+
+/// Stands in for the namespace of a tenant that names none.
+const UNPLACED: &str = "unplaced";
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Validation {
+    pub checked: usize,
+    pub skipped: usize,
+    pub problems: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    pub needs_cluster: BTreeSet<String>,
+}
+
+pub fn run(files: &Files, namespace: Option<&str>, config: Option<&Path>) -> Result<Validation> {
+    let config = config.map(Config::load).transpose()?;
+    Ok(validate(Input::read(files, Placement { chosen: namespace, default: "" })?, config))
+}
+
+pub fn validate(input: Input, config: Option<Config>) -> Validation {
+    let Input { manifests, problems, ours, others, .. } = input;
+    let mut judge = Judge {
+        knows_install: config.is_some(),
+        fleet: given(config.unwrap_or_default(), &manifests),
+        later_profiles: named(&manifests, Kind::Profile).collect(),
+        given_namespaces: named(&manifests, Kind::Namespace).collect(),
+        found: Validation { checked: ours, skipped: others, problems, ..Validation::default() },
+    };
+    for manifest in &manifests {
+        match manifest.reference.kind {
+            Kind::Tenant(kind) => judge.tenant(kind, manifest),
+            Kind::Profile => {
+                judge.later_profiles.remove(&*manifest.reference.name);
+                judge.defer("whether the chart lists each profile's owner role and operators");
+            }
+            Kind::Namespace => {}
+        }
+    }
+    let mut found = judge.found;
+    found
+        .problems
+        .sort_by_key(|Remark { source, .. }| (source.file.clone(), source.document, source.item));
+    found
+}
+
+fn named(manifests: &[Manifest], kind: Kind) -> impl Iterator<Item = &str> {
+    let references = manifests.iter().map(|manifest| &manifest.reference);
+    references.filter(move |reference| reference.kind == kind).map(|reference| &*reference.name)
+}
+
+/// The profiles and namespaces that the files, and the chart, bring.
+fn given(config: Config, manifests: &[Manifest]) -> Fleet {
+    let mut fleet = Fleet { config, ..Fleet::default() };
+    let shipped = fleet.config.default_profile.iter().flat_map(TenantProfileSpec::deserialize);
+    fleet.profiles.extend(shipped.map(|spec| (DEFAULT_PROFILE.into(), Ok(spec))));
+    for Manifest { reference, object, fits_schema, .. } in manifests {
+        let name = reference.name.clone();
+        match reference.kind {
+            Kind::Profile if *fits_schema => {
+                drop(fleet.profiles.insert(name, read_profile(object)))
+            }
+            // An exported claim says nothing of the cluster that the files are for.
+            Kind::Namespace if NamespaceState::read(object).owner().is_none() => {
+                fleet.namespaces.insert(name, bare_namespace(NamespaceState::read(object)));
+            }
+            _ => {}
+        }
+    }
+    fleet
+}
+
+/// With the label that the API server gives every namespace.
+pub fn bare_namespace(mut namespace: NamespaceState) -> NamespaceState {
+    namespace.labels.insert("kubernetes.io/metadata.name".into(), namespace.name.clone());
+    namespace
+}
+
+struct Judge<'a> {
+    fleet: Fleet,
+    knows_install: bool,
+    later_profiles: BTreeSet<&'a str>,
+    given_namespaces: BTreeSet<&'a str>,
+    found: Validation,
+}
+
+impl Judge<'_> {
+    fn defer(&mut self, check: impl Into<String>) {
+        self.found.needs_cluster.insert(check.into());
+    }
+
+    fn tenant(&mut self, kind: TenantKind, manifest: &Manifest) {
+        let Manifest { source, reference, object, fits_schema, .. } = manifest;
+        let is_placed = !reference.kind.is_namespaced() || !reference.namespace.is_empty();
+        let mut object = object.clone();
+        if !is_placed {
+            object.metadata.namespace = Some(UNPLACED.into());
+            self.defer("the self-service rules, for tenants with no namespace (or give -n)");
+        }
+        let tenant = Tenant::read(&self.fleet.config, kind, &object);
+        if !tenant.key.is_platform() {
+            let name = tenant.target.clone();
+            let absent =
+                bare_namespace(NamespaceState { name: name.clone(), ..Default::default() });
+            self.fleet.namespaces.entry(name).or_insert(absent);
+        }
+        self.defer_for(&tenant);
+
+        let mut found = rules::check_create(&self.fleet.config, &tenant, self.fleet.facts(&tenant));
+        for violation in found.violations {
+            let is_repeat = violation.reason == Reason::Unreadable && !fits_schema;
+            if !is_repeat && self.is_certain(&tenant, &violation, is_placed) {
+                self.found.problems.push(Remark::violated(source, Some(reference), violation));
+            }
+        }
+        if self.later_profiles.contains(tenant.profile_name()) {
+            found.warnings.push(format!(
+                "its profile {:?} comes later, so a first apply would not find it; put that first",
+                tenant.profile_name()
+            ));
+        }
+        let warn = |warning| Remark::new(source, Some(reference), warning);
+        self.found.warnings.extend(found.warnings.into_iter().map(warn));
+        if is_placed {
+            self.fleet.admit(tenant);
+        }
+    }
+
+    fn defer_for(&mut self, tenant: &Tenant) {
+        self.defer("whether a slug or namespace is taken, or an immutable field changes");
+        if !self.knows_install {
+            self.defer(
+                "the install's providers, prefixes and special namespaces (or give --config)",
+            );
+        }
+        if tenant.spec.as_ref().is_ok_and(|spec| !spec.adopt.is_empty()) {
+            self.defer("whether the author may adopt");
+        }
+        if tenant.key.kind == TenantKind::OpenBaoTenant {
+            self.defer("OpenBaoTenant's own schema");
+        }
+    }
+
+    /// False where the rule only fired for want of what a cluster would tell.
+    fn is_certain(&mut self, tenant: &Tenant, violation: &Violation, is_placed: bool) -> bool {
+        let profile = tenant.profile_name();
+        let is_open = matches!(self.fleet.profiles.get(profile), Some(Ok(spec)) if spec.self_service.is_some());
+        match violation.reason {
+            Reason::ProfileNotFound => {
+                self.defer(format!("whether profile {profile:?} exists, and allows what is asked"));
+                false
+            }
+            Reason::ProviderNotConfigured => self.knows_install,
+            Reason::ForeignTarget | Reason::SelfServiceValues | Reason::ProfileClosed
+                if !is_placed =>
+            {
+                false
+            }
+            Reason::ProfileClosed
+                if is_open && !self.given_namespaces.contains(&*tenant.target) =>
+            {
+                self.defer(format!("whether profile {profile:?} selects its tenants' namespaces"));
+                false
+            }
+            _ => true,
+        }
+    }
+}
+
+pub fn write_remarks(page: &mut Page, problems: &[Remark], warnings: &[Remark]) {
+    for (style, label, remarks) in [(BAD, "error: ", problems), (WARY, "warning: ", warnings)] {
+        for same in remarks.chunk_by(|a, b| a.source == b.source) {
+            page.styled("", BOLD, same[0].place(), "");
+            same.iter().for_each(|remark| page.styled("  ", style, label, &remark.message));
+        }
+    }
+}
+
+impl Report for Validation {
+    fn write(&self, page: &mut Page) {
+        write_remarks(page, &self.problems, &self.warnings);
+        let (style, verdict) = match self.problems.len() {
+            0 => (GOOD, "No problems".into()),
+            problems => (BAD, count(problems, "problem")),
+        };
+        let skipped = match self.skipped {
+            0 => String::new(),
+            skipped => format!("; {skipped} of other kinds skipped"),
+        };
+        page.styled("", style, verdict, format!(" in {}{skipped}.", count(self.checked, "object")));
+        if !self.needs_cluster.is_empty() {
+            page.line("These checks need a cluster, and kubectl tenure plan makes them:");
+            self.needs_cluster.iter().for_each(|check| page.line(format!("  - {check}")));
+        }
+    }
+
+    fn exit(&self) -> Exit {
+        if self.problems.is_empty() { Exit::Clean } else { Exit::Found }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixtures::{input, manifest, placed};
+
+    fn check(objects: &[Value]) -> Validation {
+        validate(
+            input(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()),
+            None,
+        )
+    }
+
+    fn reasons(objects: &[Value]) -> Vec<(usize, Reason)> {
+        let problems = check(objects).problems.into_iter();
+        problems.map(|it| (it.source.item.unwrap(), it.violation.unwrap().reason)).collect()
+    }
+
+    #[test]
+    fn the_later_of_two_rivals_is_blamed() {
+        let tenant = |name, spec| manifest("PlatformTenant", name, spec);
+        let team = |home, name, spec| placed(home, manifest("NamespaceTenant", name, spec));
+        let acme = tenant("acme", json!({}));
+        let own = team("team", "home", json!({}));
+        let trusted = team("tenure-system", "team", json!({"targetNamespace": "team"}));
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "tenant-acme"}});
+        for (first, second, reason) in [
+            (&acme, acme.clone(), Reason::Duplicate),
+            (&acme, tenant("other", json!({"slug": "acme"})), Reason::SlugTaken),
+            (&acme, team("tenant-acme", "home", json!({})), Reason::NamespaceClaimed),
+            (&namespace, acme.clone(), Reason::NamespaceTaken),
+            (&own, team("team", "second", json!({})), Reason::NamespaceClaimed),
+            (&trusted, own.clone(), Reason::NamespaceClaimed),
+        ] {
+            assert_eq!(reasons(&[first.clone(), second]), [(2, reason)]);
+        }
+        assert_eq!(reasons(&[acme, tenant("other", json!({})), own, trusted]), []);
+    }
+
+    #[test]
+    fn a_profile_binds_when_it_is_given_and_is_deferred_when_not() {
+        let gold = manifest("TenantProfile", "gold", json!({"quotaCeiling": {"pods": 10}}));
+        let spec = json!({"profile": "gold", "quota": {"hard": {"pods": 11}}});
+        let greedy = manifest("PlatformTenant", "acme", spec);
+        assert_eq!(reasons(&[gold.clone(), greedy.clone()]), [(2, Reason::QuotaAboveCeiling)]);
+        assert!(check(&[greedy.clone(), gold]).warnings[0].message.contains("comes later"));
+        let alone = check(&[greedy]);
+        assert!(alone.problems.is_empty());
+        assert!(alone.needs_cluster.iter().any(|check| check.contains(r#"profile "gold" exists"#)));
+    }
+
+    #[test]
+    fn self_service_is_judged_only_as_far_as_the_files_tell() {
+        let selector = json!({"selfService": {"namespaceSelector": {"matchLabels": {"a": "b"}}}});
+        let [closed, picky] =
+            [json!({}), selector].map(|spec| manifest("TenantProfile", "p", spec));
+        let unplaced = manifest("NamespaceTenant", "home", json!({"profile": "p"}));
+        let home = placed("team", unplaced.clone());
+        let namespace = |labels| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "labels": labels}});
+        assert_eq!(reasons(&[closed.clone(), home.clone()]), [(2, Reason::ProfileClosed)]);
+        assert_eq!(reasons(&[closed, unplaced.clone(), unplaced]), []);
+        assert_eq!(reasons(&[picky.clone(), home.clone()]), []);
+        assert_eq!(reasons(&[picky.clone(), namespace(json!({"a": "b"})), home.clone()]), []);
+        assert_eq!(reasons(&[picky, namespace(json!({})), home]), [(3, Reason::ProfileClosed)]);
+    }
+}
