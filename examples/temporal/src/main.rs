@@ -1,0 +1,132 @@
+//! Drives PlatformTenants from Temporal, with a tenant registry in PostgreSQL.
+
+mod activities;
+mod cluster;
+mod commands;
+mod registry;
+mod request;
+mod status;
+mod worker;
+mod workflow;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, Subcommand};
+use serde_json::{Value, json};
+use tracing_subscriber::EnvFilter;
+
+use crate::registry::Registry;
+use crate::request::{Request, parse_name};
+
+/// Above what the API server would store.
+const MAX_SPEC_BYTES: u64 = 2 << 20;
+
+/// Drives PlatformTenants from Temporal, with a tenant registry in PostgreSQL.
+///
+/// Temporal is found by TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its other usual settings.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// The registry's PostgreSQL database.
+    #[arg(long, env = "REGISTRY_URL", hide_env_values = true)]
+    registry_url: String,
+    /// Names the task queue, starts each workflow id, and labels the registry's tenants.
+    #[arg(long, env = "REGISTRY_NAME", default_value = "tenure-lifecycle", value_parser = parse_name)]
+    registry_name: String,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the workflows. Only this command talks to Kubernetes.
+    Worker,
+    /// Create a tenant, and wait until it is Ready.
+    Create {
+        #[command(flatten)]
+        target: Target,
+        /// A file with the PlatformTenant's spec, as YAML or JSON. Default: an empty spec.
+        #[arg(long)]
+        spec: Option<PathBuf>,
+    },
+    /// Replace a tenant's spec, and wait until it is Ready with it.
+    Update {
+        #[command(flatten)]
+        target: Target,
+        /// A file with the whole new spec, as YAML or JSON.
+        #[arg(long)]
+        spec: PathBuf,
+    },
+    /// Delete a tenant, and wait until it is gone from every system.
+    Delete(Target),
+    /// Print a tenant's row, as JSON.
+    Get { name: String },
+    /// Print every tenant.
+    List {
+        /// Print whole rows, as JSON.
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+struct Target {
+    /// The PlatformTenant's name.
+    #[arg(value_parser = parse_name)]
+    name: String,
+    /// Return once the request is stored.
+    #[arg(long)]
+    no_wait: bool,
+    /// Stop waiting after this many seconds. The request stands.
+    #[arg(long, default_value_t = 900)]
+    timeout: u32,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter = EnvFilter::try_from_default_env();
+    let filter = filter.unwrap_or_else(|_| EnvFilter::new("warn,tenure_lifecycle=info"));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    match run(cli).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(cli: Cli) -> Result<()> {
+    let registry = Registry::open(&cli.registry_url).await?;
+    let (target, request) = match cli.command {
+        Command::Worker => return worker::run(registry, &cli.registry_name).await,
+        Command::Get { name } => return commands::get(&registry, &name).await,
+        Command::List { json } => return commands::list(&registry, json).await,
+        Command::Create { target, spec: None } => (target, Request::Create(json!({}))),
+        Command::Create { target, spec: Some(path) } => (target, Request::Create(spec(&path)?)),
+        Command::Update { target, spec: path } => (target, Request::Update(spec(&path)?)),
+        Command::Delete(target) => (target, Request::Delete),
+    };
+    let wait = (!target.no_wait).then(|| Duration::from_secs(target.timeout.into()));
+    commands::request(&registry, &cli.registry_name, &target.name, request, wait).await
+}
+
+fn spec(path: &Path) -> Result<Value> {
+    let read = || {
+        let text = std::io::read_to_string(File::open(path)?.take(MAX_SPEC_BYTES + 1))?;
+        ensure!(text.len() as u64 <= MAX_SPEC_BYTES, "it is over {MAX_SPEC_BYTES} bytes");
+        let spec: Value = serde_saphyr::from_str(&text)?;
+        ensure!(
+            spec.is_object() && spec.get("apiVersion").is_none(),
+            "give the fields under a PlatformTenant's `spec`, or {{}} for none"
+        );
+        Ok(spec)
+    };
+    read().with_context(|| format!("read the spec {}", path.display()))
+}
