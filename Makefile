@@ -1,0 +1,44 @@
+SANDBOX := $(or $(CARGO_TARGET_DIR),target)/debug/sandbox
+
+# End-to-end tests mostly wait, so more of them run at once than there are cores.
+export RUST_TEST_THREADS ?= 8
+
+.PHONY: build up down test chaos bench generate lifecycle build-lifecycle test-lifecycle
+
+build:
+	cargo build --locked --bins
+
+up: build
+	@$(SANDBOX) up
+
+down:
+	@test ! -d .sandbox || $(SANDBOX) down
+
+test: build
+	@rm -rf target/sandboxes
+	cargo test --locked --no-fail-fast
+	$(MAKE) test-lifecycle
+
+# The Temporal example, which the default build leaves out.
+build-lifecycle:
+	cargo build --locked --package tenure-lifecycle
+
+lifecycle: build-lifecycle up
+	@. .sandbox/env && $(SANDBOX) lifecycle
+
+test-lifecycle: build build-lifecycle
+	cargo test --locked --package tenure-lifecycle
+	cargo test --locked --test lifecycle
+
+# `make bench ARGS=--help` lists the measures and their options.
+bench:
+	cargo build --locked --release --bin tenure-webhook --bin tenure-controller
+	cargo bench --locked --bench bench -- $(ARGS)
+
+# Rewrites the committed files that derive from others. Tests fail while they are stale.
+generate: build
+	$(dir $(SANDBOX))tenure-manifests
+	$(SANDBOX) render
+
+chaos: build
+	TENURE_EXHAUSTIVE=1 cargo test --locked --test e2e recovery:: -- --test-threads=1 --nocapture

@@ -1,0 +1,20 @@
+# Enough of the OpenBao operator's OpenBaoTenant to store one. It validates nothing.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: openbaotenants.openbao.org
+spec:
+  group: openbao.org
+  scope: Namespaced
+  names: {kind: OpenBaoTenant, singular: openbaotenant, plural: openbaotenants}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}

@@ -1,0 +1,6 @@
+//! A PlatformTenant's admission, and its namespace.
+
+mod admission;
+mod adoption;
+mod fleet;
+mod namespace;

@@ -1,0 +1,71 @@
+//! The README's tour and the getting-started page, run as they are written.
+//!
+//! A `console` block is commands after `$ `, each with its output. A `yaml` block that starts with
+//! `# NAME` is saved as that file.
+
+use regex::Regex;
+use tenure_tests::{Options, harness, in_repository, private};
+
+use super::*;
+
+#[test]
+fn the_tour_and_the_first_steps_print_what_the_docs_show() {
+    let providers = harness::providers();
+    if providers.keycloak_or_skip().is_none() {
+        return;
+    }
+    let sandbox = private(Options { providers: Some(providers), ..Options::default() });
+    // As `make up` leaves it.
+    for examples in ["tenants", "full"] {
+        let examples = in_repository("manifests/examples").join(examples);
+        sandbox.kubectl.run(["apply", "-f", &examples.to_string_lossy()]);
+    }
+    Plugin::of(&sandbox).awaits("doctor", "3 tenants Ready");
+    Plugin::of(&sandbox).awaits("get initech", "(0%)");
+
+    let dir = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(in_repository("manifests"), dir.path().join("manifests")).unwrap();
+    let shell = Program::new("sh")
+        .current_dir(dir.path())
+        .env("PATH", path())
+        .env("HOME", dir.path())
+        .env("KUBECONFIG", sandbox.dir().join("kubeconfig"));
+    for page in ["README.md", "docs/getting-started.md"] {
+        let text = std::fs::read_to_string(in_repository(page)).unwrap();
+        let mut commands = 0;
+        for block in text.split("```").skip(1).step_by(2) {
+            if let Some(file) = block.strip_prefix("yaml\n# ") {
+                std::fs::write(dir.path().join(file.lines().next().unwrap()), format!("# {file}"))
+                    .unwrap();
+            }
+            for step in
+                block.strip_prefix("console").into_iter().flat_map(|it| it.split("\n$ ").skip(1))
+            {
+                let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+                let output = shell
+                    .command()
+                    .arg("-c")
+                    .arg(format!("exec 2>&1; {command}"))
+                    .output()
+                    .unwrap();
+                let printed = String::from_utf8(output.stdout).unwrap();
+                assert!(
+                    steady(&printed) == steady(shown),
+                    "{page}: `{command}` printed:\n{printed}"
+                );
+                commands += 1;
+            }
+        }
+        assert!(commands >= 3, "{page} has lost its commands");
+    }
+}
+
+/// Without what differs from run to run: ports, ids, dates, ages and so the columns' widths.
+fn steady(output: &str) -> Vec<String> {
+    let varying = r"127\.0\.0\.1:\d+|[0-9a-f-]{36}|\d{4}-\d\d-\d\d|\d+[sm]$";
+    let varying = Regex::new(varying).unwrap();
+    let line = |line: &str| {
+        varying.replace_all(line, "*").split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    output.trim().lines().map(line).collect()
+}

@@ -1,0 +1,13 @@
+//! End-to-end tests: our real binaries, installed by the real chart, against real services.
+//!
+//! They are one binary, so that they link once and share one sandbox.
+
+mod boundary;
+mod cli;
+mod install;
+mod objects;
+mod operators;
+mod providers;
+mod recovery;
+mod safety;
+mod sandbox;

@@ -1,0 +1,65 @@
+//! MinIO, over TLS, with keys from STS.
+
+use aws_sdk_s3::types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus};
+use serde_json::json;
+use tenure_tests::providers::s3::call;
+use tenure_tests::{eventually, harness, private};
+
+use super::access::assert_confined;
+use super::tenant::{Tenant, assert_refused, everything, everything_and, with_providers};
+
+#[test]
+fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker() {
+    let providers = harness::providers();
+    let minio = providers.minio().unwrap();
+    let mut values = minio.values();
+    values["database"] = json!({"sslMode": "verify-full"});
+    let sandbox = private(with_providers(values));
+    let [acme, locked] = ["acme", "locked"].map(|prefix| Tenant::new(&sandbox, prefix));
+    let admin = &minio.admin().s3;
+    call(admin.create_bucket().bucket(&locked.bucket).object_lock_enabled_for_bucket(true).send())
+        .unwrap();
+    acme.apply(everything());
+    locked.apply(everything_and(json!({
+        "storage": {"buckets": [{"name": "data", "versioning": true}]},
+        "adopt": ["Storage"], "deletionPolicy": "Delete",
+    })));
+    acme.wait_ready();
+    locked.wait_ready();
+    assert_confined(&acme, &locked);
+    assert!(acme.secret("tenure-database")["ca.crt"].contains("CERTIFICATE"));
+
+    // As if seven of the session's twelve hours had passed.
+    let token = || acme.secret("tenure-storage")["AWS_SESSION_TOKEN"].clone();
+    let first = token();
+    let expires = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(5);
+    let aged = json!({"metadata": {"annotations": {"tenure.dev/expires": expires}}});
+    sandbox.kubectl.patch(format!("-n {} secret tenure-storage", acme.namespace), aged).allowed();
+    let second = eventually("renewal", || {
+        let renewed = token();
+        anyhow::ensure!(renewed != first);
+        Ok(renewed)
+    });
+    acme.assert_has_data();
+    acme.edit(json!({"credentialsRevision": 1})).wait_ready();
+    assert_ne!(token(), second);
+    acme.edit(json!({"storage": {"buckets": [{"name": "more"}]}})).wait_ready();
+    acme.s3().put(&format!("{}--more", acme.slug), "a b+c/\u{1}é%20", "").unwrap();
+    assert_refused(acme.s3().get(&acme.bucket, "kept"), "AccessDenied");
+
+    let hold = |status| {
+        let hold = ObjectLockLegalHold::builder().status(status).build();
+        let request = admin.put_object_legal_hold().bucket(&locked.bucket).key("kept");
+        call(request.legal_hold(hold).send()).unwrap();
+    };
+    hold(ObjectLockLegalHoldStatus::On);
+    locked.delete();
+    let blocker = format!("bucket {} cannot be emptied: object \"kept\"", locked.bucket);
+    locked.wait_false("StorageReady", "DeletionBlocked", &blocker);
+    locked.wait_false("Ready", "DeletionBlocked", "lift any lock or legal hold");
+    acme.delete().wait_gone();
+    hold(ObjectLockLegalHoldStatus::Off);
+    locked.wait_gone();
+    let left = minio.admin().buckets().unwrap();
+    assert!(!left.iter().any(|b| b.starts_with(&acme.slug) || *b == locked.bucket), "{left:?}");
+}

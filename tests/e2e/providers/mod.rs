@@ -1,0 +1,13 @@
+//! Identity, storage and database, against real Keycloak, S3 and PostgreSQL.
+
+mod access;
+mod deletion;
+mod drift;
+mod guard;
+mod loss;
+mod minio;
+mod outages;
+mod retention;
+mod rotation;
+mod strangers;
+mod tenant;

@@ -1,0 +1,73 @@
+//! No tenant is lost to a crash, an outage or a restore. `docs/recovery.md` has the method.
+
+mod chaos;
+mod outage;
+mod restore;
+mod rig;
+mod state;
+mod strangers;
+mod sweep;
+
+use serde_json::{Value, json};
+
+use crate::objects::list;
+
+/// Whether this is `make chaos`, which runs everything, or `make test`, which takes a sample.
+fn exhaustive() -> bool {
+    std::env::var_os("TENURE_EXHAUSTIVE").is_some()
+}
+
+/// Fixed for `make test`, so that it does the same each time. A failing test shows it.
+fn seed() -> u64 {
+    let seed = match std::env::var("TENURE_SEED") {
+        Ok(seed) => seed.parse().expect("TENURE_SEED must be a whole number"),
+        Err(_) if exhaustive() => rand::random::<u32>().into(),
+        Err(_) => 1,
+    };
+    println!("TENURE_SEED={seed}");
+    seed
+}
+
+/// A tenant with every part.
+fn full_tenant(slug: &str) -> Value {
+    json!({
+        "apiVersion": "tenure.dev/v1alpha1",
+        "kind": "PlatformTenant",
+        "metadata": {"name": slug},
+        "spec": {
+            "owners": [{"kind": "Group", "name": "developers"}],
+            "quota": {"hard": {"pods": 10}},
+            "identity": {"domains": [format!("{slug}.example")]},
+            "storage": {"buckets": [{"name": "data", "versioning": true}]},
+            "database": {"enabled": true},
+        },
+    })
+}
+
+/// A workload that makes the tenant's operator need the Secret `secret`, and some derived ones.
+fn workload(slug: &str, name: &str, secret: &str) -> Value {
+    json!({
+        "apiVersion": "openbao.org/v1alpha1",
+        "kind": "OpenBaoCluster",
+        "metadata": {"name": name, "namespace": format!("tenant-{slug}")},
+        "spec": {
+            "version": "2.4.0",
+            "replicas": 1,
+            "profile": "Development",
+            "tls": {"enabled": true, "rotationPeriod": "720h"},
+            "storage": {"size": "1Gi"},
+            "unseal": {"credentialsSecretRef": {"name": secret}},
+        },
+    })
+}
+
+/// Chart values under which resync and deletion come soon.
+fn brisk() -> Value {
+    // A call that a busy machine times out would change a status, and look like a stray write.
+    let pace = json!({"resyncSeconds": 3, "timeoutSeconds": 60});
+    let mut values = tenure_tests::harness::for_each_provider(pace);
+    values["maxConcurrentDeletions"] = 1000.into();
+    values["defaultProfile"] =
+        json!({"spec": {"deletionGracePeriod": "1s", "networkIsolation": {"enabled": true}}});
+    values
+}

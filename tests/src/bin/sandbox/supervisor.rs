@@ -1,0 +1,119 @@
+//! The background process that owns the sandbox of `make up`.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use nix::unistd::{Pid, setsid};
+use serde_json::json;
+use tenure_tests::ca::Ca;
+use tenure_tests::providers::Providers;
+use tenure_tests::{Options, Sandbox, Site, block_on, harness, tools};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// The last line that it logs for each `make up`.
+pub const READY: &str = "The sandbox is ready.";
+pub const FAILED: &str = "The sandbox could not be updated.";
+
+const PID_FILE: &str = "sandbox.pid";
+const LOCK_FILE: &str = "sandbox.lock";
+
+/// The running supervisor. Its lock proves that the pid file is not left from before a reboot.
+pub fn find(dir: &Path) -> Result<Option<Pid>> {
+    match File::open(dir.join(LOCK_FILE)) {
+        Ok(lock) if lock.try_lock_shared().is_err() => {
+            let pid = fs::read_to_string(dir.join(PID_FILE))?;
+            Ok(Some(Pid::from_raw(pid.trim().parse()?)))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Runs until it is killed. SIGHUP brings the sandbox up to date with the checkout.
+pub fn run(dir: &Path) -> Result<()> {
+    setsid()?;
+    let lock = File::create(dir.join(LOCK_FILE))?;
+    ensure!(lock.try_lock().is_ok(), "a sandbox is running already");
+    let site = Site::at(dir)?;
+    site.write(PID_FILE, format!("{}\n", std::process::id()))?;
+    let outcome = supervise(&site);
+    // Or the janitor would end us before we had reported the error.
+    fs::remove_file(dir.join(PID_FILE))?;
+    outcome
+}
+
+fn supervise(site: &Arc<Site>) -> Result<()> {
+    let mut hangups = block_on(async { signal(SignalKind::hangup()) })?;
+    let start_providers = || {
+        eprintln!("Starting the providers");
+        Providers::start(site).map(Arc::new)
+    };
+    let providers = harness::wants_providers()?.then(start_providers);
+    let options = Options {
+        providers: providers.transpose()?,
+        prometheus: true,
+        webhook_args: vec!["--drain-seconds=0".into()],
+        ..Options::default()
+    };
+    let sandbox = Sandbox::start(site, options)?;
+    write_env(&sandbox)?;
+    eprintln!("{READY}");
+    while block_on(hangups.recv()).is_some() {
+        match update(&sandbox) {
+            Ok(()) => eprintln!("{READY}"),
+            Err(error) => eprintln!("Error: {error:#}\n{FAILED}"),
+        }
+    }
+    Ok(())
+}
+
+fn update(sandbox: &Sandbox) -> Result<()> {
+    eprintln!("The sandbox is running: starting whatever has stopped");
+    sandbox.cluster().resume()?;
+    if sandbox.addresses.has_providers {
+        let providers = sandbox.providers();
+        providers.processes().iter().try_for_each(|p| p.start())?;
+        providers.wait_ready()?;
+    }
+    sandbox.prometheus().process.start()?;
+    eprintln!("Upgrading the chart, and restarting tenure-webhook and tenure-controller");
+    sandbox.release().upgrade(json!({})).result()?;
+    sandbox.release().roll()?;
+    write_env(sandbox)
+}
+
+fn write_env(sandbox: &Sandbox) -> Result<()> {
+    let (cluster, addresses) = (sandbox.cluster(), &sandbox.addresses);
+    let site = cluster.site();
+    let trust = Ca::sandbox().pem() + &sandbox.webhook_ca()?;
+    let trust = site.write("ca-bundle.crt", trust)?;
+    let webhook = format!("https://localhost:{}", addresses.webhook_port);
+    let mut variables = [
+        ("KUBECONFIG", cluster.kubeconfig().display().to_string()),
+        ("SANDBOX_CA", trust.display().to_string()),
+        ("TENURE_WEBHOOK_URL", webhook),
+        ("TENURE_WEBHOOK_METRICS", addresses.webhook_metrics.clone()),
+        ("TENURE_CONTROLLER_METRICS", addresses.controller_metrics.clone()),
+        ("PROMETHEUS_URL", sandbox.prometheus().url.clone()),
+    ]
+    .map(|(name, value)| (name.to_owned(), value))
+    .to_vec();
+    let mut path = vec![
+        tools::built("tenure-controller")?.with_file_name(""),
+        tools::KUBECTL.prefix()?.join("bin"),
+        tools::HELM.prefix()?.join("bin"),
+    ];
+    if addresses.has_providers {
+        variables.extend(sandbox.providers().env());
+        path.extend(sandbox.providers().path()?);
+    }
+
+    let quote = |value: &str| format!("'{}'", value.replace('\'', r"'\''"));
+    let path = quote(&std::env::join_paths(path)?.to_string_lossy());
+    let mut script = format!("export PATH={path}:\"$PATH\"\n");
+    for (name, value) in variables {
+        script += &format!("export {name}={}\n", quote(&value));
+    }
+    site.write("env", script).map(drop)
+}

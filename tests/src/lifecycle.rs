@@ -1,0 +1,125 @@
+//! The Temporal example: a real dev server, and registries with their workers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tokio_postgres::Config;
+
+use crate::cluster::write_kubeconfig;
+use crate::kubectl::{Args, Outcome};
+use crate::providers::Session;
+use crate::{Kubectl, Process, Program, Site, in_repository, tools};
+
+/// The example's binary, ServiceAccount and namespace.
+pub const NAME: &str = "tenure-lifecycle";
+
+/// Keeps its state in memory.
+pub struct Temporal {
+    site: Arc<Site>,
+    address: String,
+    home: PathBuf,
+    process: Process,
+}
+
+impl Temporal {
+    /// Does not wait for it.
+    pub fn start(site: &Arc<Site>) -> Result<Self> {
+        let (port, home) = (site.port()?, site.data_dir("temporal")?);
+        let program = Program::new(tools::TEMPORAL.bin("temporal")?)
+            .args(["server", "start-dev", "--headless", "--ip=127.0.0.1"])
+            .flag("--port", port.to_string())
+            .flag("--http-port", site.port()?.to_string())
+            .flag("--metrics-port", site.port()?.to_string())
+            .env("HOME", &home)
+            .env("TEMPORAL_VERSION_CHECK_DISABLED", "true");
+        let process = site.spawn("temporal", program)?;
+        Ok(Self { site: site.clone(), address: format!("127.0.0.1:{port}"), home, process })
+    }
+
+    pub fn wait_ready(&self) -> Result<()> {
+        self.process.wait_until(|| self.cli("workflow count").map(drop))
+    }
+
+    /// Runs the `temporal` command.
+    pub fn cli(&self, args: impl Args) -> Result<String> {
+        self.aim(Program::new(tools::TEMPORAL.bin("temporal")?)).args(args.words()).run()
+    }
+
+    fn aim(&self, program: Program) -> Program {
+        program.env("TEMPORAL_ADDRESS", &self.address).env("HOME", &self.home)
+    }
+}
+
+/// Applies the example's RBAC, and writes a kubeconfig for its ServiceAccount.
+pub fn install_account(site: &Site, kubectl: &Kubectl) -> Result<PathBuf> {
+    kubectl.try_apply(std::fs::read_to_string(in_repository("examples/temporal/rbac.yaml"))?)?;
+    let token = kubectl.try_run(["-n", NAME, "create", "token", NAME, "--duration=24h"])?;
+    let url = kubectl.try_run("config view --minify -o jsonpath={.clusters[0].cluster.server}")?;
+    write_kubeconfig(site, "lifecycle.kubeconfig", url.trim(), token.trim())
+}
+
+/// A database, and a worker that has not been started.
+pub struct Registry {
+    pub name: String,
+    pub worker: Process,
+    /// The example's binary, with no way to reach Kubernetes.
+    pub program: Program,
+    url: String,
+}
+
+impl Registry {
+    /// `superuser` creates a login and a database, both called `name`, unless they exist.
+    pub fn new(
+        name: &str,
+        temporal: &Temporal,
+        superuser: &Config,
+        kubeconfig: &std::path::Path,
+    ) -> Result<Self> {
+        let (admin, password) = (Session::open(superuser)?, crate::unique("password"));
+        if admin.query(&format!("SELECT FROM pg_database WHERE datname = '{name}'"))?.is_empty() {
+            admin.query(&format!(r#"CREATE ROLE "{name}" LOGIN"#))?;
+            admin.query(&format!(r#"CREATE DATABASE "{name}" OWNER "{name}""#))?;
+            admin.query(&format!(r#"REVOKE ALL ON DATABASE "{name}" FROM PUBLIC"#))?;
+        }
+        admin.query(&format!(r#"ALTER ROLE "{name}" PASSWORD '{password}'"#))?;
+        let port = superuser.get_ports().first().context("PostgreSQL's port is not set")?;
+        let url = format!("postgres://{name}:{password}@127.0.0.1:{port}/{name}");
+
+        let binary = tools::built(NAME).ok();
+        let binary = binary.context("the example is not built: run `make build-lifecycle`")?;
+        let program =
+            temporal.aim(Program::new(binary)).env("REGISTRY_URL", &url).env("REGISTRY_NAME", name);
+        let worker = program.clone().arg("worker").env("KUBECONFIG", kubeconfig);
+        let worker = Process::new(&temporal.site, &format!("worker-{name}"), worker);
+        Ok(Self { name: name.into(), worker, program, url })
+    }
+
+    /// Starts the worker, and waits until it has connected to everything.
+    pub fn start_worker(&self) -> Result<()> {
+        let starts = || self.worker.log().matches("the worker has started").count();
+        let before = starts();
+        self.worker.start()?;
+        self.worker.wait_until(|| {
+            ensure!(starts() > before, "not yet");
+            Ok(())
+        })
+    }
+
+    /// Runs a command, with `input` as its `/dev/stdin`.
+    pub fn run(&self, args: impl Args, input: &str) -> Outcome {
+        Outcome::of(&self.program, args.words(), input)
+    }
+
+    /// A session as the registry's own login.
+    pub fn sql(&self) -> Result<Session> {
+        Session::from_url(&self.url)
+    }
+
+    /// A tenant's row, straight from PostgreSQL.
+    pub fn row(&self, tenant: &str) -> Result<Value> {
+        let select = format!("SELECT to_jsonb(tenants) FROM tenants WHERE name = '{tenant}'");
+        Ok(serde_json::from_str(self.sql()?.query(&select)?.first().context("no such row")?)?)
+    }
+}
