@@ -22,7 +22,8 @@ use tenure_shared::{
         children::{ChildKind, Seen},
         deletion, reasons, status,
     },
-    process, rules,
+    process::{self, unless_gone},
+    rules,
     tenant::Tenant,
     violation::some_of,
 };
@@ -258,8 +259,7 @@ impl Release<'_> {
     async fn withdraw(&self, seen: &Seen) -> kube::Result<()> {
         let api = self.cluster.api(&seen.kind.api_resource(), &seen.namespace);
         if !seen.terminating {
-            let only_this = Preconditions { uid: Some(seen.uid.clone()), resource_version: None };
-            let params = DeleteParams::default().preconditions(only_this);
+            let params = process::only(Some(seen.uid.clone()));
             return api.delete(&seen.name, &params).await.map(drop);
         }
         let patch = Patch::Merge(json!({"metadata": {
@@ -281,11 +281,4 @@ fn retained(tenant: &Tenant) -> &'static str {
 
 fn reason(tenant: &Tenant) -> &str {
     status::summary(&tenant.status).map_or("", |summary| &summary.reason)
-}
-
-fn unless_gone<T>(answer: kube::Result<T>) -> kube::Result<()> {
-    match answer {
-        Err(error) if !process::answered(&error, 404) => Err(error),
-        _ => Ok(()),
-    }
 }

@@ -52,7 +52,7 @@ pub async fn ensure(
     stands?;
 
     // Credentials are grants too, so a tenant that is new or changed waits even with no binding to add.
-    let settled = tenant.status.observed_generation == Some(tenant.generation)
+    let settled = tenant.has_current_status()
         && Standing::stored(tenant, Part::Namespace.condition())
             .is_some_and(|stored| stored.state == State::Ready);
     if !faults.is_empty()

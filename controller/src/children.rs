@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use kube::{
     Api,
-    api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
+    api::{DynamicObject, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 use tenure_shared::{
@@ -112,21 +112,17 @@ impl Writer<'_> {
     }
 
     async fn delete(&self, seen: &Seen) -> kube::Result<()> {
-        let only_this = Preconditions { uid: Some(seen.uid.clone()), resource_version: None };
+        let only_this = process::only(Some(seen.uid.clone()));
         let deleted = async {
             if seen.is_pinned() {
                 self.overwrite(seen, false, []).await?;
             }
             if !seen.terminating {
-                self.api(seen.kind)
-                    .delete(&seen.name, &DeleteParams::default().preconditions(only_this))
-                    .await?;
+                self.api(seen.kind).delete(&seen.name, &only_this).await?;
             }
             Ok(())
         };
-        deleted
-            .await
-            .or_else(|error| if process::answered(&error, 404) { Ok(()) } else { Err(error) })
+        process::unless_gone(deleted.await)
     }
 
     async fn overwrite(

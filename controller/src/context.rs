@@ -185,7 +185,7 @@ impl Context {
 
     fn tenant_changed(&self, old: Option<&Tenant>, new: Option<&Tenant>) {
         for tenant in old.iter().chain(&new) {
-            match tenant.status.observed_generation == Some(tenant.generation) {
+            match tenant.has_current_status() {
                 true => self.wake(&tenant.target),
                 false => self.queue.push(&tenant.target, Urgency::News),
             }

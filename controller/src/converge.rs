@@ -122,7 +122,7 @@ fn provide(
             return not_requested();
         }
     };
-    let is_current = tenant.status.observed_generation == Some(tenant.generation);
+    let is_current = tenant.has_current_status();
     let stored = Standing::stored(tenant, part.condition()).filter(|_| is_current);
     let stored = stored.filter(|stored| stored.reason != waiting_for_namespace().reason);
     let order = Order::new(ctx, tenant, Goal::Ensure);

@@ -252,10 +252,8 @@ async fn end_workloads(ctx: &Context, tenant: &Tenant) -> Result<Option<Standing
         };
         for workload in workloads {
             if clears && workload.metadata.deletion_timestamp.is_none() {
-                let only_this = Preconditions { uid: workload.uid(), resource_version: None };
-                api.delete(&workload.name_any(), &DeleteParams::default().preconditions(only_this))
-                    .await
-                    .map_err(failed)?;
+                let only_this = process::only(workload.uid());
+                api.delete(&workload.name_any(), &only_this).await.map_err(failed)?;
             }
             remaining.insert(format!("{}/{}", kind.kind, workload.name_any()));
         }

@@ -147,6 +147,11 @@ impl Tenant {
         named.unwrap_or(DEFAULT_PROFILE)
     }
 
+    /// Whether the status was written for the spec as it is now.
+    pub fn has_current_status(&self) -> bool {
+        self.status.observed_generation == Some(self.generation)
+    }
+
     pub fn has_finalizer(&self) -> bool {
         self.finalizers.iter().any(|name| name == names::CLEANUP_FINALIZER)
     }

@@ -13,7 +13,7 @@ use tenure_shared::{
     mark::Mark,
     names,
     plan::reasons,
-    process::{Mirror, Mirrored},
+    process::{Mirror, Mirrored, answered, only, unless_gone},
 };
 use tokio::time::{Instant, sleep};
 
@@ -24,7 +24,7 @@ use super::{
 use crate::{
     provisioning::{
         claim::Claim,
-        secret::{bears, mark_of, marked_metadata, only, status_code},
+        secret::{bears, mark_of, marked_metadata},
     },
     step::{Failure, Job},
 };
@@ -61,7 +61,7 @@ impl<'a> Object<'a> {
     async fn refresh(&mut self) -> Result<(), Failure> {
         self.found = match self.api.get(&self.name).await {
             Ok(found) => Some(found),
-            Err(error) if status_code(&error) == Some(404) => None,
+            Err(error) if answered(&error, 404) => None,
             Err(error) => return Err(self.cannot("read", &error)),
         };
         Ok(())
@@ -145,11 +145,9 @@ impl<'a> Object<'a> {
 
     /// Deletes the object, under whatever reclaim policy it has, and waits until it is gone.
     pub async fn delete(&mut self) -> Result<(), Halt> {
-        if let Some(ours) = self.ours().filter(|_| !self.is_terminating())
-            && let Err(error) = self.api.delete(&self.name, &only(ours)).await
-            && status_code(&error) != Some(404)
-        {
-            return Err(self.cannot("delete", &error).into());
+        if let Some(ours) = self.ours().filter(|_| !self.is_terminating()) {
+            let deleted = self.api.delete(&self.name, &only(ours.uid())).await;
+            unless_gone(deleted).map_err(|error| self.cannot("delete", &error))?;
         }
         self.wait("finalize", BRIEFLY, |object| object.ours().is_none()).await
     }
@@ -190,7 +188,7 @@ impl<'a> Object<'a> {
     }
 
     fn cannot(&self, verb: &str, error: &kube::Error) -> Failure {
-        if verb == "write" && self.found.is_none() && status_code(error) == Some(404) {
+        if verb == "write" && self.found.is_none() && answered(error, 404) {
             let message = format!(
                 "cannot create {}; it needs that namespace, and CloudNativePG 1.30 or later",
                 self.title()
@@ -236,7 +234,7 @@ impl<'a> PasswordSecret<'a> {
             false => self.api.create(&Default::default(), &secret).await,
         };
         let written = match send(expected).await {
-            Err(error) if matches!(status_code(&error), Some(404 | 409)) => send(!expected).await,
+            Err(error) if answered(&error, 404) || answered(&error, 409) => send(!expected).await,
             written => written,
         };
         let written = written.map_err(|error| self.cannot("write", &error))?;
@@ -246,8 +244,7 @@ impl<'a> PasswordSecret<'a> {
     pub async fn delete(&self) -> Result<(), Failure> {
         match self.api.delete(&self.name, &Default::default()).await {
             Err(kube::Error::Api(status)) if status.message.contains(NOT_OUR_SECRET) => Ok(()),
-            Err(error) if status_code(&error) != Some(404) => Err(self.cannot("delete", &error)),
-            _ => Ok(()),
+            deleted => unless_gone(deleted).map_err(|error| self.cannot("delete", &error)),
         }
     }
 

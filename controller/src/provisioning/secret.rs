@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, Preconditions},
+    api::{Patch, PatchParams},
 };
 use serde_json::{Value, json};
-use tenure_shared::names;
+use tenure_shared::{names, process};
 
 use super::claim::Claim;
 use crate::step::{Failure, Job};
@@ -42,12 +42,8 @@ impl<'a> TenantSecret<'a> {
         }
         let secret = Self::read(job, name).await?;
         let Some(ours) = secret.ours() else { return Ok(()) };
-        match secret.api.delete(name, &only(ours)).await {
-            Err(error) if status_code(&error) != Some(404) => {
-                Err(Failure::kubernetes(format!("delete {}", secret.title()), &error))
-            }
-            _ => Ok(()),
-        }
+        process::unless_gone(secret.api.delete(name, &process::only(ours.uid())).await)
+            .map_err(|error| Failure::kubernetes(format!("delete {}", secret.title()), &error))
     }
 
     async fn read(job: &'a Job, name: &'static str) -> Result<Self, Failure> {
@@ -134,17 +130,4 @@ pub fn bears(object: &impl Resource, metadata: &Value) -> bool {
 
 pub fn mark_of(object: &impl Resource) -> Option<&str> {
     object.annotations().get(names::OWNER).map(String::as_str)
-}
-
-/// Deletes the object that was seen, and no namesake.
-pub fn only(object: &impl Resource) -> DeleteParams {
-    DeleteParams::default()
-        .preconditions(Preconditions { uid: object.uid(), resource_version: None })
-}
-
-pub fn status_code(error: &kube::Error) -> Option<u16> {
-    match error {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
-    }
 }

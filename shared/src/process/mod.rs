@@ -12,7 +12,7 @@ use anyhow::{Context, bail};
 pub use dry_run::{guard_fault, pod_security_warnings, prove_guards};
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject},
+    api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
 };
 pub use mirror::{Mirror, Mirrored};
 pub use probes::Probes;
@@ -158,6 +158,19 @@ pub fn api(client: &Client, resource: &ApiResource, namespace: &str) -> Api<Dyna
 /// Whether the API server answered with this HTTP status.
 pub fn answered(error: &kube::Error, code: u16) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == code)
+}
+
+/// For a write that has nothing left to do if its object is gone.
+pub fn unless_gone<T>(answer: kube::Result<T>) -> kube::Result<()> {
+    match answer {
+        Err(error) if !answered(&error, 404) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Deletes the object that was seen, and no namesake.
+pub fn only(uid: Option<String>) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
 }
 
 /// Whether a 404 for this resource means that there are no such objects. They may still exist
