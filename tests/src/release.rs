@@ -1,5 +1,6 @@
 //! Tenure as real Helm installs it, with its Deployments' replicas running on this machine.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -21,6 +22,7 @@ pub struct Release {
     /// Where the API server calls the webhook.
     pub service_port: u16,
     values: Mutex<Value>,
+    chart: Mutex<PathBuf>,
     helm: Program,
     kubectl: Kubectl,
     site: Arc<Site>,
@@ -75,6 +77,7 @@ impl Release {
             webhooks,
             service_port,
             values: Mutex::new(values),
+            chart: Mutex::new(in_repository("manifests/chart")),
             helm,
             kubectl: cluster.kubectl().clone(),
             site,
@@ -85,6 +88,11 @@ impl Release {
     /// Runs Helm in the release's namespace: `helm("rollback tenure 1")`.
     pub fn helm(&self, args: impl Args) -> Outcome {
         Outcome::of(&self.helm, args.words(), "")
+    }
+
+    /// Makes later installs and upgrades use the chart in `folder`.
+    pub fn set_chart(&self, folder: &Path) {
+        *self.chart.lock() = folder.into();
     }
 
     /// `helm install`. Starts no replica.
@@ -101,7 +109,7 @@ impl Release {
         let mut values = self.values();
         merge(&mut values, changes);
         let file = self.site.write("values.json", format!("{values:#}\n"));
-        let (file, chart) = (file.expect("write values"), in_repository("manifests/chart"));
+        let (file, chart) = (file.expect("write values"), self.chart.lock().clone());
         let (file, chart) = (file.to_string_lossy(), chart.to_string_lossy());
         let outcome = self.helm([verb, &self.name, &chart, "--values", &file]);
         if outcome.success {

@@ -29,6 +29,7 @@ pub struct Replica {
     metrics_port: u16,
     apiserver_url: Mutex<String>,
     extra_args: Mutex<Vec<String>>,
+    binaries: Mutex<Option<PathBuf>>,
 }
 
 impl Replica {
@@ -56,12 +57,18 @@ impl Replica {
             metrics_port: site.port()?,
             apiserver_url: Mutex::new(cluster.url().into()),
             extra_args: Mutex::default(),
+            binaries: Mutex::default(),
         })
     }
 
     /// Arguments for later starts. Each `--flag=value` replaces the Deployment's own.
     pub fn set_args(&self, args: &[impl AsRef<str>]) {
         *self.extra_args.lock() = args.iter().map(|arg| arg.as_ref().into()).collect();
+    }
+
+    /// Makes later starts take the binary from `folder`; with `None`, from the checkout's build.
+    pub fn set_binaries(&self, folder: Option<&Path>) {
+        *self.binaries.lock() = folder.map(Into::into);
     }
 
     /// Makes later starts reach the API server at `url`, such as a proxy's.
@@ -145,12 +152,16 @@ impl Replica {
             .split_first()
             .with_context(|| format!("the Deployment {} has no command", self.deployment))?;
         let executable = Path::new(text(executable)).file_name().unwrap_or_default();
+        let executable = match &*self.binaries.lock() {
+            Some(folder) => folder.join(executable),
+            None => tools::built(&executable.to_string_lossy())?,
+        };
 
         let extra = self.extra_args.lock().clone();
         let flag = |arg: &str| arg.split('=').next().map(String::from);
         let args = leading.iter().chain(items(&container["args"])).map(text);
         let args = args.filter(|arg| !extra.iter().any(|other| flag(other) == flag(arg)));
-        let mut program = Program::new(tools::built(&executable.to_string_lossy())?)
+        let mut program = Program::new(executable)
             .args(args.map(|arg| self.relocate(arg)))
             .args(&extra)
             .env("KUBECONFIG", self.kubeconfig(&pod)?);
