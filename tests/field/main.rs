@@ -1,0 +1,14 @@
+//! Slow checks of what happens in the field: `make field`.
+
+// The end-to-end tests' helpers, of which these use a part.
+#[allow(dead_code)]
+#[path = "../e2e/objects.rs"]
+mod objects;
+#[allow(dead_code)]
+#[path = "../e2e/providers/tenant.rs"]
+mod tenant;
+
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
+mod released;
+mod upgrade;
