@@ -172,8 +172,7 @@ fn a_stored_namespace_and_its_children_are_not_drift() {
                 has_workloads: !workloads.is_empty(),
                 seen: &seen,
             };
-            let wanted =
-                [boundary.children(), boundary.bindings.clone(), access.wanted()].concat();
+            let wanted = [boundary.children(), boundary.bindings.clone(), access.wanted()].concat();
             assert_eq!(changes(&wanted, &seen, false), [], "{name}");
         }
     }
