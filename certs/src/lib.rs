@@ -7,6 +7,8 @@ mod files;
 mod keyring;
 mod leaf;
 mod managed;
+#[cfg(test)]
+mod released;
 mod serving;
 mod store;
 
