@@ -3,7 +3,7 @@ SANDBOX := $(or $(CARGO_TARGET_DIR),target)/debug/sandbox
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= 8
 
-.PHONY: build up down test chaos bench generate lifecycle build-lifecycle test-lifecycle
+.PHONY: build up down test field chaos bench generate lifecycle build-lifecycle test-lifecycle
 
 build:
 	cargo build --locked --bins
@@ -18,6 +18,10 @@ test: build
 	@rm -rf target/sandboxes
 	cargo test --locked --no-fail-fast
 	$(MAKE) test-lifecycle
+
+# Slow checks, such as an upgrade from each release. They need the whole git history.
+field: build
+	cargo test --locked --test field
 
 # The Temporal example, which the default build leaves out.
 build-lifecycle:

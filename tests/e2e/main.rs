@@ -9,5 +9,6 @@ mod objects;
 mod operators;
 mod providers;
 mod recovery;
+mod released;
 mod safety;
 mod sandbox;
