@@ -1,5 +1,6 @@
-//! The files that are generated from the Rust types: the chart's CRDs and the API reference.
+//! The files that are generated from the Rust types: the CRDs and two pages of the manual.
 
+mod reasons;
 mod reference;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +11,10 @@ use tenure_shared::api;
 pub fn generated() -> anyhow::Result<Vec<(PathBuf, String)>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let crds = api::crds();
-    let mut files = vec![(root.join("docs/api.md"), reference::page(&crds))];
+    let mut files = vec![
+        (root.join("docs/api.md"), reference::page(&crds)),
+        (root.join("docs/reasons.md"), reasons::page()),
+    ];
     for crd in &crds {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap_or_default();
         let yaml = format!(

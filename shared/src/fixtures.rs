@@ -1,6 +1,6 @@
 //! Objects for unit tests.
 
-use kube::api::DynamicObject;
+use kube::core::DynamicObject;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! What Tenure's webhook, controller and CLI share.
 //!
-//! Everything outside [`process`] is pure: no client, no clock, no `async`.
+//! Everything outside the feature `process` is pure: no client, no clock, no `async`.
 
 pub mod allowlist;
 pub mod amount;
@@ -11,7 +11,9 @@ pub mod mark;
 pub mod names;
 pub mod namespace;
 pub mod plan;
+#[cfg(feature = "process")]
 pub mod process;
+pub mod reason;
 pub mod record;
 pub mod rules;
 pub mod tenant;

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::{
-    api::DynamicObject,
-    core::{Selector, SelectorExt},
-};
+use kube::core::{DynamicObject, Selector, SelectorExt};
 
 use crate::{api::PodSecurity, mark::Mark, names};
 

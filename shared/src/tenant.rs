@@ -3,10 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
-use kube::{
-    api::{ApiResource, DynamicObject},
-    core::GroupVersionKind,
-};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -25,7 +22,11 @@ pub enum TenantKind {
     OpenBaoTenant,
 }
 
-display_as_variant!(TenantKind);
+stored_names!(TenantKind {
+    PlatformTenant = "PlatformTenant",
+    NamespaceTenant = "NamespaceTenant",
+    OpenBaoTenant = "OpenBaoTenant",
+});
 
 impl TenantKind {
     pub const ALL: [Self; 3] = [Self::PlatformTenant, Self::NamespaceTenant, Self::OpenBaoTenant];

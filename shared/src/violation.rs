@@ -5,51 +5,7 @@ use std::fmt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::api::display_as_variant;
-
-/// The fixed word for a rule, in denials, conditions and Events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Reason {
-    Unreadable,
-    UnknownField,
-    InvalidField,
-    Duplicate,
-    Immutable,
-    InvalidName,
-    InvalidSlug,
-    SlugTaken,
-    InvalidNamespace,
-    ProtectedNamespace,
-    NamespaceNotDerived,
-    NamespaceTaken,
-    NamespaceClaimed,
-    ProfileNotFound,
-    InvalidProfile,
-    PodSecurityTooLoose,
-    InvalidQuantity,
-    InvalidQuota,
-    QuotaAboveCeiling,
-    InvalidLimits,
-    InvalidOwner,
-    InvalidMetadata,
-    InvalidDomain,
-    InvalidBucket,
-    ProviderNotConfigured,
-    InvalidRecord,
-    ForeignTarget,
-    ProfileClosed,
-    SelfServiceValues,
-    AdoptionForbidden,
-    DeletionProtected,
-    InvalidSecretName,
-    ReservedSecret,
-    SecretAccessForbidden,
-    TenantTerminating,
-    GateClosed,
-    TenantsRemain,
-}
-
-display_as_variant!(Reason);
+pub use crate::reason::Reason;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Violation {

@@ -9,13 +9,13 @@ use std::{
 
 use jiff::Timestamp;
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use kube::api::DynamicObject;
+use kube::core::DynamicObject;
 use kube_cel::{KubeCelExt, cel};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    api::display_as_variant,
+    api::stored_names,
     config::WorkloadKind,
     names,
     violation::{Reason, Violation, shorten},
@@ -32,7 +32,7 @@ pub enum Access {
     Write,
 }
 
-display_as_variant!(Access);
+stored_names!(Access { Read = "Read", Write = "Write" });
 
 impl Access {
     pub const ALL: [Access; 2] = [Access::Read, Access::Write];

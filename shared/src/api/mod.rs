@@ -21,14 +21,24 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Displays a fieldless enum as its variant's name.
-macro_rules! display_as_variant {
-    ($($name:ty),+) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Debug::fmt(self, f)
+/// Spells out the text of each variant, since marks, records and manifests store it.
+macro_rules! stored_names {
+    ($name:ty { $($variant:ident = $text:literal),+ $(,)? }) => {
+        impl $name {
+            pub const VARIANTS: &[Self] = &[$(Self::$variant),+];
+
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text),+
+                }
             }
         }
-    )+};
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
 }
-pub(crate) use display_as_variant;
+pub(crate) use stored_names;

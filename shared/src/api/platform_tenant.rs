@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LimitRange, PodSecurity, Quota, TenantStatus, display_as_variant, is_default};
+use super::{LimitRange, PodSecurity, Quota, TenantStatus, is_default, stored_names};
 
 /// What the tenant gets. Every field is optional.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -244,4 +244,11 @@ impl Part {
     }
 }
 
-display_as_variant!(OwnerKind, DeletionPolicy, Part);
+stored_names!(OwnerKind { User = "User", Group = "Group", ServiceAccount = "ServiceAccount" });
+stored_names!(DeletionPolicy { Delete = "Delete", Retain = "Retain" });
+stored_names!(Part {
+    Namespace = "Namespace",
+    Identity = "Identity",
+    Storage = "Storage",
+    Database = "Database",
+});

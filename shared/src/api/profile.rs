@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Amounts, LimitRange, Quota, is_default};
+use super::{Amounts, LimitRange, Quota, is_default, stored_names};
 
 pub const DEFAULT_PROFILE: &str = "default";
 pub const DEFAULT_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(10);
@@ -97,22 +97,12 @@ pub enum PodSecurity {
     Restricted,
 }
 
-impl PodSecurity {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Unmanaged => "unmanaged",
-            Self::Privileged => "privileged",
-            Self::Baseline => "baseline",
-            Self::Restricted => "restricted",
-        }
-    }
-}
-
-impl std::fmt::Display for PodSecurity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
+stored_names!(PodSecurity {
+    Unmanaged = "unmanaged",
+    Privileged = "privileged",
+    Baseline = "baseline",
+    Restricted = "restricted",
+});
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::display_as_variant;
+use super::stored_names;
 use crate::amount::Amount;
 
 pub type Amounts = BTreeMap<String, Amount>;
@@ -78,4 +78,8 @@ pub enum LimitType {
     PersistentVolumeClaim,
 }
 
-display_as_variant!(LimitType);
+stored_names!(LimitType {
+    Container = "Container",
+    Pod = "Pod",
+    PersistentVolumeClaim = "PersistentVolumeClaim",
+});

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Part, display_as_variant, is_default};
+use super::{Part, is_default, stored_names};
 
 pub const READY: &str = "Ready";
 pub const SECRET_ACCESS_READY: &str = "SecretAccessReady";
@@ -70,7 +70,19 @@ pub enum DeletionStage {
     Retaining,
 }
 
-display_as_variant!(Phase, DeletionStage);
+stored_names!(Phase {
+    Pending = "Pending",
+    Provisioning = "Provisioning",
+    Ready = "Ready",
+    Degraded = "Degraded",
+    Terminating = "Terminating",
+});
+stored_names!(DeletionStage {
+    Waiting = "Waiting",
+    Held = "Held",
+    Purging = "Purging",
+    Retaining = "Retaining",
+});
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Services {

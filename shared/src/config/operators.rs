@@ -1,7 +1,7 @@
 //! Workload operators: other operators that work inside tenant namespaces.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use kube::{api::ApiResource, core::GroupVersionKind};
+use kube::core::{ApiResource, GroupVersionKind};
 use serde::Deserialize;
 
 use crate::allowlist::{Access, NamesExpression};

@@ -10,13 +10,13 @@ use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
     rbac::v1::{PolicyRule, Role, RoleBinding},
 };
-use kube::api::{ApiResource, DynamicObject};
+use kube::core::{ApiResource, DynamicObject};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
     amount::Amount,
-    api::{OwnerKind, display_as_variant},
+    api::{OwnerKind, stored_names},
     mark::Mark,
     names,
 };
@@ -33,7 +33,13 @@ pub enum ChildKind {
     RoleBinding,
 }
 
-display_as_variant!(ChildKind);
+stored_names!(ChildKind {
+    ResourceQuota = "ResourceQuota",
+    LimitRange = "LimitRange",
+    NetworkPolicy = "NetworkPolicy",
+    Role = "Role",
+    RoleBinding = "RoleBinding",
+});
 
 impl ChildKind {
     pub const ALL: [Self; 5] =

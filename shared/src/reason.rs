@@ -1,0 +1,238 @@
+//! Every reason that Tenure gives. `docs/reasons.md` is generated from the comments here.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+macro_rules! reasons {
+    ($($topic:literal { $($(#[doc = $meaning:literal])+ $name:ident,)+ })+) => {
+        /// The fixed word for a state or a broken rule, in conditions, denials, Events and metrics.
+        /// Users script against these, so none is ever renamed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Reason {
+            $($($(#[doc = $meaning])+ $name,)+)+
+        }
+
+        impl Reason {
+            /// Every reason, under the heading that the manual gives it.
+            pub const BY_TOPIC: &[(&str, &[Reason])] = &[$(($topic, &[$(Self::$name),+])),+];
+
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $($(Self::$name => stringify!($name),)+)+
+                }
+            }
+
+            /// What it means, and what to do about it.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $($(Self::$name => concat!($($meaning),+).trim_start(),)+)+
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    "A manifest breaks a rule" {
+        /// A field has a type or a value that this release cannot read.
+        Unreadable,
+        /// `kubectl tenure` found a field that the kind does not have.
+        UnknownField,
+        /// `kubectl tenure` found a field that the schema refuses.
+        InvalidField,
+        /// `kubectl tenure` found the same object twice in the files.
+        Duplicate,
+        /// An update changes the slug or the namespace. Put it back, or create a new tenant.
+        Immutable,
+        /// The name is too long, or the display name holds a control character.
+        InvalidName,
+        /// The slug is not 2 to 40 lower-case letters, digits and single hyphens.
+        InvalidSlug,
+        /// Another PlatformTenant has this slug.
+        SlugTaken,
+        /// The namespace's name is not a DNS label.
+        InvalidNamespace,
+        /// The namespace is on the install's list of protected namespaces.
+        ProtectedNamespace,
+        /// The namespace does not follow from the slug, and the tenant does not adopt it.
+        NamespaceNotDerived,
+        /// The namespace exists already, or was retained. Add `Namespace` to `spec.adopt` to take it.
+        NamespaceTaken,
+        /// Another tenant holds the namespace, and the message names it.
+        NamespaceClaimed,
+        /// The profile does not exist. Until it does, the tenant keeps what it has and gains nothing.
+        ProfileNotFound,
+        /// The profile cannot be read. Until it can, the tenant keeps what it has and gains nothing.
+        InvalidProfile,
+        /// The Pod Security level is looser than the profile, or the namespace, allows.
+        PodSecurityTooLoose,
+        /// An amount is not a Kubernetes quantity, is negative, or is a fraction of a count.
+        InvalidQuantity,
+        /// The quota has a key or a scope that would enforce nothing.
+        InvalidQuota,
+        /// The quota is above the profile's ceiling. An existing tenant gets the ceiling meanwhile.
+        QuotaAboveCeiling,
+        /// Kubernetes would refuse the LimitRange, or it would give every container a device.
+        InvalidLimits,
+        /// An owner's name or namespace does not fit its kind.
+        InvalidOwner,
+        /// A label or an annotation is malformed, or has a reserved key.
+        InvalidMetadata,
+        /// An e-mail domain is malformed, or is listed twice.
+        InvalidDomain,
+        /// A bucket's name is malformed or too long, or is listed twice.
+        InvalidBucket,
+        /// The tenant asks for a part that this install has no provider for.
+        ProviderNotConfigured,
+        /// A new tenant carries another tenant's record. Leave that annotation out of the copy.
+        InvalidRecord,
+        /// A self-service tenant targets a namespace other than its own.
+        ForeignTarget,
+        /// The profile is not open to self-service in this namespace.
+        ProfileClosed,
+        /// A self-service tenant sets its own quota or limits.
+        SelfServiceValues,
+        /// The author adds to `spec.adopt` without holding the verb `adopt`.
+        AdoptionForbidden,
+        /// The tenant has `deletionProtection`. Set it to false first.
+        DeletionProtected,
+        /// A workload refers to a Secret by something that is not a name.
+        InvalidSecretName,
+        /// A workload would let its operator write one of Tenure's own Secrets.
+        ReservedSecret,
+        /// A workload names a Secret that its author could not reach.
+        SecretAccessForbidden,
+        /// A workload is created in a namespace whose tenant is being deleted.
+        TenantTerminating,
+        /// `helm uninstall` was run while tenants exist. Run `kubectl tenure release` first.
+        TenantsRemain,
+    }
+    "A part is ready" {
+        /// The part exists and works. On `Ready`, every part does.
+        Provisioned,
+        /// The namespace has its boundary, and held other quotas or offending pods when it was claimed.
+        Adopted,
+        /// Each workload operator reaches the Secrets that its workloads name.
+        Granted,
+        /// The tenant does not ask for this part.
+        NotRequested,
+        /// The install has no Keycloak, so tenants have no Organization.
+        NotConfigured,
+    }
+    "A part is on its way" {
+        /// The plugin shows this for a spec that the controller has not seen yet.
+        NotObserved,
+        /// The part is being set up.
+        Provisioning,
+        /// Something new is asked for, and is not granted until `NamespaceReady` is true.
+        WaitingForNamespace,
+        /// The namespace does not exist. The tenant goes on once somebody creates it.
+        NamespaceMissing,
+        /// The namespace is being deleted. A PlatformTenant's is then made again, empty.
+        NamespaceTerminating,
+        /// CloudNativePG has yet to act. If this lasts, check that its Cluster is running.
+        WaitingForCloudNativePG,
+    }
+    "A part is failing" {
+        /// The API server refused a write, or did not answer. Tenure keeps trying.
+        KubernetesError,
+        /// An object in the namespace has the name of one of Tenure's. Delete or rename it.
+        NameTaken,
+        /// A guard policy is missing or weakened, so nothing new is granted. Restore it with Helm.
+        GuardsMissing,
+        /// An allowlist cannot widen until the policy that the message names is enforced.
+        GateClosed,
+        /// The profile lists an operator that the chart's `workloadOperators` lacks.
+        UnknownOperator,
+        /// An operator's workloads cannot be listed, so its access stays as it is.
+        WorkloadsUnknown,
+        /// The Secrets of a workload cannot be worked out, or exceed a limit. Correct that workload.
+        WorkloadFailed,
+        /// The provider gave no answer. Check its address, its `ca.crt` and the network on the way.
+        ProviderUnavailable,
+        /// The provider does not accept Tenure's own credentials, or they lack a right.
+        ProviderAccessDenied,
+        /// The provider answered with another error, which the message quotes.
+        ProviderError,
+        /// The provider's `existingSecret` lacks a key, or cannot be read.
+        ProviderSecretUnusable,
+        /// A resource of the wanted name exists and is not this tenant's. Adopt it, or remove it.
+        NotOwned,
+        /// An Organization, bucket or database has vanished. Restore it, or accept the loss.
+        ResourceLost,
+        /// A `tenure.dev/provisioned-` annotation cannot be read. Restore it, or remove it.
+        RecordUnreadable,
+        /// The store does not yet accept the keys that it issued.
+        KeysNotWorking,
+        /// CloudNativePG reports an error, which the message quotes.
+        CloudNativePGError,
+    }
+    "A tenant is being deleted" {
+        /// Nothing is touched before `status.purgeAfter`.
+        GracePeriod,
+        /// The deletion waits for `kubectl tenure retain` or `kubectl tenure confirm-delete`.
+        DeletionHeld,
+        /// The purge has begun, or a bucket is being emptied.
+        Purging,
+        /// Access is being withdrawn, and the data is kept.
+        Retaining,
+        /// The deletion waits for the workloads that the message names.
+        WorkloadsRemain,
+        /// The database and its role are being dropped.
+        RemovingDatabase,
+        /// The keys and the buckets are being deleted.
+        RemovingStorage,
+        /// The Organization and its groups are being deleted.
+        RemovingIdentity,
+        /// Kubernetes is emptying the namespace.
+        RemovingNamespace,
+        /// The database login is being turned off.
+        RetainingDatabase,
+        /// The storage keys are being deleted.
+        RetainingStorage,
+        /// The Organization is being disabled.
+        RetainingIdentity,
+        /// Something that Tenure cannot clear, such as a legal hold, keeps a resource from going.
+        DeletionBlocked,
+        /// This part is gone, and the deletion goes on with the next.
+        Removed,
+        /// This part is closed to the tenant, and its data is kept.
+        Retained,
+    }
+}
+
+impl Reason {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::BY_TOPIC.iter().flat_map(|(_, reasons)| reasons.iter().copied())
+    }
+
+    /// `None` for a word of a later release.
+    pub fn parse(word: &str) -> Option<Self> {
+        Self::all().find(|reason| reason.as_str() == word)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl From<Reason> for String {
+    fn from(reason: Reason) -> Self {
+        reason.as_str().into()
+    }
+}
+
+impl PartialEq<Reason> for String {
+    fn eq(&self, reason: &Reason) -> bool {
+        self == reason.as_str()
+    }
+}
