@@ -9,7 +9,7 @@ use serde_json::Value;
 use tenure_shared::{
     allowlist::Workload,
     config::Config,
-    plan::children::{ChildKind, Seen},
+    plan::children::{ChildKind, ObservedChild},
 };
 
 use crate::cluster::Cluster;
@@ -17,7 +17,7 @@ use crate::cluster::Cluster;
 #[derive(Default)]
 pub struct Contents {
     /// Every object of the kinds that Tenure keeps, strangers' too, each with its fields.
-    pub objects: Vec<(Seen, Value)>,
+    pub objects: Vec<(ObservedChild, Value)>,
     /// By operator.
     workloads: BTreeMap<String, Vec<Workload>>,
 }
@@ -38,11 +38,11 @@ impl Contents {
     }
 
     /// The objects that are Tenure's.
-    pub fn marked(&self) -> impl Iterator<Item = &Seen> {
+    pub fn marked(&self) -> impl Iterator<Item = &ObservedChild> {
         self.objects.iter().map(|(seen, _)| seen).filter(|seen| seen.marked)
     }
 
-    pub fn access_of(&self, operator: &str) -> Vec<&Seen> {
+    pub fn access_of(&self, operator: &str) -> Vec<&ObservedChild> {
         self.marked().filter(|seen| seen.operator() == Some(operator)).collect()
     }
 
@@ -56,7 +56,7 @@ impl Contents {
         served.flat_map(|(_, workloads)| workloads)
     }
 
-    pub fn fields(&self, of: &Seen) -> &Value {
+    pub fn fields(&self, of: &ObservedChild) -> &Value {
         let found = self.objects.iter().find(|(seen, _)| seen == of);
         found.map_or(&Value::Null, |(_, fields)| fields)
     }
@@ -66,9 +66,9 @@ pub async fn objects(
     cluster: &Cluster,
     kind: ChildKind,
     namespace: &str,
-) -> Result<Vec<(Seen, Value)>> {
+) -> Result<Vec<(ObservedChild, Value)>> {
     let listed = cluster.list(&kind.api_resource(), namespace, "").await?;
-    let read = |object: DynamicObject| (Seen::read(kind, &object), object.data);
+    let read = |object: DynamicObject| (ObservedChild::read(kind, &object), object.data);
     Ok(listed.into_iter().map(read).collect())
 }
 

@@ -11,7 +11,7 @@ use tenure_shared::{
     names,
     namespace::NamespaceState,
     plan::{
-        children::{ChildKind, Seen},
+        children::{ChildKind, ObservedChild},
         status,
     },
     record::{DatabaseRecord, StorageRecord},
@@ -124,7 +124,11 @@ fn branch(name: impl Into<String>, children: impl IntoIterator<Item = Node>) -> 
     Node { children: children.into_iter().collect(), ..leaf(name) }
 }
 
-fn tree(tenant: &Tenant, held: Option<&NamespaceState>, objects: &[(Seen, Value)]) -> Vec<Node> {
+fn tree(
+    tenant: &Tenant,
+    held: Option<&NamespaceState>,
+    objects: &[(ObservedChild, Value)],
+) -> Vec<Node> {
     let standing = |condition: &str, node: Node| match tenant.status.condition(condition) {
         Some(it) => Node { ready: Some(it.status == "True"), reason: it.reason.clone(), ..node },
         None => node,
@@ -155,7 +159,7 @@ fn tree(tenant: &Tenant, held: Option<&NamespaceState>, objects: &[(Seen, Value)
     nodes
 }
 
-fn object(seen: &Seen, fields: &Value) -> Node {
+fn object(seen: &ObservedChild, fields: &Value) -> Node {
     let name = format!("{} {}", seen.kind, seen.name);
     let listing = |name: &str, entries: Vec<String>, none: &str| match entries.is_empty() {
         true => leaf(format!("{name}{none}")),

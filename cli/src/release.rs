@@ -19,7 +19,7 @@ use tenure_shared::{
     config::Config,
     names,
     plan::{
-        children::{ChildKind, Seen},
+        children::{ChildKind, ObservedChild},
         deletion, reasons, status,
     },
     process::{self, unless_gone},
@@ -256,7 +256,7 @@ impl Release<'_> {
     }
 
     /// Takes one step. The pin comes off last, since the controller puts it back on a live object.
-    async fn withdraw(&self, seen: &Seen) -> kube::Result<()> {
+    async fn withdraw(&self, seen: &ObservedChild) -> kube::Result<()> {
         let api = self.cluster.api(&seen.kind.api_resource(), &seen.namespace);
         if !seen.terminating {
             let params = process::only(Some(seen.uid.clone()));

@@ -9,9 +9,9 @@ use tenure_shared::{
     namespace::NamespaceState,
     plan::{
         access::OperatorAccess,
-        children::{Child, Seen, changes},
+        children::{Child, ObservedChild, changes},
         reasons,
-        status::{Standing, State},
+        status::{State, TenantCondition},
     },
     process,
     violation::some_of,
@@ -34,7 +34,7 @@ pub async fn sync(
     namespace: &NamespaceState,
     mark: &Mark,
     entitlement: Entitlement<'_>,
-) -> Result<Standing, Failure> {
+) -> Result<TenantCondition, Failure> {
     let seen = ctx.children_in(&namespace.name);
     let mut operators: Vec<&str> = seen.iter().filter_map(|seen| seen.operator()).collect();
     if let Entitlement::Of(listed) = entitlement {
@@ -57,14 +57,14 @@ pub async fn sync(
         results.push(match (ctx.config.workload_operators.get(*name), is_listed) {
             (_, false) => operator.apply(&[], &operator.seen()).await.map(|()| None),
             (Some(config), _) => operator.sync(config, may_widen).await.map(Some),
-            (None, _) => Ok(Some(Standing::stalled(
+            (None, _) => Ok(Some(TenantCondition::stalled(
                 "UnknownOperator",
                 format!("{name} is not among the chart's workloadOperators; add it there, or take it out of the profile"),
             ))),
         });
     }
 
-    let is_shut = |result: &Result<Option<Standing>, _>| matches!(result, Ok(Some(standing)) if standing.reason == reasons::GATE_CLOSED);
+    let is_shut = |result: &Result<Option<TenantCondition>, _>| matches!(result, Ok(Some(standing)) if standing.reason == reasons::GATE_CLOSED);
     let shut = operators.iter().zip(&results).filter(|(_, result)| is_shut(result));
     let shut: Vec<_> = shut.map(|(name, _)| name.to_string()).collect();
     let has_shut_gate = !shut.is_empty();
@@ -75,7 +75,9 @@ pub async fn sync(
 
     let standings: Vec<_> =
         results.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
-    let Some(worst) = Standing::worst(&standings) else { return Ok(converge::not_requested()) };
+    let Some(worst) = TenantCondition::worst(&standings) else {
+        return Ok(converge::not_requested());
+    };
     if worst.state == State::Ready {
         return Ok(worst.clone());
     }
@@ -87,7 +89,7 @@ pub async fn sync(
     // A guard that is stored takes a moment to bite, and no watch tells when it does.
     match has_shut_gate {
         true => Err(Failure::transient(reasons::GATE_CLOSED, message)),
-        false => Ok(Standing::new(worst.state, &worst.reason, message)),
+        false => Ok(TenantCondition::new(worst.state, &worst.reason, message)),
     }
 }
 
@@ -107,35 +109,35 @@ struct Operator<'a> {
 }
 
 impl Operator<'_> {
-    fn seen(&self) -> Vec<Arc<Seen>> {
+    fn seen(&self) -> Vec<Arc<ObservedChild>> {
         let mut seen = self.ctx.children_in(&self.namespace.name);
         seen.retain(|seen| seen.operator() == Some(self.name));
         seen
     }
 
-    async fn apply(&self, wanted: &[Child], seen: &[Arc<Seen>]) -> Result<(), Failure> {
+    async fn apply(&self, wanted: &[Child], seen: &[Arc<ObservedChild>]) -> Result<(), Failure> {
         let seen: Vec<_> = seen.iter().map(Arc::as_ref).collect();
         apply(self.ctx, &self.namespace.name, changes(wanted, &seen, self.namespace.terminating))
             .await
     }
 
     fn workloads(&self) -> Result<Vec<Arc<Workload>>, Failure> {
-        let mirrors = &self.ctx.workloads[self.name];
-        if let Some(unknown) = mirrors.iter().find(|mirror| !mirror.is_synced()) {
+        let caches = &self.ctx.workloads[self.name];
+        if let Some(unknown) = caches.iter().find(|cache| !cache.is_synced()) {
             let message = format!(
                 "cannot list {}, so {}'s access stays as it is; see the controller's log",
                 unknown.resource.plural, self.name
             );
             return Err(Failure::transient("WorkloadsUnknown", message));
         }
-        Ok(mirrors.iter().flat_map(|mirror| mirror.in_namespace(&self.namespace.name)).collect())
+        Ok(caches.iter().flat_map(|cache| cache.in_namespace(&self.namespace.name)).collect())
     }
 
     async fn sync(
         &self,
         operator: &WorkloadOperator,
         may_widen: bool,
-    ) -> Result<Standing, Failure> {
+    ) -> Result<TenantCondition, Failure> {
         let Self { ctx, namespace, mark, name } = *self;
         let workloads = self.workloads()?;
         let allowlist = Allowlist::of(workloads.iter().map(Arc::as_ref));
@@ -182,16 +184,18 @@ impl Operator<'_> {
                 });
                 let message =
                     format!("{name} waits for {waiting}, because {}", faults.join(", and "));
-                return Ok(Standing::new(State::Failing, reasons::GATE_CLOSED, message));
+                return Ok(TenantCondition::new(State::Failing, reasons::GATE_CLOSED, message));
             }
             self.apply(&wanted, &self.seen()).await?;
         }
         Ok(match allowlist.faults.is_empty() {
-            true => Standing::ready(
+            true => TenantCondition::ready(
                 "Granted",
                 "each operator reaches only the Secrets that its workloads name",
             ),
-            false => Standing::stalled(reasons::WORKLOAD_FAILED, some_of(&allowlist.faults, "\n")),
+            false => {
+                TenantCondition::stalled(reasons::WORKLOAD_FAILED, some_of(&allowlist.faults, "\n"))
+            }
         })
     }
 }

@@ -13,9 +13,9 @@ use tenure_shared::{
     namespace::NamespaceState,
     plan::{
         Boundary, NamespaceEdit,
-        children::{self, Child, ChildKind, Seen},
+        children::{self, Child, ChildKind, ObservedChild},
         reasons,
-        status::{Standing, State},
+        status::{State, TenantCondition},
     },
     process,
     rules::{self, Claim},
@@ -29,14 +29,14 @@ pub async fn ensure(
     ctx: &Context,
     tenant: &Tenant,
     boundary: &Boundary,
-) -> Result<Standing, Failure> {
+) -> Result<TenantCondition, Failure> {
     let namespace = match claim(ctx, tenant, boundary).await? {
         Ok(namespace) => namespace,
         Err(standing) => return Ok(standing),
     };
     let seen = ctx.children_in(&namespace.name);
     let own = seen.iter().map(Arc::as_ref).filter(|seen| seen.operator().is_none());
-    let (bindings, limits): (Vec<&Seen>, Vec<&Seen>) =
+    let (bindings, limits): (Vec<&ObservedChild>, Vec<&ObservedChild>) =
         own.partition(|seen| seen.kind.grants_access());
 
     let wanted = boundary.children();
@@ -53,7 +53,7 @@ pub async fn ensure(
 
     // Credentials are grants too, so a tenant that is new or changed waits even with no binding to add.
     let settled = tenant.has_current_status()
-        && Standing::stored(tenant, Part::Namespace.condition())
+        && TenantCondition::stored(tenant, Part::Namespace.condition())
             .is_some_and(|stored| stored.state == State::Ready);
     if !faults.is_empty()
         && (narrowed != boundary.bindings || (tenant.key.is_platform() && !settled))
@@ -62,16 +62,17 @@ pub async fn ensure(
             "nothing is granted while {}; run helm upgrade to restore it",
             faults.join(", and ")
         );
-        return Ok(Standing::new(State::Failing, "GuardsMissing", message));
+        return Ok(TenantCondition::new(State::Failing, "GuardsMissing", message));
     }
     Ok(match namespace.annotations.get(names::FOUND_WHEN_CLAIMED) {
-        Some(found) => Standing::ready(
+        Some(found) => TenantCondition::ready(
             "Adopted",
             format!("when namespace {} was claimed: {found}", namespace.name),
         ),
-        None => {
-            Standing::ready("Provisioned", format!("namespace {} has its boundary", namespace.name))
-        }
+        None => TenantCondition::ready(
+            "Provisioned",
+            format!("namespace {} has its boundary", namespace.name),
+        ),
     })
 }
 
@@ -82,7 +83,7 @@ async fn claim(
     ctx: &Context,
     tenant: &Tenant,
     boundary: &Boundary,
-) -> Result<Result<Arc<NamespaceState>, Standing>, Failure> {
+) -> Result<Result<Arc<NamespaceState>, TenantCondition>, Failure> {
     let name = &tenant.target;
     let seen = ctx.namespace(name);
     let mut edit = boundary.edit(seen.as_deref());
@@ -90,9 +91,9 @@ async fn claim(
     let failed = |error| Failure::kubernetes(format_args!("claim namespace {name}"), &error);
 
     let (seen, found) = match (rules::claim(&ctx.config, tenant, seen.as_deref()), seen) {
-        (Claim::Refused(violation), _) => return Ok(Err(Standing::violated([&violation]))),
+        (Claim::Refused(violation), _) => return Ok(Err(TenantCondition::violated([&violation]))),
         (_, Some(seen)) if seen.terminating => {
-            return Ok(Err(Standing::pending(
+            return Ok(Err(TenantCondition::pending(
                 "NamespaceTerminating",
                 format!("namespace {name} is being deleted"),
             )));
@@ -102,7 +103,7 @@ async fn claim(
         // A tenant that is being deleted claims nothing new.
         (Claim::Take | Claim::Create, _) if tenant.deleted.is_some() => {
             let message = format!("the tenant no longer holds namespace {name}");
-            return Ok(Err(Standing::pending(reasons::NAMESPACE_MISSING, message)));
+            return Ok(Err(TenantCondition::pending(reasons::NAMESPACE_MISSING, message)));
         }
         (Claim::Take, Some(seen)) => {
             let found = survey(ctx, &seen, &edit).await.map_err(failed)?;
@@ -126,7 +127,7 @@ async fn claim(
         }
         _ => {
             let message = format!("namespace {name} does not exist; this goes on once it does");
-            return Ok(Err(Standing::pending(reasons::NAMESPACE_MISSING, message)));
+            return Ok(Err(TenantCondition::pending(reasons::NAMESPACE_MISSING, message)));
         }
     };
     let claimed = edit_namespace(ctx, &seen, &edit).await?;
@@ -164,7 +165,8 @@ async fn survey(
     let quotas = process::api(&ctx.client, &kind.api_resource(), &namespace.name)
         .list(&Default::default())
         .await?;
-    let others = quotas.iter().map(|quota| Seen::read(kind, quota)).filter(|quota| !quota.marked);
+    let others =
+        quotas.iter().map(|quota| ObservedChild::read(kind, quota)).filter(|quota| !quota.marked);
     let mut found: Vec<_> =
         others.map(|quota| format!("ResourceQuota {} also binds there", quota.name)).collect();
     found.extend(process::pod_security_warnings(&ctx.client, &namespace.name, edit).await?);

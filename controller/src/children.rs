@@ -11,7 +11,7 @@ use kube::{
 use serde_json::{Value, json};
 use tenure_shared::{
     names,
-    plan::children::{Change, Child, ChildKind, Seen},
+    plan::children::{Change, Child, ChildKind, ObservedChild},
     process,
 };
 
@@ -70,7 +70,7 @@ impl Writer<'_> {
         };
         let seen =
             self.api(*kind).get_opt(name).await.map_err(failed)?.ok_or_else(|| failed(conflict))?;
-        let seen = Seen::read(*kind, &seen);
+        let seen = ObservedChild::read(*kind, &seen);
         if !seen.marked {
             let message = format!(
                 "{kind} {name} exists in namespace {} and is not Tenure's; delete or rename it",
@@ -84,7 +84,11 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn put(&self, child: &Child, over: Option<&Seen>) -> kube::Result<Arc<Seen>> {
+    async fn put(
+        &self,
+        child: &Child,
+        over: Option<&ObservedChild>,
+    ) -> kube::Result<Arc<ObservedChild>> {
         let mut object = child.manifest(self.namespace);
         object["metadata"]["resourceVersion"] =
             over.map_or(ONLY_IF_ABSENT, |seen| &seen.resource_version).into();
@@ -97,7 +101,7 @@ impl Writer<'_> {
         Ok(self.ctx.children[&child.kind].remember(&written))
     }
 
-    async fn update(&self, child: &Child, seen: &Seen) -> kube::Result<()> {
+    async fn update(&self, child: &Child, seen: &ObservedChild) -> kube::Result<()> {
         let applied = self.put(child, Some(seen)).await?;
         if child.matches(&applied) {
             return Ok(());
@@ -111,7 +115,7 @@ impl Writer<'_> {
         self.overwrite(&applied, child.pinned, fields).await
     }
 
-    async fn delete(&self, seen: &Seen) -> kube::Result<()> {
+    async fn delete(&self, seen: &ObservedChild) -> kube::Result<()> {
         let only_this = process::only(Some(seen.uid.clone()));
         let deleted = async {
             if seen.is_pinned() {
@@ -127,7 +131,7 @@ impl Writer<'_> {
 
     async fn overwrite(
         &self,
-        seen: &Seen,
+        seen: &ObservedChild,
         pinned: bool,
         fields: impl IntoIterator<Item = (String, Value)>,
     ) -> kube::Result<()> {

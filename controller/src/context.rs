@@ -24,10 +24,10 @@ use tenure_shared::{
     names,
     namespace::NamespaceState,
     plan::{
-        children::{ChildKind, Seen},
+        children::{ChildKind, ObservedChild},
         deletion,
     },
-    process::{self, Mirror, Mirrored, NamedProfile, Process},
+    process::{self, Cache, Cacheable, NamedProfile, Process},
     rules,
     tenant::{Tenant, TenantKind},
 };
@@ -46,7 +46,7 @@ const OPTIONAL_SYNC_TIMEOUT: Duration = Duration::from_secs(15);
 /// Only that it has changed matters.
 struct Crd;
 
-impl Mirrored for Crd {}
+impl Cacheable for Crd {}
 
 pub struct Context {
     pub config: Arc<Config>,
@@ -56,14 +56,14 @@ pub struct Context {
     pub queue: Queue,
     /// One for each configured provider.
     pub lanes: BTreeMap<Part, Lane>,
-    pub tenants: BTreeMap<TenantKind, Arc<Mirror<Tenant>>>,
-    pub profiles: Arc<Mirror<NamedProfile>>,
-    pub namespaces: Arc<Mirror<NamespaceState>>,
-    pub children: BTreeMap<ChildKind, Arc<Mirror<Seen>>>,
+    pub tenants: BTreeMap<TenantKind, Arc<Cache<Tenant>>>,
+    pub profiles: Arc<Cache<NamedProfile>>,
+    pub namespaces: Arc<Cache<NamespaceState>>,
+    pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
     /// By operator, one for each of its kinds.
-    pub workloads: BTreeMap<String, Vec<Arc<Mirror<Workload>>>>,
-    policies: Arc<Mirror<ValidatingAdmissionPolicy>>,
-    bindings: Arc<Mirror<ValidatingAdmissionPolicyBinding>>,
+    pub workloads: BTreeMap<String, Vec<Arc<Cache<Workload>>>>,
+    policies: Arc<Cache<ValidatingAdmissionPolicy>>,
+    bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
     /// The operators whose Secrets wait at the gate, by namespace.
     pub shut_gates: Mutex<HashMap<String, Vec<String>>>,
     pub default_profile_changed: Notify,
@@ -74,12 +74,12 @@ pub struct Context {
 impl Context {
     pub fn follow(process: &mut Process, election: Arc<Election>) -> Arc<Self> {
         let ctx = Arc::new(Self::new(process, election));
-        for mirror in ctx.tenants.values() {
-            ctx.on(process, mirror, Self::tenant_changed);
+        for cache in ctx.tenants.values() {
+            ctx.on(process, cache, Self::tenant_changed);
         }
         // Deleting a CRD changes nothing on the tenants that are terminating already.
         for kind in ctx.config.tenant_kinds() {
-            let crd = Mirror::new(ApiResource::erase::<CustomResourceDefinition>(&()), |_| Crd);
+            let crd = Cache::new(ApiResource::erase::<CustomResourceDefinition>(&()), |_| Crd);
             ctx.on(process, &Arc::new(crd.with_name(&kind.crd_name())), |ctx, _, _| {
                 ctx.wake_tenants(|tenant| tenant.deleted.is_some());
             });
@@ -96,14 +96,14 @@ impl Context {
         ctx.on(process, &ctx.namespaces, |ctx, old, new| {
             new.or(old).inspect(|namespace| ctx.wake(&namespace.name));
         });
-        for mirror in ctx.children.values() {
-            ctx.on(process, mirror, |ctx, old, new| match (old, new) {
+        for cache in ctx.children.values() {
+            ctx.on(process, cache, |ctx, old, new| match (old, new) {
                 (Some(old), Some(new)) if !new.differs_from(old) => {}
                 _ => drop(new.or(old).inspect(|child| ctx.wake(&child.namespace))),
             });
         }
-        for mirror in ctx.workloads.values().flatten() {
-            ctx.on(process, mirror, |ctx, old, new| {
+        for cache in ctx.workloads.values().flatten() {
+            ctx.on(process, cache, |ctx, old, new| {
                 let changed = new.or(old).filter(|_| old != new);
                 changed.inspect(|workload| ctx.queue.push(&workload.namespace, Urgency::News));
             });
@@ -121,22 +121,23 @@ impl Context {
         let config = &process.config;
         let tenants = |kind: TenantKind| {
             let config = config.clone();
-            let mirror =
-                Mirror::new(kind.api_resource(), move |object| Tenant::read(&config, kind, object));
-            (kind, Arc::new(mirror.optional(kind == TenantKind::OpenBaoTenant)))
+            let cache =
+                Cache::new(kind.api_resource(), move |object| Tenant::read(&config, kind, object));
+            (kind, Arc::new(cache.optional(kind == TenantKind::OpenBaoTenant)))
         };
         let children = |kind: ChildKind| {
-            let mirror = Mirror::new(kind.api_resource(), move |object| Seen::read(kind, object));
-            (kind, Arc::new(mirror.with_label(names::INSTALLATION_LABEL)))
+            let cache =
+                Cache::new(kind.api_resource(), move |object| ObservedChild::read(kind, object));
+            (kind, Arc::new(cache.with_label(names::INSTALLATION_LABEL)))
         };
         let workloads = config.workload_operators.iter().map(|(name, operator)| {
-            let mirrors = operator.workloads.iter().cloned().map(|kind| {
+            let caches = operator.workloads.iter().cloned().map(|kind| {
                 Arc::new(
-                    Mirror::new(kind.api_resource(), move |object| Workload::read(&kind, object))
+                    Cache::new(kind.api_resource(), move |object| Workload::read(&kind, object))
                         .optional(true),
                 )
             });
-            (name.clone(), mirrors.collect())
+            (name.clone(), caches.collect())
         });
         Self {
             config: config.clone(),
@@ -145,18 +146,18 @@ impl Context {
             queue: Queue::new(MAX_BACKOFF),
             lanes: Part::PROVIDED
                 .into_iter()
-                .filter_map(|part| Some((part, Lane::new(part, config.pace(part)?))))
+                .filter_map(|part| Some((part, Lane::new(part, config.provider_limits(part)?))))
                 .collect(),
             tenants: config.tenant_kinds().map(tenants).collect(),
             profiles: Arc::new(process::profiles()),
-            namespaces: Arc::new(Mirror::new(process::namespace_resource(), NamespaceState::read)),
+            namespaces: Arc::new(Cache::new(process::namespace_resource(), NamespaceState::read)),
             children: ChildKind::ALL.map(children).into(),
             workloads: workloads.collect(),
-            policies: Arc::new(Mirror::new(
+            policies: Arc::new(Cache::new(
                 ApiResource::erase::<ValidatingAdmissionPolicy>(&()),
                 typed,
             )),
-            bindings: Arc::new(Mirror::new(
+            bindings: Arc::new(Cache::new(
                 ApiResource::erase::<ValidatingAdmissionPolicyBinding>(&()),
                 typed,
             )),
@@ -166,14 +167,14 @@ impl Context {
         }
     }
 
-    fn on<V: Mirrored>(
+    fn on<V: Cacheable>(
         self: &Arc<Self>,
         process: &mut Process,
-        mirror: &Arc<Mirror<V>>,
+        cache: &Arc<Cache<V>>,
         changed: impl Fn(&Self, Option<&V>, Option<&V>) + Send + Sync + 'static,
     ) {
         let ctx = self.clone();
-        process.follow(mirror, move |old, new| changed(&ctx, old, new));
+        process.follow(cache, move |old, new| changed(&ctx, old, new));
     }
 
     /// A new leader finds the whole fleet queued, and nearly all of it needs nothing. So until
@@ -249,7 +250,7 @@ impl Context {
     }
 
     fn wake_tenants(&self, is_affected: impl Fn(&Tenant) -> bool) {
-        let all = self.tenants.values().flat_map(|mirror| mirror.all());
+        let all = self.tenants.values().flat_map(|cache| cache.all());
         all.filter(|tenant| is_affected(tenant))
             .for_each(|tenant| self.queue.push_afresh(&tenant.target, Urgency::Bulk));
     }
@@ -257,8 +258,8 @@ impl Context {
     pub async fn synced(&self) {
         let (foreign, own): (Vec<_>, Vec<_>) =
             self.tenants.iter().partition(|(kind, _)| **kind == TenantKind::OpenBaoTenant);
-        join_all(own.iter().map(|(_, mirror)| mirror.synced())).await;
-        join_all(self.children.values().map(|mirror| mirror.synced())).await;
+        join_all(own.iter().map(|(_, cache)| cache.synced())).await;
+        join_all(self.children.values().map(|cache| cache.synced())).await;
         tokio::join!(
             self.profiles.synced(),
             self.namespaces.synced(),
@@ -266,8 +267,8 @@ impl Context {
             self.bindings.synced()
         );
         let optional = async {
-            join_all(foreign.iter().map(|(_, mirror)| mirror.synced())).await;
-            join_all(self.workloads.values().flatten().map(|mirror| mirror.synced())).await;
+            join_all(foreign.iter().map(|(_, cache)| cache.synced())).await;
+            join_all(self.workloads.values().flatten().map(|cache| cache.synced())).await;
         };
         let _ = tokio::time::timeout(OPTIONAL_SYNC_TIMEOUT, optional).await;
     }
@@ -286,8 +287,8 @@ impl Context {
     }
 
     /// Tenure's objects in a namespace.
-    pub fn children_in(&self, namespace: &str) -> Vec<Arc<Seen>> {
-        self.children.values().flat_map(|mirror| mirror.in_namespace(namespace)).collect()
+    pub fn children_in(&self, namespace: &str) -> Vec<Arc<ObservedChild>> {
+        self.children.values().flat_map(|cache| cache.in_namespace(namespace)).collect()
     }
 
     pub fn policies(&self) -> Policies {

@@ -6,7 +6,7 @@ use tenure_shared::{
     api::{Part, SECRET_ACCESS_READY, Services},
     plan::{
         Boundary,
-        status::{Standing, State},
+        status::{State, TenantCondition},
     },
     rules::{self, Facts},
     tenant::Tenant,
@@ -47,7 +47,7 @@ pub async fn converge(ctx: &Context, tenant: &mut Arc<Tenant>) -> Outcome {
         Some(boundary) => {
             outcome.settle(metrics::step("boundary", boundary::ensure(ctx, tenant, boundary)).await)
         }
-        None => Standing::violated(found.blocking()),
+        None => TenantCondition::violated(found.blocking()),
     };
     let stands = boundary.is_some() && standing.state == State::Ready;
     let clamped: Vec<_> = found
@@ -56,7 +56,7 @@ pub async fn converge(ctx: &Context, tenant: &mut Arc<Tenant>) -> Outcome {
         .filter(|violation| violation.reason == Reason::QuotaAboveCeiling)
         .collect();
     if stands && !clamped.is_empty() {
-        standing = Standing::violated(clamped);
+        standing = TenantCondition::violated(clamped);
         standing.message.push_str("\nThe ceiling applies meanwhile.");
     }
     outcome.parts.push((Part::Namespace.condition(), standing));
@@ -97,8 +97,8 @@ pub async fn converge(ctx: &Context, tenant: &mut Arc<Tenant>) -> Outcome {
     outcome
 }
 
-pub fn waiting_for_namespace() -> Standing {
-    Standing::progressing("WaitingForNamespace", "this waits for NamespaceReady")
+pub fn waiting_for_namespace() -> TenantCondition {
+    TenantCondition::progressing("WaitingForNamespace", "this waits for NamespaceReady")
 }
 
 /// Hands one part to its provider's lane, and reads the lane's last word on it.
@@ -108,13 +108,13 @@ fn provide(
     part: Part,
     boundary_stands: bool,
     services: &mut Services,
-) -> Standing {
+) -> TenantCondition {
     let lane = ctx.lanes.get(&part);
     let lane = match (lane, tenant.involves(&ctx.config, part)) {
         (Some(lane), true) => lane,
         (None, true) => return not_configured(part),
         (None, false) if part == Part::Identity => {
-            return Standing::ready("NotConfigured", "this install has no Keycloak");
+            return TenantCondition::ready("NotConfigured", "this install has no Keycloak");
         }
         (_, false) => {
             lane.inspect(|lane| lane.forget(tenant));
@@ -123,7 +123,7 @@ fn provide(
         }
     };
     let is_current = tenant.has_current_status();
-    let stored = Standing::stored(tenant, part.condition()).filter(|_| is_current);
+    let stored = TenantCondition::stored(tenant, part.condition()).filter(|_| is_current);
     let stored = stored.filter(|stored| stored.reason != waiting_for_namespace().reason);
     let order = Order::new(ctx, tenant, Goal::Ensure);
     // What this spec was granted is kept up whatever befalls the boundary, or keys would expire.
@@ -137,19 +137,19 @@ fn provide(
             report.standing
         }
         None if may_run => stored.unwrap_or_else(|| {
-            Standing::progressing("Provisioning", format!("setting up the {}", part.key()))
+            TenantCondition::progressing("Provisioning", format!("setting up the {}", part.key()))
         }),
         None => waiting_for_namespace(),
     }
 }
 
-pub fn not_requested() -> Standing {
-    Standing::ready("NotRequested", "the tenant does not ask for this")
+pub fn not_requested() -> TenantCondition {
+    TenantCondition::ready("NotRequested", "the tenant does not ask for this")
 }
 
-pub fn not_configured(part: Part) -> Standing {
+pub fn not_configured(part: Part) -> TenantCondition {
     let key = part.key();
-    Standing::stalled(
+    TenantCondition::stalled(
         "ProviderNotConfigured",
         format!("this install has no {key} provider; set the chart value {key}.enabled"),
     )

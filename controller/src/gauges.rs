@@ -17,8 +17,8 @@ pub fn measure(ctx: &Context, stuck_after: Duration) {
     }
     let overdue = Timestamp::now().saturating_sub(stuck_after).unwrap_or(Timestamp::MIN);
     let (mut held, mut stuck) = (0, 0);
-    for (kind, mirror) in &ctx.tenants {
-        let tenants = mirror.all();
+    for (kind, cache) in &ctx.tenants {
+        let tenants = cache.all();
         for phase in Phase::ALL {
             let count = tenants
                 .iter()

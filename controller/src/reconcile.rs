@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenure_shared::{
     api::TenantStatus,
-    plan::{reasons, status::Standing},
+    plan::{reasons, status::TenantCondition},
     tenant::Tenant,
 };
 
@@ -24,9 +24,9 @@ const QUIET_RETRIES: u32 = 4;
 /// How a pass over one tenant went.
 pub struct Outcome {
     /// By condition type.
-    pub parts: Vec<(&'static str, Standing)>,
+    pub parts: Vec<(&'static str, TenantCondition)>,
     /// How its deletion stands, once it is deleted.
-    pub deletion: Option<Standing>,
+    pub deletion: Option<TenantCondition>,
     /// Only the fields beside phase and conditions count.
     pub status: TenantStatus,
     pub next: Next,
@@ -46,7 +46,7 @@ impl Outcome {
     }
 
     /// A step's result as a standing. What a cache cannot see the end of is tried again.
-    pub fn settle(&mut self, result: Result<Standing, Failure>) -> Standing {
+    pub fn settle(&mut self, result: Result<TenantCondition, Failure>) -> TenantCondition {
         result.unwrap_or_else(|failure| {
             self.next = Next::Backoff;
             self.stumbled |= failure.reason == reasons::KUBERNETES_ERROR;
@@ -67,7 +67,7 @@ pub async fn work(ctx: Arc<Context>) -> anyhow::Result<()> {
 
 async fn reconcile(ctx: &Context, namespace: &str) -> Next {
     let mut tenants: Vec<_> =
-        ctx.tenants.values().flat_map(|mirror| mirror.indexed(namespace)).collect();
+        ctx.tenants.values().flat_map(|cache| cache.indexed(namespace)).collect();
     // Whoever may displace goes first, then whoever held the namespace before, then the oldest.
     tenants.sort_by_key(|tenant| {
         (tenant.key.is_self_service(&ctx.config), tenant.status.namespace.is_none(), tenant.created)

@@ -18,7 +18,7 @@ use tenure_shared::{
     mark::Mark,
     plan::{
         deletion, reasons,
-        status::{Standing, State},
+        status::{State, TenantCondition},
     },
     process, record,
     tenant::Tenant,
@@ -80,9 +80,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn standing(&self) -> Standing {
+    pub fn standing(&self) -> TenantCondition {
         let state = if self.needs_admin { State::Stalled } else { State::Failing };
-        Standing::new(state, self.reason, &self.message)
+        TenantCondition::new(state, self.reason, &self.message)
     }
 
     pub fn transient(reason: &'static str, message: impl Into<String>) -> Self {

@@ -20,9 +20,9 @@ use tenure_shared::{
     namespace::NamespaceState,
     plan::{
         NamespaceEdit,
-        deletion::{self, Circumstances, Course},
+        deletion::{self, Circumstances, DeletionDecision},
         reasons,
-        status::{Standing, State},
+        status::{State, TenantCondition},
     },
     process, rules,
     tenant::{Tenant, TenantKind},
@@ -74,26 +74,26 @@ pub async fn advance(ctx: &Context, tenant: &mut Arc<Tenant>) -> Result<Option<O
     };
     let held = namespace.filter(|namespace| rules::holds(&ctx.config, tenant, namespace));
 
-    let (stage, mut outcome) = match deletion::course(&ctx.config, tenant, circumstances) {
-        Course::Release => return report::release(ctx, tenant).await.map(|()| None),
-        Course::Hold(standing) => (
+    let (stage, mut outcome) = match deletion::decide(&ctx.config, tenant, circumstances) {
+        DeletionDecision::Release => return report::release(ctx, tenant).await.map(|()| None),
+        DeletionDecision::Hold(standing) => (
             DeletionStage::Held,
             Outcome { deletion: Some(standing), ..converge::converge(ctx, tenant).await },
         ),
-        Course::Wait(until) => {
+        DeletionDecision::Wait(until) => {
             let mut outcome = converge::converge(ctx, tenant).await;
             let message = format!(
                 "nothing is destroyed before {until}; to keep it all, set spec.deletionPolicy to Retain"
             );
-            outcome.deletion = Some(Standing::progressing(reasons::GRACE_PERIOD, message));
+            outcome.deletion = Some(TenantCondition::progressing(reasons::GRACE_PERIOD, message));
             outcome.next = outcome.next.min(Next::After(
                 Duration::try_from(until.duration_since(now)).unwrap_or_default(),
             ));
             (DeletionStage::Waiting, outcome)
         }
-        course => {
-            let (stage, goal) = match course {
-                Course::Retain => (DeletionStage::Retaining, Goal::Retain),
+        decision => {
+            let (stage, goal) = match decision {
+                DeletionDecision::Retain => (DeletionStage::Retaining, Goal::Retain),
                 _ => (DeletionStage::Purging, Goal::Remove),
             };
             let mut teardown = Teardown { ctx, goal, held, outcome: unchanged(tenant) };
@@ -127,7 +127,7 @@ fn unchanged(tenant: &Tenant) -> Outcome {
         .chain(Part::PROVIDED)
         .map(Part::condition)
         .chain([SECRET_ACCESS_READY]);
-    let parts = conditions.filter_map(|name| Some((name, Standing::stored(tenant, name)?)));
+    let parts = conditions.filter_map(|name| Some((name, TenantCondition::stored(tenant, name)?)));
     Outcome { parts: parts.collect(), ..Outcome::new(tenant) }
 }
 
@@ -158,7 +158,7 @@ impl Teardown<'_> {
         if tenant.key.is_platform() && tenant.status.deletion != Some(stage) {
             record_stage(tenant, &mut self.outcome, stage, purge_after);
             self.outcome.deletion =
-                Some(Standing::progressing(&stage.to_string(), "the teardown has begun"));
+                Some(TenantCondition::progressing(&stage.to_string(), "the teardown has begun"));
             report::write(self.ctx, tenant, &self.outcome).await?;
         }
         let blocker = metrics::step("teardown", self.first_blocker(tenant)).await;
@@ -166,7 +166,7 @@ impl Teardown<'_> {
         Ok(self.outcome.deletion.is_some())
     }
 
-    async fn first_blocker(&mut self, tenant: &Tenant) -> Result<Option<Standing>, Failure> {
+    async fn first_blocker(&mut self, tenant: &Tenant) -> Result<Option<TenantCondition>, Failure> {
         let (ctx, mark) = (self.ctx, tenant.mark(&self.ctx.config));
         if let Some(namespace) = &self.held {
             if self.goal == Goal::Remove
@@ -200,7 +200,7 @@ impl Teardown<'_> {
         boundary::edit_namespace(ctx, namespace, &edit).await.map(|_| None)
     }
 
-    fn end_part(&mut self, tenant: &Tenant, part: Part) -> Option<Standing> {
+    fn end_part(&mut self, tenant: &Tenant, part: Part) -> Option<TenantCondition> {
         let Some(lane) = self.ctx.lanes.get(&part) else {
             let mut blocker = converge::not_configured(part);
             blocker.message.push_str(", or set spec.deletionPolicy to Retain to leave it behind");
@@ -216,14 +216,14 @@ impl Teardown<'_> {
         let blocker = match lane.report(&order).map(|report| report.standing) {
             Some(standing) if standing.state == State::Ready => None,
             Some(standing) => Some(standing),
-            None => Some(Standing::progressing(
+            None => Some(TenantCondition::progressing(
                 &format!("{doing}{part}"),
                 format!("waiting for the {} provider", part.key()),
             )),
         };
         let standing = blocker
             .clone()
-            .unwrap_or_else(|| Standing::progressing(done, "the tenant is being deleted"));
+            .unwrap_or_else(|| TenantCondition::progressing(done, "the tenant is being deleted"));
         let conditions =
             self.outcome.parts.iter_mut().filter(|(name, _)| *name == part.condition());
         conditions.for_each(|(_, stored)| *stored = standing.clone());
@@ -232,7 +232,7 @@ impl Teardown<'_> {
 }
 
 /// Deletes a PlatformTenant's workloads, and names those that remain. Other kinds only wait.
-async fn end_workloads(ctx: &Context, tenant: &Tenant) -> Result<Option<Standing>, Failure> {
+async fn end_workloads(ctx: &Context, tenant: &Tenant) -> Result<Option<TenantCondition>, Failure> {
     let (children, clears) =
         (ctx.children_in(&tenant.target), deletion::clears_namespace(&ctx.config, tenant));
     let has_access = |name: &str| children.iter().any(|child| child.operator() == Some(name));
@@ -267,10 +267,14 @@ async fn end_workloads(ctx: &Context, tenant: &Tenant) -> Result<Option<Standing
         some_of(&remaining, ", "),
         tenant.target
     );
-    Ok((!remaining.is_empty()).then(|| Standing::progressing(reasons::WORKLOADS_REMAIN, message)))
+    Ok((!remaining.is_empty())
+        .then(|| TenantCondition::progressing(reasons::WORKLOADS_REMAIN, message)))
 }
 
-async fn delete_namespace(ctx: &Context, namespace: &NamespaceState) -> Result<Standing, Failure> {
+async fn delete_namespace(
+    ctx: &Context,
+    namespace: &NamespaceState,
+) -> Result<TenantCondition, Failure> {
     let NamespaceState { name, uid, resource_version, remaining, .. } = namespace;
     if !namespace.terminating {
         // The version too: the mark that was read must be the mark that it has now.
@@ -291,5 +295,5 @@ async fn delete_namespace(ctx: &Context, namespace: &NamespaceState) -> Result<S
             remaining.join("; ")
         ),
     };
-    Ok(Standing::progressing("RemovingNamespace", message))
+    Ok(TenantCondition::progressing("RemovingNamespace", message))
 }

@@ -1,6 +1,6 @@
 //! The gate: whether the admission policies that make a grant safe are enforced in a namespace.
 //!
-//! This is what can be told by reading. The controller also proves by a dry run that the guards bite.
+//! This is what can be told by reading. The controller also proves by a dry run that the guards are enforced.
 
 use k8s_openapi::api::admissionregistration::v1::{
     MatchResources, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,

@@ -11,17 +11,17 @@ use tenure_shared::{
     config::Config,
     names,
     namespace::NamespaceState,
-    process::{self, Mirror, Mirrored, NamedProfile, Process},
+    process::{self, Cache, Cacheable, NamedProfile, Process},
     tenant::{Tenant, TenantKey, TenantKind},
 };
 
 pub struct Cluster {
     pub config: Arc<Config>,
     pub client: Client,
-    profiles: Arc<Mirror<NamedProfile>>,
+    profiles: Arc<Cache<NamedProfile>>,
     /// Only the claims, without labels.
-    claims: Arc<Mirror<NamespaceState>>,
-    registered: Arc<Mirror<Registered>>,
+    claims: Arc<Cache<NamespaceState>>,
+    registered: Arc<Cache<Registered>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +37,7 @@ struct Registered {
     namespace: String,
 }
 
-impl Mirrored for Registered {
+impl Cacheable for Registered {
     fn index_keys(&self) -> Vec<String> {
         vec![slug_key(&self.slug), self.namespace.clone()]
     }
@@ -55,13 +55,13 @@ impl Cluster {
             config: config.clone(),
             client: process.client.clone(),
             profiles: Arc::new(process::profiles()),
-            claims: Arc::new(Mirror::new(process::namespace_resource(), |object| {
+            claims: Arc::new(Cache::new(process::namespace_resource(), |object| {
                 let NamespaceState { mut annotations, terminating, .. } =
                     NamespaceState::read(object);
                 let annotations = annotations.remove_entry(names::OWNER).into_iter().collect();
                 NamespaceState { annotations, terminating, ..NamespaceState::default() }
             })),
-            registered: Arc::new(Mirror::new(kind.api_resource(), move |object| {
+            registered: Arc::new(Cache::new(kind.api_resource(), move |object| {
                 let Tenant { key, slug, target, .. } = Tenant::read(&config, kind, object);
                 Registered { key, slug, namespace: target }
             })),

@@ -13,7 +13,7 @@ use tenure_shared::{
     config::Config,
     names,
     plan::{
-        deletion::{self, Circumstances, Course},
+        deletion::{self, Circumstances, DeletionDecision},
         reasons,
     },
     rules,
@@ -163,22 +163,22 @@ impl<'a> Deletion<'a> {
             purge_after: deletion::purge_after(tenant, tenant.deleted.unwrap_or(now), grace),
             now,
         };
-        let course = deletion::course(config, tenant, circumstances);
-        if course == Course::Release {
+        let decision = deletion::decide(config, tenant, circumstances);
+        if decision == DeletionDecision::Release {
             return entry.warnings.push("it owns nothing, so nothing else is touched".into());
         }
         let name = &tenant.key.name;
         let destroys = deletion::destroys(tenant);
-        match course {
-            Course::Hold(ref why) if why.reason != reasons::DELETION_HELD => {
+        match decision {
+            DeletionDecision::Hold(ref why) if why.reason != reasons::DELETION_HELD => {
                 entry.warnings.push(format!("it would be held: {}", why.message));
             }
-            Course::Hold(_) => entry.warnings.push(format!(
+            DeletionDecision::Hold(_) => entry.warnings.push(format!(
                 "it would be held, as over {} tenants would be terminating at once or it is held already; \
                  kubectl tenure confirm-delete {name} lets it go on",
                 config.max_concurrent_deletions
             )),
-            Course::Wait(until) => entry.warnings.push(format!(
+            DeletionDecision::Wait(until) => entry.warnings.push(format!(
                 "this begins after {:#}; to keep the data: kubectl tenure retain {name}",
                 jiff::SignedDuration::from_secs(until.duration_since(now).as_secs())
             )),
@@ -201,7 +201,7 @@ impl<'a> Deletion<'a> {
             }
             if !workloads.is_empty() {
                 let workloads = some_of(workloads, ", ");
-                entry.warnings.push(match course == Course::Retain {
+                entry.warnings.push(match decision == DeletionDecision::Retain {
                     true => format!("the operator of {workloads} would lose its access"),
                     false => format!("it would wait until you delete {workloads}"),
                 });

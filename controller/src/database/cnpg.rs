@@ -13,7 +13,7 @@ use tenure_shared::{
     mark::Mark,
     names,
     plan::reasons,
-    process::{Mirror, Mirrored, answered, only, unless_gone},
+    process::{Cache, Cacheable, answered, only, unless_gone},
 };
 use tokio::time::{Instant, sleep};
 
@@ -263,17 +263,17 @@ pub struct Outcome {
     failed: bool,
 }
 
-impl Mirrored for Outcome {}
+impl Cacheable for Outcome {}
 
-/// One mirror for each kind.
-pub fn outcomes(config: &DatabaseConfig) -> [Mirror<Outcome>; 2] {
+/// One cache for each kind.
+pub fn outcomes(config: &DatabaseConfig) -> [Cache<Outcome>; 2] {
     [Kind::Role, Kind::Database].map(|kind| {
-        let mirror = Mirror::new(kind.resource(), |object| Outcome {
+        let cache = Cache::new(kind.resource(), |object| Outcome {
             mark: mark_of(object).and_then(Mark::parse),
             generation: object.metadata.generation,
             applied: specs::is_applied(object, None),
             failed: specs::error(object).is_some(),
         });
-        mirror.within(&config.namespace).with_label(names::INSTALLATION_LABEL).optional(true)
+        cache.within(&config.namespace).with_label(names::INSTALLATION_LABEL).optional(true)
     })
 }

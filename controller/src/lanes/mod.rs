@@ -9,8 +9,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tenure_shared::{
     api::{Part, Services},
-    config::Pace,
-    plan::{deletion, reasons, status::Standing},
+    config::ProviderLimits,
+    plan::{deletion, reasons, status::TenantCondition},
     process,
     tenant::Tenant,
 };
@@ -62,21 +62,21 @@ impl Order {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     /// Ready means done, for a removal too.
-    pub standing: Standing,
+    pub standing: TenantCondition,
     /// Only when the part has been ensured.
     pub services: Option<Box<Services>>,
 }
 
 pub struct Lane {
     part: Part,
-    pace: Pace,
+    pace: ProviderLimits,
     /// Keyed, like `orders`, by the PlatformTenant's name.
     queue: Queue,
     orders: Mutex<HashMap<String, (Order, Option<Report>)>>,
 }
 
 impl Lane {
-    pub fn new(part: Part, pace: Pace) -> Self {
+    pub fn new(part: Part, pace: ProviderLimits) -> Self {
         let max_backoff = MAX_BACKOFF.min(Duration::from_secs(pace.resync_seconds.max(1)));
         Self { part, pace, queue: Queue::new(max_backoff), orders: Mutex::default() }
     }
@@ -176,7 +176,7 @@ impl Lane {
         step: &impl Step,
         job: &Job,
         goal: Goal,
-    ) -> Result<(Standing, Option<Services>, Next), Failure> {
+    ) -> Result<(TenantCondition, Option<Services>, Next), Failure> {
         let progress = match goal {
             Goal::Ensure => step.ensure(job).await?.map(Some),
             Goal::Remove => step.remove(job).await?.map(|()| None),
@@ -184,15 +184,16 @@ impl Lane {
         };
         Ok(match progress {
             Progress::Waiting { reason, message, retry } => {
-                (Standing::progressing(reason, message), None, Next::After(retry))
+                (TenantCondition::progressing(reason, message), None, Next::After(retry))
             }
-            Progress::Done(None) => (Standing::ready("Done", ""), None, Next::OnChange),
+            Progress::Done(None) => (TenantCondition::ready("Done", ""), None, Next::OnChange),
             Progress::Done(Some(provided)) => {
                 let resync = jittered(Duration::from_secs(self.pace.resync_seconds.max(1)));
                 let standing = match self.part == Part::Identity || job.spec.asks_for(self.part) {
-                    true => {
-                        Standing::ready("Provisioned", format!("the {} is ready", self.part.key()))
-                    }
+                    true => TenantCondition::ready(
+                        "Provisioned",
+                        format!("the {} is ready", self.part.key()),
+                    ),
                     false => converge::not_requested(),
                 };
                 (

@@ -8,7 +8,7 @@ use tenure_shared::{
     api::Part,
     mark::Mark,
     names,
-    process::{Mirror, Mirrored, Process},
+    process::{Cache, Cacheable, Process},
 };
 
 use crate::{
@@ -55,11 +55,11 @@ fn staff(process: &mut Process, ctx: &Arc<Context>, part: Part, step: impl Step)
 /// Of a tenant's credentials, only whose they are is kept.
 struct Credentials(Option<Mark>);
 
-impl Mirrored for Credentials {}
+impl Cacheable for Credentials {}
 
 /// Wakes the step when somebody changes or deletes the Secret that it wrote.
 fn repair_credentials(process: &mut Process, ctx: &Arc<Context>, part: Part, name: &str) {
-    let secrets = Mirror::new(ApiResource::erase::<Secret>(&()), |secret| {
+    let secrets = Cache::new(ApiResource::erase::<Secret>(&()), |secret| {
         Credentials(secret.annotations().get(names::OWNER).and_then(|mark| Mark::parse(mark)))
     });
     let ctx = ctx.clone();

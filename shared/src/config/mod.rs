@@ -121,17 +121,22 @@ impl Config {
     }
 
     pub fn provides(&self, part: Part) -> bool {
-        part == Part::Namespace || self.pace(part).is_some()
+        part == Part::Namespace || self.provider_limits(part).is_some()
     }
 
     /// `None` unless the part has a provider.
-    pub fn pace(&self, part: Part) -> Option<Pace> {
+    pub fn provider_limits(&self, part: Part) -> Option<ProviderLimits> {
         match part {
             Part::Namespace => None,
             Part::Identity => self.identity.as_ref().map(|provider| provider.pace),
             Part::Storage => self.storage.as_ref().map(|provider| provider.pace),
             Part::Database => self.database.as_ref().map(|provider| provider.pace),
         }
+    }
+
+    #[doc(hidden)]
+    pub fn pace(&self, part: Part) -> Option<ProviderLimits> {
+        self.provider_limits(part)
     }
 
     /// The kinds that this install serves.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 /// How hard the controller may press a provider.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Pace {
+pub struct ProviderLimits {
     /// The deadline of one call.
     pub timeout_seconds: u64,
     /// How many tenants are worked on at once.
@@ -13,6 +13,9 @@ pub struct Pace {
     /// The mean time between two checks of a converged tenant.
     pub resync_seconds: u64,
 }
+
+#[doc(hidden)]
+pub use ProviderLimits as Pace;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,7 +26,7 @@ pub struct IdentityConfig {
     /// What the API server puts before the groups of an OIDC token.
     pub groups_prefix: String,
     #[serde(flatten)]
-    pub pace: Pace,
+    pub pace: ProviderLimits,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -43,7 +46,7 @@ pub struct StorageConfig {
     pub sts_role_arn: String,
     pub sts_duration_seconds: u32,
     #[serde(flatten)]
-    pub pace: Pace,
+    pub pace: ProviderLimits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -73,7 +76,7 @@ pub struct DatabaseConfig {
     pub port: u16,
     pub ssl_mode: SslMode,
     #[serde(flatten)]
-    pub pace: Pace,
+    pub pace: ProviderLimits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

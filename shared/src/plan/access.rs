@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::children::{Child, ChildKind, Seen, Subject};
+use super::children::{Child, ChildKind, ObservedChild, Subject};
 use crate::{
     allowlist::{self, Access, Allowlist},
     config::WorkloadOperator,
@@ -18,7 +18,7 @@ pub struct OperatorAccess<'a> {
     /// While there are workloads, the access is pinned so that it outlives them.
     pub has_workloads: bool,
     /// What grants access now.
-    pub seen: &'a [&'a Seen],
+    pub seen: &'a [&'a ObservedChild],
 }
 
 impl OperatorAccess<'_> {
@@ -73,7 +73,7 @@ impl OperatorAccess<'_> {
         role.is_some_and(|role| allowlist::allows(&role.rules, verb, secret))
     }
 
-    fn find(&self, kind: ChildKind, name: &str) -> Option<&Seen> {
+    fn find(&self, kind: ChildKind, name: &str) -> Option<&ObservedChild> {
         self.seen.iter().copied().find(|seen| seen.kind == kind && seen.name == name)
     }
 

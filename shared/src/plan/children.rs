@@ -1,6 +1,6 @@
-//! The objects that Tenure keeps inside a namespace, and the difference between wanted and seen.
+//! The objects that Tenure keeps inside a namespace, and the difference between wanted and observed.
 //!
-//! A seen object is kept as a digest of its meaning, so a fleet's cache stays small and a value that
+//! An observed object is kept as a digest of its meaning, so a fleet's cache stays small and a value that
 //! the API server respells (`2048Mi` as `2Gi`) is not drift.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -155,35 +155,37 @@ impl Child {
         object
     }
 
-    /// This binding with only the subjects that `seen` already binds to the same role.
-    pub fn narrowed_to(&self, seen: Option<&Seen>) -> Option<Self> {
-        let seen =
-            seen.filter(|seen| self.content["roleRef"]["name"].as_str() == seen.role.as_deref())?;
+    /// This binding with only the subjects that `observed` already binds to the same role.
+    pub fn narrowed_to(&self, observed: Option<&ObservedChild>) -> Option<Self> {
+        let observed = observed.filter(|observed| {
+            self.content["roleRef"]["name"].as_str() == observed.role.as_deref()
+        })?;
         let mut narrowed = self.clone();
         let subjects = narrowed.content["subjects"].as_array_mut()?;
-        subjects.retain(|subject| seen.subjects.contains(&digest_of(subject, false)));
+        subjects.retain(|subject| observed.subjects.contains(&digest_of(subject, false)));
         Some(narrowed)
     }
 
-    pub fn is(&self, seen: &Seen) -> bool {
-        self.kind == seen.kind && self.name == seen.name
+    pub fn is(&self, observed: &ObservedChild) -> bool {
+        self.kind == observed.kind && self.name == observed.name
     }
 
-    pub fn matches(&self, seen: &Seen) -> bool {
+    pub fn matches(&self, observed: &ObservedChild) -> bool {
         let marks = (Some(self.mark.installation.as_str()), Some(&*self.mark.to_string()));
-        seen.digest == digest(self.kind, &self.content, marks) && seen.is_pinned() == self.pinned
+        observed.digest == digest(self.kind, &self.content, marks)
+            && observed.is_pinned() == self.pinned
     }
 }
 
 /// An object as it is.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Seen {
+pub struct ObservedChild {
     pub kind: ChildKind,
     pub namespace: String,
     pub name: String,
     pub uid: String,
     pub resource_version: String,
-    /// Whether it bears either of Tenure's marks. If not, it is a stranger's namesake.
+    /// Whether it bears either of Tenure's marks. If not, it is somebody else's object of the same name.
     pub marked: bool,
     pub terminating: bool,
     pub finalizers: Vec<String>,
@@ -194,7 +196,10 @@ pub struct Seen {
     digest: u64,
 }
 
-impl Seen {
+#[doc(hidden)]
+pub use ObservedChild as Seen;
+
+impl ObservedChild {
     pub fn read(kind: ChildKind, object: &DynamicObject) -> Self {
         let (meta, data) = (&object.metadata, &object.data);
         let label = meta.labels.as_ref().and_then(|labels| labels.get(names::INSTALLATION_LABEL));
@@ -242,7 +247,7 @@ impl Seen {
     }
 
     /// Whether a newer version differs in anything that a plan reads. Quota use does not count.
-    pub fn differs_from(&self, other: &Seen) -> bool {
+    pub fn differs_from(&self, other: &ObservedChild) -> bool {
         (self.digest, self.terminating, &self.finalizers)
             != (other.digest, other.terminating, &other.finalizers)
     }
@@ -296,43 +301,49 @@ fn digest_of(value: &Value, has_amounts: bool) -> u64 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change<'a> {
     Create(&'a Child),
-    Update(&'a Child, &'a Seen),
-    Delete(&'a Seen),
+    Update(&'a Child, &'a ObservedChild),
+    Delete(&'a ObservedChild),
 }
 
 impl<'a> Change<'a> {
-    /// What turns `seen`, an object of the same name, into `child`.
-    pub fn between(child: &'a Child, seen: &'a Seen, namespace_terminating: bool) -> Vec<Self> {
-        let rebinds = child.content["roleRef"]["name"].as_str() != seen.role.as_deref();
-        match (namespace_terminating, seen.terminating || rebinds) {
+    /// What turns `observed`, an object of the same name, into `child`.
+    pub fn between(
+        child: &'a Child,
+        observed: &'a ObservedChild,
+        namespace_terminating: bool,
+    ) -> Vec<Self> {
+        let rebinds = child.content["roleRef"]["name"].as_str() != observed.role.as_deref();
+        match (namespace_terminating, observed.terminating || rebinds) {
             // Nothing can be created there any more, so what is pinned has to serve to the end.
-            (true, true) if !child.pinned || !seen.is_pinned() => vec![Self::Delete(seen)],
+            (true, true) if !child.pinned || !observed.is_pinned() => vec![Self::Delete(observed)],
             (true, true) if rebinds => vec![],
             // A roleRef is immutable, and a deletion cannot be taken back.
-            (false, true) => vec![Self::Delete(seen), Self::Create(child)],
-            _ if child.matches(seen) => vec![],
-            _ => vec![Self::Update(child, seen)],
+            (false, true) => vec![Self::Delete(observed), Self::Create(child)],
+            _ if child.matches(observed) => vec![],
+            _ => vec![Self::Update(child, observed)],
         }
     }
 }
 
-/// The writes that turn `seen` into `wanted`. What is no longer wanted goes last, so that a renamed
+/// The writes that turn `observed` into `wanted`. What is no longer wanted goes last, so that a renamed
 /// quota leaves no gap; but access goes first, so that a refused grant cannot delay a withdrawal.
 pub fn changes<'a>(
     wanted: &'a [Child],
-    seen: &[&'a Seen],
+    observed: &[&'a ObservedChild],
     namespace_terminating: bool,
 ) -> Vec<Change<'a>> {
     let mut stale: Vec<_> =
-        seen.iter().filter(|seen| !wanted.iter().any(|child| child.is(seen))).collect();
-    stale.sort_by_key(|seen| std::cmp::Reverse(seen.kind));
-    let (access, rest): (Vec<&Seen>, Vec<&Seen>) =
-        stale.into_iter().partition(|seen| seen.kind.grants_access());
+        observed.iter().filter(|observed| !wanted.iter().any(|child| child.is(observed))).collect();
+    stale.sort_by_key(|observed| std::cmp::Reverse(observed.kind));
+    let (access, rest): (Vec<&ObservedChild>, Vec<&ObservedChild>) =
+        stale.into_iter().partition(|observed| observed.kind.grants_access());
 
     let mut changes: Vec<_> = access.into_iter().map(Change::Delete).collect();
     for child in wanted {
-        match seen.iter().find(|seen| child.is(seen)) {
-            Some(seen) => changes.extend(Change::between(child, seen, namespace_terminating)),
+        match observed.iter().find(|observed| child.is(observed)) {
+            Some(observed) => {
+                changes.extend(Change::between(child, observed, namespace_terminating))
+            }
             None if namespace_terminating => {}
             None => changes.push(Change::Create(child)),
         }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     reasons::{DELETION_HELD, NOT_OWNED},
-    status::Standing,
+    status::TenantCondition,
 };
 use crate::{
     api::{DEFAULT_GRACE_PERIOD, DeletionPolicy, DeletionStage, Part},
@@ -16,16 +16,19 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Course {
+pub enum DeletionDecision {
     /// It owns nothing, so nothing is touched.
     Release,
     /// In its grace period; it is served as before.
     Wait(Timestamp),
     /// It is served as before, until a person acts.
-    Hold(Standing),
+    Hold(TenantCondition),
     Purge,
     Retain,
 }
+
+#[doc(hidden)]
+pub use self::{DeletionDecision as Course, decide as course};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Circumstances {
@@ -89,33 +92,33 @@ pub fn is_stuck(tenant: &Tenant, overdue: Timestamp) -> bool {
     tenant.status.deletion != Some(DeletionStage::Held) && due.is_some_and(|due| due < overdue)
 }
 
-pub fn course(config: &Config, tenant: &Tenant, circumstances: Circumstances) -> Course {
+pub fn decide(config: &Config, tenant: &Tenant, circumstances: Circumstances) -> DeletionDecision {
     let Circumstances { owns_anything, crd_is_deleted, destroying, purge_after, now } =
         circumstances;
     let stage = tenant.status.deletion;
     if !owns_anything {
-        return Course::Release;
+        return DeletionDecision::Release;
     }
     if crd_is_deleted || (tenant.key.is_platform() && !destroys(tenant)) {
-        return Course::Retain;
+        return DeletionDecision::Retain;
     }
     if !tenant.key.is_platform() {
-        return Course::Purge;
+        return DeletionDecision::Purge;
     }
     if let Err(unreadable) = &tenant.spec {
-        return Course::Hold(Standing::violated([unreadable]));
+        return DeletionDecision::Hold(TenantCondition::violated([unreadable]));
     }
     if stage == Some(DeletionStage::Purging) {
-        return Course::Purge;
+        return DeletionDecision::Purge;
     }
     if let Some(protected) = rules::check_delete(tenant) {
-        return Course::Hold(Standing::violated([&protected]));
+        return DeletionDecision::Hold(TenantCondition::violated([&protected]));
     }
     let limit = config.max_concurrent_deletions;
     // The UID ties consent to this deletion: one left in a manifest confirms nothing.
     let confirmed = tenant.annotations.get(names::CONFIRM_DELETE) == Some(&tenant.uid);
     if !confirmed && (stage == Some(DeletionStage::Held) || destroying > limit) {
-        return Course::Hold(Standing::stalled(
+        return DeletionDecision::Hold(TenantCondition::stalled(
             DELETION_HELD,
             format!(
                 "nothing has been destroyed, because more than {limit} tenants were terminating at once or this one \
@@ -127,7 +130,7 @@ pub fn course(config: &Config, tenant: &Tenant, circumstances: Circumstances) ->
             ),
         ));
     }
-    if now < purge_after { Course::Wait(purge_after) } else { Course::Purge }
+    if now < purge_after { DeletionDecision::Wait(purge_after) } else { DeletionDecision::Purge }
 }
 
 /// What `Delete` destroys, in the order that it goes.

@@ -29,13 +29,16 @@ pub enum State {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct TenantCondition {
     pub state: State,
     pub reason: String,
     pub message: String,
 }
 
-impl Standing {
+#[doc(hidden)]
+pub use TenantCondition as Standing;
+
+impl TenantCondition {
     pub fn new(state: State, reason: impl Into<String>, message: impl AsRef<str>) -> Self {
         Self { state, reason: reason.into(), message: shorten(message.as_ref(), 4000) }
     }
@@ -64,7 +67,9 @@ impl Standing {
     }
 
     /// The worst of several; the first of them on a tie.
-    pub fn worst<'a>(all: impl IntoIterator<Item = &'a Standing>) -> Option<&'a Standing> {
+    pub fn worst<'a>(
+        all: impl IntoIterator<Item = &'a TenantCondition>,
+    ) -> Option<&'a TenantCondition> {
         all.into_iter().min_by_key(|standing| std::cmp::Reverse(standing.state))
     }
 
@@ -86,17 +91,17 @@ impl Standing {
 /// The tenant's status with a new phase and conditions. `deletion` is how its deletion stands.
 pub fn derive(
     tenant: &Tenant,
-    parts: &[(&str, Standing)],
-    deletion: Option<&Standing>,
+    parts: &[(&str, TenantCondition)],
+    deletion: Option<&TenantCondition>,
     now: Timestamp,
 ) -> TenantStatus {
-    let all_ready = Standing::ready("Provisioned", "every part is ready");
-    let worst = Standing::worst(parts.iter().map(|(_, standing)| standing))
+    let all_ready = TenantCondition::ready("Provisioned", "every part is ready");
+    let worst = TenantCondition::worst(parts.iter().map(|(_, standing)| standing))
         .filter(|worst| worst.state != State::Ready);
     let overall = deletion.or(worst).unwrap_or(&all_ready);
     let ready = overall.state == State::Ready;
 
-    let condition = |name: &str, is_true: bool, standing: &Standing| {
+    let condition = |name: &str, is_true: bool, standing: &TenantCondition| {
         let status = if is_true { "True" } else { "False" };
         let unchanged = tenant.status.condition(name).filter(|stored| stored.status == status);
         Condition {

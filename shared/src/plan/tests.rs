@@ -21,10 +21,10 @@ fn boundary(spec: Value, profile_spec: Value) -> Boundary {
     Boundary::of(&Config::default(), &tenant, spec, &profile(profile_spec).unwrap(), None)
 }
 
-fn stored(child: &Child, change: Value) -> Seen {
+fn stored(child: &Child, change: Value) -> ObservedChild {
     let mut manifest = child.manifest("tenant-acme");
     json_patch::merge(&mut manifest, &change);
-    Seen::read(child.kind, &serde_json::from_value(manifest).unwrap())
+    ObservedChild::read(child.kind, &serde_json::from_value(manifest).unwrap())
 }
 
 #[test]
@@ -92,18 +92,28 @@ fn deletion_takes_the_safest_course() {
     };
     let crowded = Circumstances { destroying: 11, ..due };
     let later = now + SignedDuration::from_secs(1);
-    let of = |tenant: &Tenant, circumstances| course(&Config::default(), tenant, circumstances);
-    let is_held =
-        |tenant: &Tenant, circumstances| matches!(of(tenant, circumstances), Course::Hold(_));
+    let of = |tenant: &Tenant, circumstances| decide(&Config::default(), tenant, circumstances);
+    let is_held = |tenant: &Tenant, circumstances| {
+        matches!(of(tenant, circumstances), DeletionDecision::Hold(_))
+    };
     let mut tenant = platform_tenant("acme", json!({}));
 
-    assert_eq!(of(&tenant, due), Course::Purge);
-    assert_eq!(of(&tenant, Circumstances { purge_after: later, ..due }), Course::Wait(later));
-    assert_eq!(of(&tenant, Circumstances { crd_is_deleted: true, ..due }), Course::Retain);
-    assert_eq!(of(&tenant, Circumstances { owns_anything: false, ..crowded }), Course::Release);
+    assert_eq!(of(&tenant, due), DeletionDecision::Purge);
+    assert_eq!(
+        of(&tenant, Circumstances { purge_after: later, ..due }),
+        DeletionDecision::Wait(later)
+    );
+    assert_eq!(
+        of(&tenant, Circumstances { crd_is_deleted: true, ..due }),
+        DeletionDecision::Retain
+    );
+    assert_eq!(
+        of(&tenant, Circumstances { owns_anything: false, ..crowded }),
+        DeletionDecision::Release
+    );
     assert_eq!(
         of(&platform_tenant("acme", json!({"deletionPolicy": "Retain"})), crowded),
-        Course::Retain
+        DeletionDecision::Retain
     );
     assert!(is_held(&platform_tenant("acme", json!({"deletionProtection": true})), due));
     assert!(is_held(&platform_tenant("acme", json!({"owners": 1})), due));
@@ -113,9 +123,9 @@ fn deletion_takes_the_safest_course() {
     tenant.annotations.insert(names::CONFIRM_DELETE.into(), "true".into());
     assert!(is_held(&tenant, due));
     tenant.annotations.insert(names::CONFIRM_DELETE.into(), tenant.uid.clone());
-    assert_eq!(of(&tenant, crowded), Course::Purge);
+    assert_eq!(of(&tenant, crowded), DeletionDecision::Purge);
     tenant.status.deletion = Some(DeletionStage::Retaining);
-    assert_eq!(of(&tenant, due), Course::Retain);
+    assert_eq!(of(&tenant, due), DeletionDecision::Retain);
 }
 
 fn allowlist(names: &BTreeSet<(bool, String)>) -> Allowlist {
@@ -173,8 +183,8 @@ proptest! {
     #[test]
     fn conditions_follow_kstatus_and_settle(states in (any_state(), any_state()), deleted: bool) {
         let mut tenant = platform_tenant("acme", json!({}));
-        let parts = [("A", Standing::new(states.0, "First", "")), ("B", Standing::new(states.1, "Second", ""))];
-        let deletion = deleted.then(|| Standing::progressing("GracePeriod", ""));
+        let parts = [("A", TenantCondition::new(states.0, "First", "")), ("B", TenantCondition::new(states.1, "Second", ""))];
+        let deletion = deleted.then(|| TenantCondition::progressing("GracePeriod", ""));
         tenant.status = derive(&tenant, &parts, deletion.as_ref(), Timestamp::UNIX_EPOCH);
 
         let is_true = |name| tenant.status.condition(name).is_some_and(|c| c.status == "True");

@@ -1,7 +1,7 @@
 //! The plumbing that both binaries use: flags, logs, clients, caches, probes and supervision.
 
+mod cache;
 mod dry_run;
-mod mirror;
 mod probes;
 mod views;
 mod watched;
@@ -9,12 +9,14 @@ mod watched;
 use std::{future::Future, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
+pub use cache::{Cache, Cacheable};
+#[doc(hidden)]
+pub use cache::{Cache as Mirror, Cacheable as Mirrored};
 pub use dry_run::{guard_fault, pod_security_warnings, prove_guards};
 use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
 };
-pub use mirror::{Mirror, Mirrored};
 pub use probes::Probes;
 use rustls::crypto::CryptoProvider;
 use tokio::{
@@ -114,18 +116,18 @@ impl Process {
         });
     }
 
-    /// Keeps a mirror current, calling `changed` with the old and new value of each entry.
-    pub fn follow<V: Mirrored>(
+    /// Keeps a cache current, calling `changed` with the old and new value of each entry.
+    pub fn follow<V: Cacheable>(
         &mut self,
-        mirror: &Arc<Mirror<V>>,
+        cache: &Arc<Cache<V>>,
         changed: impl Fn(Option<&V>, Option<&V>) + Send + Sync + 'static,
     ) {
-        // A restart would not mend another project's CRD, and would stall every other tenant.
-        if !mirror.is_optional() {
-            self.probes.depend_on(mirror.health());
+        // A restart would not fix another project's CRD, and would stall every other tenant.
+        if !cache.is_optional() {
+            self.probes.depend_on(cache.health());
         }
-        let name = format!("the watch of {}", mirror.resource.plural);
-        self.spawn(name, mirror.clone().follow(self.watch_client.clone(), changed));
+        let name = format!("the watch of {}", cache.resource.plural);
+        self.spawn(name, cache.clone().follow(self.watch_client.clone(), changed));
     }
 
     /// Returns on SIGTERM or SIGINT, with the tasks still running; or with the first task's error.
@@ -168,7 +170,7 @@ pub fn unless_gone<T>(answer: kube::Result<T>) -> kube::Result<()> {
     }
 }
 
-/// Deletes the object that was seen, and no namesake.
+/// Deletes the object that was seen, and no later one of its name.
 pub fn only(uid: Option<String>) -> DeleteParams {
     DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
 }

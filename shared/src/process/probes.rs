@@ -9,7 +9,7 @@ use axum::{Router, extract::State, http::StatusCode, routing::get};
 use parking_lot::Mutex;
 use prometheus::TextEncoder;
 
-use super::mirror::Health;
+use super::cache::Health;
 
 type Answer = (StatusCode, String);
 

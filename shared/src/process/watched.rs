@@ -1,4 +1,4 @@
-//! An object as a mirror decodes it: without `managedFields`, which no rule reads. They are about
+//! An object as a cache decodes it: without `managedFields`, which no rule reads. They are about
 //! half of an object's text, and as a tree of maps far more of its memory.
 
 use std::{borrow::Cow, collections::BTreeMap};

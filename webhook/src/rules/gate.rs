@@ -3,7 +3,7 @@
 use kube::api::DynamicObject;
 use tenure_shared::{
     allowlist::{self, Access},
-    plan::children::{ChildKind, Seen},
+    plan::children::{ChildKind, ObservedChild},
     process,
     violation::{Reason, Violation},
 };
@@ -47,7 +47,7 @@ pub async fn validate(
 }
 
 fn widens(object: &DynamicObject, old: Option<&DynamicObject>) -> bool {
-    let rules = |object| Seen::read(ChildKind::Role, object).rules;
+    let rules = |object| ObservedChild::read(ChildKind::Role, object).rules;
     let subjects =
         |object: &DynamicObject| object.data["subjects"].as_array().cloned().unwrap_or_default();
     let had = old.map(subjects).unwrap_or_default();

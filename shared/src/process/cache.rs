@@ -38,8 +38,8 @@ static ERRORS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     .expect("metric names are unique")
 });
 
-pub trait Mirrored: Send + Sync + 'static {
-    /// The keys that [`Mirror::indexed`] finds this under.
+pub trait Cacheable: Send + Sync + 'static {
+    /// The keys that [`Cache::indexed`] finds this under.
     fn index_keys(&self) -> Vec<String> {
         Vec::new()
     }
@@ -49,7 +49,7 @@ pub trait Mirrored: Send + Sync + 'static {
 type Id = (Box<str>, Box<str>);
 type Projection<V> = Box<dyn Fn(&DynamicObject) -> V + Send + Sync>;
 
-pub struct Mirror<V> {
+pub struct Cache<V> {
     pub resource: ApiResource,
     namespace: Option<String>,
     selection: watcher::Config,
@@ -68,7 +68,7 @@ struct Store<V> {
     watched_to: u64,
 }
 
-impl<V: Mirrored> Mirror<V> {
+impl<V: Cacheable> Cache<V> {
     pub fn new(
         resource: ApiResource,
         project: impl Fn(&DynamicObject) -> V + Send + Sync + 'static,
@@ -104,7 +104,7 @@ impl<V: Mirrored> Mirror<V> {
         Self { namespace: Some(namespace.into()), ..self }
     }
 
-    /// While the CRD is absent the mirror is synced and empty.
+    /// While the CRD is absent the cache is synced and empty.
     pub fn optional(self, optional: bool) -> Self {
         Self { optional, ..self }
     }
@@ -151,7 +151,7 @@ impl<V: Mirrored> Mirror<V> {
             .collect()
     }
 
-    /// Projects an object that was read live, leaving the mirror as it is.
+    /// Projects an object that was read live, leaving the cache as it is.
     pub fn project(&self, object: &DynamicObject) -> V {
         (self.project)(object)
     }
@@ -271,7 +271,7 @@ impl<V: Mirrored> Mirror<V> {
     }
 }
 
-impl<V: Mirrored> Store<V> {
+impl<V: Cacheable> Store<V> {
     fn set(&mut self, id: Id, new: Option<(u64, Arc<V>)>) -> Option<Arc<V>> {
         let old = self.entries.remove(&id).map(|(_, old)| old);
         for key in old.iter().flat_map(|old| old.index_keys()) {
@@ -331,7 +331,7 @@ mod tests {
     use super::*;
     use crate::fixtures;
 
-    impl Mirrored for String {}
+    impl Cacheable for String {}
 
     fn object(name: &str, version: u64) -> Watched {
         let mut object = fixtures::object("", name, version.to_string().into());
@@ -339,55 +339,55 @@ mod tests {
         Watched(object)
     }
 
-    fn mirror() -> Mirror<String> {
+    fn cache() -> Cache<String> {
         let resource = crate::tenant::TenantKind::PlatformTenant.api_resource();
-        Mirror::new(resource, |object| object.data["spec"].as_str().unwrap().to_owned())
+        Cache::new(resource, |object| object.data["spec"].as_str().unwrap().to_owned())
     }
 
     /// The changes that the events cause.
     fn feed(
-        mirror: &Mirror<String>,
+        cache: &Cache<String>,
         events: impl IntoIterator<Item = Event<Watched>>,
     ) -> Vec<String> {
         let (changes, mut listed) = (Mutex::new(Vec::new()), BTreeSet::new());
         let note = |old: Option<&String>, new: Option<&String>| {
             changes.lock().push(format!("{}>{}", old.map_or("", |v| v), new.map_or("", |v| v)));
         };
-        events.into_iter().for_each(|event| mirror.take(event, &mut listed, &note));
+        events.into_iter().for_each(|event| cache.take(event, &mut listed, &note));
         changes.into_inner()
     }
 
     #[test]
     fn our_own_write_is_neither_undone_nor_echoed() {
-        let mirror = mirror();
-        mirror.remember(&object("a", 5).0);
+        let cache = cache();
+        cache.remember(&object("a", 5).0);
         let events = [4, 5, 6].map(|version| Event::Apply(object("a", version)));
-        assert_eq!(feed(&mirror, events), ["5>6"]);
+        assert_eq!(feed(&cache, events), ["5>6"]);
     }
 
     #[test]
     fn a_late_reply_does_not_revive_a_deleted_object() {
-        let mirror = mirror();
-        feed(&mirror, [Event::Apply(object("a", 5)), Event::Delete(object("a", 6))]);
-        mirror.remember(&object("a", 5).0);
-        assert_eq!(mirror.get("", "a"), None);
+        let cache = cache();
+        feed(&cache, [Event::Apply(object("a", 5)), Event::Delete(object("a", 6))]);
+        cache.remember(&object("a", 5).0);
+        assert_eq!(cache.get("", "a"), None);
     }
 
     #[test]
     fn a_relist_reports_what_went_and_outranks_newer_versions() {
-        let mirror = mirror();
-        feed(&mirror, [Event::Apply(object("a", 8)), Event::Apply(object("b", 9))]);
-        assert!(!mirror.is_synced());
+        let cache = cache();
+        feed(&cache, [Event::Apply(object("a", 8)), Event::Apply(object("b", 9))]);
+        assert!(!cache.is_synced());
         assert_eq!(
-            feed(&mirror, [Event::Init, Event::InitApply(object("a", 2)), Event::InitDone]),
+            feed(&cache, [Event::Init, Event::InitApply(object("a", 2)), Event::InitDone]),
             ["8>2", "9>"]
         );
-        assert!(mirror.is_synced());
+        assert!(cache.is_synced());
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_watch_that_keeps_failing_is_dead_until_it_recovers() {
-        let health = mirror().health();
+        let health = cache().health();
         for _ in 0..DEAD_AFTER.as_secs() {
             health.failed();
             assert!(!health.is_dead());
