@@ -1,34 +1,24 @@
 //! Tenure's controller.
 //!
-//! The unit of work is a namespace: all tenants that claim one are served together, so claims never
-//! race inside the process. `reconcile` does the Kubernetes side from caches. Each provider is a
-//! `Step` that runs in a lane of its own and reports back.
+//! It decides nothing: `tenure_shared::plan` does. `tenant` observes, plans and writes the status,
+//! `namespace` carries out the plan's steps, `providers` works towards its goals, and `runtime`
+//! holds what they share.
 
-mod allowlist;
-mod boundary;
-mod children;
-mod context;
-mod converge;
-mod database;
-mod default_profile;
-mod gauges;
-mod identity;
-mod lanes;
-mod leader;
-mod metrics;
-mod provisioning;
-mod queue;
-mod reconcile;
-mod report;
-mod step;
-mod storage;
-mod teardown;
+#[cfg(test)]
+mod layering;
+mod namespace;
+mod providers;
+mod runtime;
+mod tenant;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use context::Context;
-use leader::Election;
 use tenure_shared::process::{self, Process};
+
+use crate::{
+    runtime::{context::Context, default_profile, leader::Election, watches},
+    tenant::{gauges, reconcile::Reconciler},
+};
 
 /// Tenure's controller.
 #[derive(clap::Parser)]
@@ -54,14 +44,16 @@ pub struct Flags {
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut process = Process::start("controller", &flags.process).await?;
     let election = Arc::new(Election::new(&process, flags.pod_name, flags.lease_seconds));
-    let ctx = Context::follow(&mut process, election.clone());
-    lanes::wiring::start(&mut process, &ctx, &flags.providers_dir);
+    let ctx = Arc::new(Context::new(&process, election.clone()));
+    watches::start(&mut process, &ctx);
+    let providers = providers::start(&mut process, &ctx, &flags.providers_dir);
+    let reconciler = Arc::new(Reconciler::new(ctx.clone(), providers));
 
     let (measured, stuck_after) =
-        (ctx.clone(), Duration::from_secs(flags.stuck_after_seconds.into()));
+        (reconciler.clone(), Duration::from_secs(flags.stuck_after_seconds.into()));
     process.probes.before_scrape(move || gauges::measure(&measured, stuck_after));
     for _ in 0..ctx.config.concurrency.max(1) {
-        process.spawn("a worker", reconcile::work(ctx.clone()));
+        process.spawn("a worker", reconciler.clone().work());
     }
     process.spawn("the default profile", default_profile::keep(ctx.clone()));
 

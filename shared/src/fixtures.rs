@@ -35,10 +35,5 @@ pub fn profile(spec: Value) -> Profile {
 pub fn namespace(name: &str, holder: Option<&Tenant>) -> NamespaceState {
     let claim =
         holder.map(|tenant| (names::OWNER.into(), tenant.mark(&Config::default()).to_string()));
-    NamespaceState {
-        name: name.into(),
-        labels: [("kubernetes.io/metadata.name".into(), name.into())].into(),
-        annotations: claim.into_iter().collect(),
-        ..Default::default()
-    }
+    NamespaceState { annotations: claim.into_iter().collect(), ..NamespaceState::bare(name) }
 }

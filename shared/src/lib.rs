@@ -13,6 +13,7 @@ pub mod namespace;
 pub mod plan;
 #[cfg(feature = "process")]
 pub mod process;
+pub mod providers;
 pub mod reason;
 pub mod record;
 pub mod rules;

@@ -25,7 +25,7 @@ pub const FOUND_WHEN_CLAIMED: &str = "tenure.dev/found-when-claimed";
 pub const CONFIRM_DELETE: &str = "tenure.dev/confirm-delete";
 /// On a tenant: the parts, separated by commas, whose vanished resources may be replaced.
 pub const ACCEPT_LOSS: &str = "tenure.dev/accept-loss";
-/// On a dry run by the controller: the guards must treat it as a stranger's write.
+/// On a dry run by the controller: the guards must treat it as somebody else's write.
 pub const CANARY: &str = "tenure.dev/canary";
 /// Label of the ConfigMap that `helm uninstall` creates first.
 pub const UNINSTALL_CHECK: &str = "tenure.dev/uninstall-check";

@@ -41,6 +41,12 @@ impl NamespaceState {
         }
     }
 
+    /// A new namespace, with the one label that the API server gives each.
+    pub fn bare(name: &str) -> Self {
+        let labels = [("kubernetes.io/metadata.name".into(), name.into())].into();
+        Self { name: name.into(), labels, ..Self::default() }
+    }
+
     /// The claim, as it is written.
     pub fn owner(&self) -> Option<&str> {
         self.annotations.get(names::OWNER).map(String::as_str)

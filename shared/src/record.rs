@@ -1,11 +1,12 @@
 //! What has been provisioned, kept in annotations on the tenant because backups drop status.
 //!
-//! Each part has its own annotation, so that steps running side by side never overwrite each other.
+//! Each part has its own annotation, so that providers that work side by side never overwrite each other.
 //! These are stored formats: a field may be added, never renamed or removed.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{api::Part, names, tenant::Tenant};
+pub use crate::providers::{
+    database::DatabaseRecord, identity::IdentityRecord, storage::StorageRecord,
+};
+use crate::{api::Part, tenant::Tenant};
 
 /// The annotation that holds a part's record, as JSON.
 pub fn annotation(part: Part) -> String {
@@ -15,74 +16,7 @@ pub fn annotation(part: Part) -> String {
 /// Whether the tenant's record of a part can be read, and is its own. It is another's if the
 /// manifest was copied from that tenant. Having none is sound.
 pub fn is_sound(tenant: &Tenant, part: Part) -> bool {
-    let slug = &tenant.slug;
-    match part {
-        Part::Namespace => Ok(true),
-        Part::Identity => tenant
-            .record(part)
-            .map(|record| record.is_none_or(|record: IdentityRecord| record.slug == *slug)),
-        Part::Storage => tenant.record(part).map(|record: Option<StorageRecord>| {
-            let own = names::bucket("", slug, "");
-            record.iter().flat_map(StorageRecord::names).all(|bucket| bucket.contains(&own))
-        }),
-        Part::Database => tenant.record(part).map(|record| {
-            record.is_none_or(|record: DatabaseRecord| record.name == names::database(slug))
-        }),
-    }
-    .unwrap_or(false)
-}
-
-/// Written once the Organization and its groups exist; the groups are bound only after that.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct IdentityRecord {
-    pub tenant_id: String,
-    pub slug: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StorageRecord {
-    /// Full names, including those that have left the spec.
-    #[serde(default)]
-    pub buckets: Vec<String>,
-    /// Buckets that were absent and are about to be created. A bucket cannot be created with its
-    /// mark, so after a crash only this tells an unmarked one from a stranger's.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub creating: Vec<String>,
-    /// Whether an IAM user may exist.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub iam_user: bool,
-    /// The user's managed policy, once every earlier one is deleted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub iam_policy: Option<String>,
-}
-
-impl StorageRecord {
-    /// Every bucket that may exist.
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.buckets.iter().chain(&self.creating)
-    }
-
-    /// The full name of a bucket in the spec. One that is recorded keeps the prefix that it was made
-    /// under, or a new prefix would swap its data for an empty bucket.
-    pub fn full_name(&self, prefix: &str, slug: &str, name: &str) -> String {
-        let ending = names::bucket("", slug, name);
-        let recorded = self.names().find(|bucket| bucket.ends_with(&ending));
-        recorded.cloned().unwrap_or_else(|| names::bucket(prefix, slug, name))
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct DatabaseRecord {
-    pub name: String,
-    /// PostgreSQL's id of the database, once it exists. A re-created namesake has another.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub oid: Option<u32>,
-    /// Whether sessions that began under an earlier password may still be open.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub rotating: bool,
+    part.provider().is_none_or(|provider| provider.is_own_record(tenant).unwrap_or(false))
 }
 
 #[cfg(test)]

@@ -157,6 +157,15 @@ impl Tenant {
         self.finalizers.iter().any(|name| name == names::CLEANUP_FINALIZER)
     }
 
+    pub fn is_finalized_by_us(&self) -> bool {
+        self.foreign_finalizers() != self.finalizers
+    }
+
+    /// Every namespace that the tenant claims.
+    pub fn namespaces(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.target)
+    }
+
     /// Those that stay when Tenure lets go.
     pub fn foreign_finalizers(&self) -> Vec<String> {
         let ours = [names::CLEANUP_FINALIZER, names::OPENBAO_FINALIZER];
@@ -184,7 +193,7 @@ impl Tenant {
     /// Whether the part's provider has, or is to have, something of this tenant's.
     pub fn involves(&self, config: &Config, part: Part) -> bool {
         let asked = self.spec.as_ref().is_ok_and(|spec| spec.asks_for(part));
-        let implied = part == Part::Identity && config.provides(part);
+        let implied = config.provides(part) && part.provider().is_some_and(|it| it.is_implied());
         self.key.is_platform() && (asked || implied || self.has_record(part))
     }
 

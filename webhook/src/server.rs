@@ -100,7 +100,7 @@ impl Server {
                     });
                 }
                 Err(error) => {
-                    // Most likely out of file descriptors, which spinning would not mend.
+                    // Most likely out of file descriptors, which spinning would not fix.
                     tracing::warn!(%error, "cannot accept a connection");
                     sleep(Duration::from_millis(100)).await;
                 }

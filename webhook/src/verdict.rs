@@ -1,9 +1,12 @@
 //! A decision, and its form in an AdmissionResponse.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use json_patch::Patch;
 use serde_json::{Value, json};
 use tenure_shared::{
+    api::GROUP,
     rules::Findings,
     violation::{Violation, some_of},
 };
@@ -38,20 +41,29 @@ impl Verdict {
     }
 
     pub fn into_review(self, uid: &str) -> Value {
-        let refusal = |code: u16, reason: &str, message: String| json!({"allowed": false, "status": {"status": "Failure", "code": code, "reason": reason, "message": message}});
+        let refusal = |code: u16, reason: &str, message: String| {
+            let status =
+                json!({"status": "Failure", "code": code, "reason": reason, "message": message});
+            json!({"allowed": false, "status": status})
+        };
         let mut response = match self {
             Self::Allow { warnings } => json!({"allowed": true, "warnings": warnings}),
             Self::Patch(patch) => {
                 json!({"allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())})
             }
-            Self::Deny(violations) => refusal(
-                403,
-                "Forbidden",
-                match &violations[..] {
+            Self::Deny(violations) => {
+                let message = match &violations[..] {
                     [only] => only.to_string(),
                     all => format!("{} problems:\n- {}", all.len(), some_of(all, "\n- ")),
-                },
-            ),
+                };
+                // So that a program need not read the message.
+                let reasons: BTreeSet<_> = violations.iter().map(|it| it.reason).collect();
+                let causes: Vec<_> =
+                    reasons.iter().map(|reason| json!({"reason": reason})).collect();
+                let mut response = refusal(403, "Forbidden", message);
+                response["status"]["details"] = json!({"group": GROUP, "causes": causes});
+                response
+            }
             Self::Undecided(why) => {
                 refusal(503, "ServiceUnavailable", format!("cannot decide, try again: {why}"))
             }

@@ -14,10 +14,16 @@ pub use profile::*;
 pub use resources::*;
 pub use status::*;
 
+pub use crate::providers::{
+    database::{Database, DatabaseService},
+    identity::{Identity, IdentityService},
+    storage::{Bucket, Storage, StorageService},
+};
+
 pub const GROUP: &str = "tenure.dev";
 pub const API_VERSION: &str = "tenure.dev/v1alpha1";
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -4,7 +4,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LimitRange, PodSecurity, Quota, TenantStatus, is_default, stored_names};
+use super::{
+    Database, Identity, LimitRange, PodSecurity, Quota, Storage, TenantStatus, is_default,
+    stored_names,
+};
 
 /// What the tenant gets. Every field is optional.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +94,7 @@ pub struct PlatformTenantSpec {
     /// Which existing, unmarked or retained resources the tenant may take over. Whoever adds an
     /// entry needs the verb `adopt` on platformtenants.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 4))]
+    #[schemars(length(max = Part::VARIANTS.len()))]
     pub adopt: Vec<Part>,
 }
 
@@ -107,27 +110,9 @@ impl PlatformTenantSpec {
         })
     }
 
-    pub fn buckets(&self) -> &[Bucket] {
-        self.storage.as_ref().map_or(&[], |storage| &storage.buckets)
-    }
-
-    pub fn domains(&self) -> &[String] {
-        self.identity.as_ref().map_or(&[], |identity| &identity.domains)
-    }
-
-    /// The database settings, if a database is asked for.
-    pub fn enabled_database(&self) -> Option<&Database> {
-        self.database.as_ref().filter(|database| database.enabled)
-    }
-
     /// Whether the spec names the part, and so needs its provider.
     pub fn asks_for(&self, part: Part) -> bool {
-        match part {
-            Part::Namespace => true,
-            Part::Identity => !self.domains().is_empty(),
-            Part::Storage => !self.buckets().is_empty(),
-            Part::Database => self.enabled_database().is_some(),
-        }
+        part.provider().is_none_or(|provider| provider.asks_for(self))
     }
 }
 
@@ -163,45 +148,6 @@ pub struct NamespaceMetadata {
     pub annotations: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Identity {
-    /// The Organization's e-mail domains. A domain belongs to one Organization.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 64), inner(length(max = 253)))]
-    pub domains: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Storage {
-    /// The buckets. One that is taken out of this list keeps its data until the tenant is deleted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 32))]
-    pub buckets: Vec<Bucket>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Bucket {
-    /// A DNS label with no `--`. The bucket is called by the configured prefix and `SLUG--NAME`,
-    /// which must fit in 63 characters.
-    #[schemars(length(max = 253))]
-    pub name: String,
-    /// Keep earlier versions of objects.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub versioning: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Database {
-    /// Whether the tenant has a database. Turning it off keeps the data until the tenant is deleted.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub enabled: bool,
-    /// The most connections that the tenant's role may hold. Default, and -1: no limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = -1, max = 100_000))]
-    pub connection_limit: Option<i32>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
     Delete,
@@ -225,24 +171,16 @@ impl Part {
 
     /// The name in the spec, chart values, annotations and metrics.
     pub fn key(self) -> &'static str {
-        match self {
-            Part::Namespace => "namespace",
-            Part::Identity => "identity",
-            Part::Storage => "storage",
-            Part::Database => "database",
-        }
+        self.provider().map_or("namespace", |provider| provider.names().key)
     }
 
     /// The type of the part's condition.
     pub fn condition(self) -> &'static str {
-        match self {
-            Part::Namespace => "NamespaceReady",
-            Part::Identity => "IdentityReady",
-            Part::Storage => "StorageReady",
-            Part::Database => "DatabaseReady",
-        }
+        self.provider().map_or("NamespaceReady", |provider| provider.names().condition)
     }
 }
+
+const _: () = assert!(Part::PROVIDED.len() + 1 == Part::VARIANTS.len(), "add it to PROVIDED");
 
 stored_names!(OwnerKind { User = "User", Group = "Group", ServiceAccount = "ServiceAccount" });
 stored_names!(DeletionPolicy { Delete = "Delete", Retain = "Retain" });

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Part, is_default, stored_names};
+use super::{DatabaseService, IdentityService, Part, StorageService, is_default, stored_names};
 
 pub const READY: &str = "Ready";
 pub const SECRET_ACCESS_READY: &str = "SecretAccessReady";
@@ -100,50 +100,6 @@ pub struct Services {
 impl Services {
     /// Takes one part's entry from `other`.
     pub fn replace(&mut self, part: Part, other: &Services) {
-        match part {
-            Part::Namespace => {}
-            Part::Identity => self.identity.clone_from(&other.identity),
-            Part::Storage => self.storage.clone_from(&other.storage),
-            Part::Database => self.database.clone_from(&other.database),
-        }
+        part.provider().inspect(|provider| provider.copy_service(other, self));
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct IdentityService {
-    /// The realm's OIDC issuer.
-    pub issuer: String,
-    /// The Organization's alias.
-    pub organization: String,
-    /// The realm group whose members hold the owner role in the namespace.
-    pub admins_group: String,
-    /// The realm group whose members may view the namespace.
-    pub members_group: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct StorageService {
-    /// The S3 endpoint.
-    pub endpoint: String,
-    /// The S3 region.
-    pub region: String,
-    /// The buckets' full names.
-    pub buckets: Vec<String>,
-    /// The Secret in the tenant's namespace that says how to reach them.
-    pub secret_name: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct DatabaseService {
-    /// The server's host.
-    pub host: String,
-    /// The server's port.
-    pub port: i32,
-    /// The name of both the database and its role.
-    pub name: String,
-    /// The Secret in the tenant's namespace that holds the login.
-    pub secret_name: String,
 }

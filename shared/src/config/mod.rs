@@ -1,15 +1,21 @@
 //! The install's configuration: `config.json`, which the chart renders from its values.
 
 mod operators;
-mod providers;
 
 use std::{collections::BTreeMap, path::Path};
 
 pub use operators::*;
-pub use providers::*;
 use serde::Deserialize;
 use serde_json::Value;
 
+#[doc(hidden)]
+pub use crate::providers::ProviderLimits as Pace;
+pub use crate::providers::{
+    ProviderLimits,
+    database::{DatabaseConfig, SslMode},
+    identity::IdentityConfig,
+    storage::{IamPolicy, StorageConfig, StorageCredentials},
+};
 use crate::{
     api::{Part, TenantProfileSpec},
     names,
@@ -126,12 +132,7 @@ impl Config {
 
     /// `None` unless the part has a provider.
     pub fn provider_limits(&self, part: Part) -> Option<ProviderLimits> {
-        match part {
-            Part::Namespace => None,
-            Part::Identity => self.identity.as_ref().map(|provider| provider.pace),
-            Part::Storage => self.storage.as_ref().map(|provider| provider.pace),
-            Part::Database => self.database.as_ref().map(|provider| provider.pace),
-        }
+        part.provider()?.limits(self)
     }
 
     #[doc(hidden)]

@@ -73,7 +73,7 @@ impl Boundary {
             isolation: profile.network_isolation.clone(),
             metadata: spec.namespace_metadata.clone(),
             operators,
-            bindings: bindings(config, tenant, spec, profile),
+            bindings: bindings(config, tenant, spec, &profile.owner_cluster_role),
         }
     }
 
@@ -154,17 +154,17 @@ impl Boundary {
         }
 
         let absent = NamespaceState::default();
-        let seen = namespace.unwrap_or(&absent);
+        let observed = namespace.unwrap_or(&absent);
         let managed =
-            |list| seen.annotations.get(list).into_iter().flat_map(|keys| keys.split(','));
+            |list| observed.annotations.get(list).into_iter().flat_map(|keys| keys.split(','));
         // Pod Security labels that Tenure no longer manages stay: removing them would loosen.
         let old_labels =
             managed(names::MANAGED_LABELS).filter(|key| !key.starts_with(POD_SECURITY_PREFIX));
         let old_annotations = managed(names::MANAGED_ANNOTATIONS);
         NamespaceEdit {
-            labels: difference(&seen.labels, labels, old_labels.chain([names::TENANT_LABEL])),
+            labels: difference(&observed.labels, labels, old_labels.chain([names::TENANT_LABEL])),
             annotations: difference(
-                &seen.annotations,
+                &observed.annotations,
                 annotations,
                 old_annotations.chain([names::MANAGED_LABELS, names::MANAGED_ANNOTATIONS]),
             ),
@@ -176,25 +176,40 @@ impl NamespaceEdit {
     pub fn is_empty(&self) -> bool {
         self.labels.is_empty() && self.annotations.is_empty()
     }
+
+    /// What the API server makes of the patch.
+    pub fn apply_to(&self, namespace: &mut NamespaceState) {
+        for (map, edit) in
+            [(&mut namespace.labels, &self.labels), (&mut namespace.annotations, &self.annotations)]
+        {
+            for (key, value) in edit {
+                match value {
+                    Some(value) => map.insert(key.clone(), value.clone()),
+                    None => map.remove(key),
+                };
+            }
+        }
+    }
 }
 
 fn difference<'a>(
-    seen: &BTreeMap<String, String>,
+    observed: &BTreeMap<String, String>,
     wanted: BTreeMap<String, String>,
     once_managed: impl Iterator<Item = &'a str>,
 ) -> BTreeMap<String, Option<String>> {
-    let stale = once_managed.filter(|key| seen.contains_key(*key) && !wanted.contains_key(*key));
+    let stale =
+        once_managed.filter(|key| observed.contains_key(*key) && !wanted.contains_key(*key));
     let mut edit: BTreeMap<_, _> = stale.map(|key| (key.to_owned(), None)).collect();
-    let changed = wanted.into_iter().filter(|(key, value)| seen.get(key) != Some(value));
+    let changed = wanted.into_iter().filter(|(key, value)| observed.get(key) != Some(value));
     edit.extend(changed.map(|(key, value)| (key, Some(value))));
     edit
 }
 
-fn bindings(
+pub(super) fn bindings(
     config: &Config,
     tenant: &Tenant,
     spec: &PlatformTenantSpec,
-    profile: &TenantProfileSpec,
+    owner_role: &str,
 ) -> Vec<Child> {
     let mark = tenant.mark(config);
     let bind = |name: &str, role: &str, subjects: Vec<Subject>| {
@@ -208,20 +223,16 @@ fn bindings(
     };
     let mut bindings = Vec::new();
     if tenant.key.is_platform() {
-        bindings.push(bind(
-            names::OWNERS,
-            &profile.owner_cluster_role,
-            spec.owners.iter().map(owner).collect(),
-        ));
+        bindings.push(bind(names::OWNERS, owner_role, spec.owners.iter().map(owner).collect()));
     }
-    // Until the record exists, groups of these names may be a stranger's.
+    // Until the record exists, groups of these names may be somebody else's.
     if let (Some(identity), Some(_)) = (&config.identity, tenant.tenant_id()) {
         let group = |path| {
             vec![Subject::person(OwnerKind::Group, &format!("{}{path}", identity.groups_prefix))]
         };
         bindings.push(bind(
             names::GROUP_ADMINS,
-            &profile.owner_cluster_role,
+            owner_role,
             group(names::admins_group(&tenant.slug)),
         ));
         bindings.push(bind(

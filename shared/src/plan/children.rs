@@ -14,11 +14,14 @@ use kube::core::{ApiResource, DynamicObject};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Failure;
 use crate::{
+    allowlist,
     amount::Amount,
     api::{OwnerKind, stored_names},
     mark::Mark,
     names,
+    reason::Reason,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -166,6 +169,30 @@ impl Child {
         Some(narrowed)
     }
 
+    /// Whether somebody, or some operator, can do less once `observed` has become this.
+    pub fn takes_from(&self, observed: &ObservedChild) -> bool {
+        let subjects = self.content["subjects"].as_array().into_iter().flatten();
+        let subjects: Vec<_> = subjects.map(|subject| digest_of(subject, false)).collect();
+        let rules = || Vec::deserialize(&self.content["rules"]).unwrap_or_default();
+        observed.subjects.iter().any(|subject| !subjects.contains(subject))
+            || (!observed.rules.is_empty() && allowlist::widens(&rules(), &observed.rules))
+    }
+
+    /// The object as it would be read back once written.
+    pub fn as_observed(&self, namespace: &str) -> ObservedChild {
+        let object = DynamicObject::deserialize(self.manifest(namespace));
+        ObservedChild::read(self.kind, &object.expect("a manifest is an object"))
+    }
+
+    /// Why this cannot be created while somebody else's object has its name.
+    pub fn name_taken(&self, namespace: &str) -> Failure {
+        let Self { kind, name, .. } = self;
+        let message = format!(
+            "{kind} {name} exists in namespace {namespace} and is not Tenure's; delete or rename it"
+        );
+        Failure::needs_admin(Reason::NameTaken, message)
+    }
+
     pub fn is(&self, observed: &ObservedChild) -> bool {
         self.kind == observed.kind && self.name == observed.name
     }
@@ -233,6 +260,11 @@ impl ObservedChild {
         }
     }
 
+    /// The role of a binding, if it is of the kind that Tenure binds under this name.
+    pub fn role(&self) -> Option<&str> {
+        self.role.as_deref()
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.finalizers.iter().any(|name| name == names::WORKLOADS_FINALIZER)
     }
@@ -253,7 +285,8 @@ impl ObservedChild {
     }
 }
 
-fn operator_of(name: &str) -> Option<&str> {
+/// The workload operator that a Role or binding of this name is for.
+pub fn operator_of(name: &str) -> Option<&str> {
     name.rsplit_once("-tenant-").map(|(operator, _)| operator)
 }
 

@@ -1,17 +1,18 @@
 //! Whether and when a deleted tenant may be taken down.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    reasons::{DELETION_HELD, NOT_OWNED},
-    status::TenantCondition,
-};
+use super::status::TenantCondition;
 use crate::{
     api::{DEFAULT_GRACE_PERIOD, DeletionPolicy, DeletionStage, Part},
     config::Config,
     names,
     namespace::NamespaceState,
-    record, rules,
+    providers::{self, ProviderNames},
+    reason::Reason,
+    rules,
     tenant::Tenant,
 };
 
@@ -118,8 +119,7 @@ pub fn decide(config: &Config, tenant: &Tenant, circumstances: Circumstances) ->
     // The UID ties consent to this deletion: one left in a manifest confirms nothing.
     let confirmed = tenant.annotations.get(names::CONFIRM_DELETE) == Some(&tenant.uid);
     if !confirmed && (stage == Some(DeletionStage::Held) || destroying > limit) {
-        return DeletionDecision::Hold(TenantCondition::stalled(
-            DELETION_HELD,
+        return DeletionDecision::Hold(Reason::DeletionHeld.stalled(
             format!(
                 "nothing has been destroyed, because more than {limit} tenants were terminating at once or this one \
                  was protected. To keep its data, set spec.deletionPolicy to Retain. To destroy it: \
@@ -133,32 +133,32 @@ pub fn decide(config: &Config, tenant: &Tenant, circumstances: Circumstances) ->
     if now < purge_after { DeletionDecision::Wait(purge_after) } else { DeletionDecision::Purge }
 }
 
-/// What `Delete` destroys, in the order that it goes.
-pub fn inventory(config: &Config, tenant: &Tenant) -> Vec<String> {
-    // A stranger's namesake stays. What has no record yet may otherwise be the tenant's already.
-    let met_stranger = |part: Part| {
-        tenant.status.condition(part.condition()).is_some_and(|it| it.reason == NOT_OWNED)
-    };
-    let owns =
-        |part| tenant.involves(config, part) && (tenant.has_record(part) || !met_stranger(part));
+/// What the providers hold of the tenant's, in the order that it goes. This is for telling people:
+/// a teardown goes by the marks.
+pub fn provided_resources(
+    config: &Config,
+    tenant: &Tenant,
+) -> Vec<(&'static ProviderNames, String)> {
+    let spec = tenant.spec.clone().unwrap_or_default();
     let mut items = Vec::new();
-    if owns(Part::Database) {
-        items.push(format!("database {}", names::database(&tenant.slug)));
-    }
-    let recorded = tenant.record::<record::StorageRecord>(Part::Storage).ok().flatten();
-    let recorded = recorded.unwrap_or_default();
-    let mut buckets: std::collections::BTreeSet<_> = recorded.buckets.iter().cloned().collect();
-    let asked =
-        tenant.spec.iter().flat_map(|spec| spec.buckets()).filter(|_| !met_stranger(Part::Storage));
-    buckets.extend(
-        asked.map(|bucket| recorded.full_name(config.bucket_prefix(), &tenant.slug, &bucket.name)),
-    );
-    items.extend(buckets.into_iter().map(|bucket| format!("bucket {bucket}")));
-    if owns(Part::Identity) {
-        items.push(format!("Organization {}", tenant.slug));
-    }
-    if clears_namespace(config, tenant) {
-        items.push(format!("namespace {}", tenant.target));
+    for (part, provider) in
+        providers::all().rev().filter(|(part, _)| tenant.involves(config, *part))
+    {
+        let mut names = BTreeSet::from_iter(provider.holdings(tenant).unwrap_or_default().existing);
+        // What has no record yet may be the tenant's already, unless it was found to be another's.
+        if tenant.status.condition(part.condition()).is_none_or(|it| it.reason != Reason::NotOwned)
+        {
+            names.extend(provider.resources(config, tenant, &spec).into_iter().map(|it| it.name));
+        }
+        items.extend(names.into_iter().map(|name| (provider.names(), name)));
     }
     items
+}
+
+/// What `Delete` destroys, in the order that it goes, as words.
+pub fn inventory(config: &Config, tenant: &Tenant) -> Vec<String> {
+    let provided = provided_resources(config, tenant).into_iter();
+    let namespace =
+        clears_namespace(config, tenant).then(|| format!("namespace {}", tenant.target));
+    provided.map(|(names, name)| format!("{} {name}", names.noun)).chain(namespace).collect()
 }

@@ -1,14 +1,32 @@
-//! From a tenant and what was seen, to what should be written. The controller carries these plans
-//! out, and the CLI shows them.
+//! From a tenant and what was observed, to what should be done. [`plan`] is the one place that
+//! decides; it has no client and no clock.
 
 pub mod access;
 mod boundary;
 pub mod children;
 pub mod deletion;
+mod failure;
+pub mod forecast;
+mod namespace;
+mod observed;
+mod operators;
+mod planner;
+mod providers;
+#[doc(hidden)]
 pub mod reasons;
 pub mod status;
+mod step;
+mod teardown;
+mod tenant;
 
 pub use boundary::{Boundary, NamespaceEdit};
+pub use failure::Failure;
+pub use observed::{LiveWorkload, Observed, ObservedDeletion, ObservedNamespace};
+pub use planner::NamespacePlan;
+pub use providers::{Goal, ProviderPlan, ProviderResult};
+pub use step::{Area, NamespaceAction, ObjectWrite, Step, Task};
+pub use teardown::{plan_orphan, plan_retention};
+pub use tenant::{Mode, TenantEdit, TenantPlan, plan};
 
 #[cfg(test)]
-mod tests;
+mod simulation;

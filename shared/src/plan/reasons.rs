@@ -1,33 +1,19 @@
-//! The reasons of conditions that more than one component acts on. Users script against them.
+//! Some of [`Reason`] as text, under the paths of the first release.
 
-/// A target namespace does not exist yet.
-pub const NAMESPACE_MISSING: &str = "NamespaceMissing";
-/// A call to the API server failed.
-pub const KUBERNETES_ERROR: &str = "KubernetesError";
+use crate::reason::Reason;
 
-/// An allowlist waits for a policy to be enforced.
-pub const GATE_CLOSED: &str = "GateClosed";
-/// A workload's Secrets cannot be computed.
-pub const WORKLOAD_FAILED: &str = "WorkloadFailed";
-
-/// A deletion waits for `purgeAfter`.
-pub const GRACE_PERIOD: &str = "GracePeriod";
-/// The brake holds a deletion.
-pub const DELETION_HELD: &str = "DeletionHeld";
-/// A deletion waits for workloads.
-pub const WORKLOADS_REMAIN: &str = "WorkloadsRemain";
-
-/// The provider gave no answer.
-pub const PROVIDER_UNAVAILABLE: &str = "ProviderUnavailable";
-/// The provider does not accept Tenure's own credentials, or they lack a right.
-pub const PROVIDER_ACCESS_DENIED: &str = "ProviderAccessDenied";
-/// The provider answered with any other error.
-pub const PROVIDER_ERROR: &str = "ProviderError";
-/// The provider's mounted Secret lacks a key, or cannot be read.
-pub const PROVIDER_SECRET_UNUSABLE: &str = "ProviderSecretUnusable";
-/// Something of the wanted name exists in a provider, and is not the tenant's.
-pub const NOT_OWNED: &str = "NotOwned";
-/// The store does not accept the keys that it issued.
-pub const KEYS_NOT_WORKING: &str = "KeysNotWorking";
-pub const WAITING_FOR_CLOUDNATIVE_PG: &str = "WaitingForCloudNativePG";
-pub const CLOUDNATIVE_PG_ERROR: &str = "CloudNativePGError";
+pub const NAMESPACE_MISSING: &str = Reason::NamespaceMissing.as_str();
+pub const KUBERNETES_ERROR: &str = Reason::KubernetesError.as_str();
+pub const GATE_CLOSED: &str = Reason::GateClosed.as_str();
+pub const WORKLOAD_FAILED: &str = Reason::WorkloadFailed.as_str();
+pub const GRACE_PERIOD: &str = Reason::GracePeriod.as_str();
+pub const DELETION_HELD: &str = Reason::DeletionHeld.as_str();
+pub const WORKLOADS_REMAIN: &str = Reason::WorkloadsRemain.as_str();
+pub const PROVIDER_UNAVAILABLE: &str = Reason::ProviderUnavailable.as_str();
+pub const PROVIDER_ACCESS_DENIED: &str = Reason::ProviderAccessDenied.as_str();
+pub const PROVIDER_ERROR: &str = Reason::ProviderError.as_str();
+pub const PROVIDER_SECRET_UNUSABLE: &str = Reason::ProviderSecretUnusable.as_str();
+pub const NOT_OWNED: &str = Reason::NotOwned.as_str();
+pub const KEYS_NOT_WORKING: &str = Reason::KeysNotWorking.as_str();
+pub const WAITING_FOR_CLOUDNATIVE_PG: &str = Reason::WaitingForCloudNativePG.as_str();
+pub const CLOUDNATIVE_PG_ERROR: &str = Reason::CloudNativePGError.as_str();

@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Phase, READY, TenantStatus},
+    api::{Part, Phase, READY, SECRET_ACCESS_READY, TenantStatus},
+    reason::Reason,
     tenant::{Tenant, TenantKind},
     violation::{Violation, shorten, some_of},
 };
@@ -22,12 +23,13 @@ pub enum State {
     Progressing,
     /// Waits for something outside the tenant, before any work.
     Pending,
-    /// Failed, and may mend by itself.
+    /// Failed, and may pass by itself.
     Failing,
     /// Failed, and needs a person.
     Stalled,
 }
 
+/// How one part stands, or a deletion. The reason is text, since it may be a later release's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TenantCondition {
     pub state: State,
@@ -43,18 +45,22 @@ impl TenantCondition {
         Self { state, reason: reason.into(), message: shorten(message.as_ref(), 4000) }
     }
 
+    #[doc(hidden)]
     pub fn ready(reason: &str, message: impl AsRef<str>) -> Self {
         Self::new(State::Ready, reason, message)
     }
 
+    #[doc(hidden)]
     pub fn progressing(reason: &str, message: impl AsRef<str>) -> Self {
         Self::new(State::Progressing, reason, message)
     }
 
+    #[doc(hidden)]
     pub fn pending(reason: &str, message: impl AsRef<str>) -> Self {
         Self::new(State::Pending, reason, message)
     }
 
+    #[doc(hidden)]
     pub fn stalled(reason: &str, message: impl AsRef<str>) -> Self {
         Self::new(State::Stalled, reason, message)
     }
@@ -62,18 +68,18 @@ impl TenantCondition {
     /// Under the first violation's reason.
     pub fn violated<'a>(violations: impl IntoIterator<Item = &'a Violation>) -> Self {
         let mut violations = violations.into_iter().peekable();
-        let reason = violations.peek().map_or("Invalid".into(), |first| first.reason.to_string());
-        Self::stalled(&reason, some_of(violations, "\n"))
+        let reason = violations.peek().map_or(Reason::InvalidField, |first| first.reason);
+        reason.stalled(some_of(violations, "\n"))
     }
 
     /// The worst of several; the first of them on a tie.
     pub fn worst<'a>(
         all: impl IntoIterator<Item = &'a TenantCondition>,
     ) -> Option<&'a TenantCondition> {
-        all.into_iter().min_by_key(|standing| std::cmp::Reverse(standing.state))
+        all.into_iter().min_by_key(|part| std::cmp::Reverse(part.state))
     }
 
-    /// What the stored status says of a part, for when there is no news: after a restart, say.
+    /// What the stored status says of a part, to be published again. No decision reads it.
     pub fn stored(tenant: &Tenant, condition: &str) -> Option<Self> {
         let stored = tenant.status.condition(condition)?;
         let stalled =
@@ -88,6 +94,87 @@ impl TenantCondition {
     }
 }
 
+impl Reason {
+    pub fn ready(self, message: impl AsRef<str>) -> TenantCondition {
+        TenantCondition::new(State::Ready, self, message)
+    }
+
+    pub fn progressing(self, message: impl AsRef<str>) -> TenantCondition {
+        TenantCondition::new(State::Progressing, self, message)
+    }
+
+    pub fn pending(self, message: impl AsRef<str>) -> TenantCondition {
+        TenantCondition::new(State::Pending, self, message)
+    }
+
+    pub fn failing(self, message: impl AsRef<str>) -> TenantCondition {
+        TenantCondition::new(State::Failing, self, message)
+    }
+
+    pub fn stalled(self, message: impl AsRef<str>) -> TenantCondition {
+        TenantCondition::new(State::Stalled, self, message)
+    }
+}
+
+pub(super) fn waiting_for_namespace() -> TenantCondition {
+    Reason::WaitingForNamespace.progressing("this waits for NamespaceReady")
+}
+
+pub(super) fn not_requested() -> TenantCondition {
+    Reason::NotRequested.ready("the tenant does not ask for this")
+}
+
+/// The status that a plan is putting together.
+pub(super) struct StatusDraft<'a> {
+    tenant: &'a Tenant,
+    /// In the order in which they are published.
+    parts: Vec<(&'static str, Option<TenantCondition>)>,
+    /// How the deletion stands, once the tenant is deleted.
+    pub deletion: Option<TenantCondition>,
+    /// Only the fields beside phase and conditions count.
+    pub fields: TenantStatus,
+}
+
+impl<'a> StatusDraft<'a> {
+    pub fn new(tenant: &'a Tenant) -> Self {
+        let names = Part::VARIANTS.iter().map(|part| part.condition()).chain([SECRET_ACCESS_READY]);
+        let parts = names.map(|name| (name, None)).collect();
+        Self { tenant, parts, deletion: None, fields: tenant.status.clone() }
+    }
+
+    pub fn set(&mut self, name: &str, condition: TenantCondition) {
+        if let Some((_, part)) = self.parts.iter_mut().find(|(other, _)| *other == name) {
+            *part = Some(condition);
+        }
+    }
+
+    /// What the status says of a part, if it describes the spec as it is now.
+    pub fn published(&self, name: &str) -> Option<TenantCondition> {
+        TenantCondition::stored(self.tenant, name).filter(|_| self.tenant.has_current_status())
+    }
+
+    /// Leaves each part's condition as it is, until it is set.
+    pub fn keep_parts(&mut self) {
+        for (name, part) in &mut self.parts {
+            *part = TenantCondition::stored(self.tenant, name);
+        }
+    }
+
+    /// With nothing to tell, the status stays as it is.
+    pub fn finish(self, now: Timestamp) -> TenantStatus {
+        let parts: Vec<_> =
+            self.parts.into_iter().filter_map(|(name, part)| Some((name, part?))).collect();
+        if self.deletion.is_none() && (parts.is_empty() || self.tenant.deleted.is_some()) {
+            return self.tenant.status.clone();
+        }
+        // The API server keeps whole seconds, and a finer time would read back as a change.
+        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let TenantStatus { phase, observed_generation, conditions, .. } =
+            derive(self.tenant, &parts, self.deletion.as_ref(), now);
+        TenantStatus { phase, observed_generation, conditions, ..self.fields }
+    }
+}
+
 /// The tenant's status with a new phase and conditions. `deletion` is how its deletion stands.
 pub fn derive(
     tenant: &Tenant,
@@ -95,20 +182,20 @@ pub fn derive(
     deletion: Option<&TenantCondition>,
     now: Timestamp,
 ) -> TenantStatus {
-    let all_ready = TenantCondition::ready("Provisioned", "every part is ready");
-    let worst = TenantCondition::worst(parts.iter().map(|(_, standing)| standing))
+    let all_ready = Reason::Provisioned.ready("every part is ready");
+    let worst = TenantCondition::worst(parts.iter().map(|(_, part)| part))
         .filter(|worst| worst.state != State::Ready);
     let overall = deletion.or(worst).unwrap_or(&all_ready);
     let ready = overall.state == State::Ready;
 
-    let condition = |name: &str, is_true: bool, standing: &TenantCondition| {
+    let condition = |name: &str, is_true: bool, part: &TenantCondition| {
         let status = if is_true { "True" } else { "False" };
         let unchanged = tenant.status.condition(name).filter(|stored| stored.status == status);
         Condition {
             type_: name.into(),
             status: status.into(),
-            reason: standing.reason.clone(),
-            message: standing.message.clone(),
+            reason: part.reason.clone(),
+            message: part.message.clone(),
             observed_generation: Some(tenant.generation),
             last_transition_time: unchanged
                 .map_or(Time(now), |stored| stored.last_transition_time.clone()),
@@ -122,11 +209,8 @@ pub fn derive(
     }
 
     let mut conditions = vec![condition(READY, ready, overall)];
-    conditions.extend(
-        parts
-            .iter()
-            .map(|(name, standing)| condition(name, standing.state == State::Ready, standing)),
-    );
+    conditions
+        .extend(parts.iter().map(|(name, part)| condition(name, part.state == State::Ready, part)));
     match overall.state {
         State::Ready => {}
         State::Stalled => conditions.push(condition(STALLED, true, overall)),

@@ -57,15 +57,7 @@ fn a_respelt_value_is_not_drift_and_an_added_key_is() {
 #[test]
 fn a_namespace_edit_removes_only_what_tenure_once_set() {
     fn apply(boundary: &Boundary, namespace: &mut NamespaceState) {
-        let edit = boundary.edit(Some(namespace));
-        for (map, edit) in
-            [(&mut namespace.labels, edit.labels), (&mut namespace.annotations, edit.annotations)]
-        {
-            for (key, value) in edit {
-                map.remove(&key);
-                map.extend(value.map(|value| (key, value)));
-            }
-        }
+        boundary.edit(Some(namespace)).apply_to(namespace);
         assert!(boundary.edit(Some(namespace)).is_empty());
     }
     let mut namespace = fixtures::namespace("tenant-acme", None);

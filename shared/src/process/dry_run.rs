@@ -20,8 +20,61 @@ use crate::{
     },
 };
 
-/// A policy can exist and not bite, so each guard is sent a write that it must deny. Gives the
-/// guards that did not. Only the controller's account, or one that impersonates it, can prove this.
+/// A claimed namespace, and one of Tenure's objects there, to try the guards on.
+pub struct ProbeSite<'a> {
+    pub namespace: &'a str,
+    pub object: (ChildKind, &'a str),
+    /// An operator whose allowlist is about to widen, with the tenant's mark.
+    pub operator: Option<(&'a str, &'a Mark)>,
+}
+
+/// A policy can exist and not be enforced, so each guard is sent a write that it must deny. Gives
+/// the guards that did not. With no site, only the controller's guard can be tried. The client
+/// must be the controller's account, or impersonate it.
+pub async fn probe_guards(
+    client: &Client,
+    config: &Config,
+    site: Option<&ProbeSite<'_>>,
+) -> kube::Result<Vec<String>> {
+    let namespaces = || api(client, &namespace_resource(), "");
+    let canary = || Patch::Merge(json!({"metadata": {"annotations": {names::CANARY: "true"}}}));
+    let mut probes = Vec::new();
+    if let Some(&ProbeSite { namespace, object: (kind, name), .. }) = site {
+        probes.push((
+            Guard::Objects,
+            api(client, &kind.api_resource(), namespace),
+            name.into(),
+            canary(),
+        ));
+        probes.push((Guard::Namespaces, namespaces(), namespace.into(), canary()));
+    }
+    probes.push(match site.and_then(|site| Some((site.namespace, site.operator?))) {
+        Some((namespace, (operator, mark))) => {
+            let rules = json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]});
+            let every_secret = Child::new(ChildKind::Role, Access::Read.role(operator), mark, rules);
+            let patch = Patch::Apply(every_secret.manifest(namespace));
+            (Guard::Controller, api(client, &ChildKind::Role.api_resource(), namespace), every_secret.name, patch)
+        }
+        // The install's own namespace is always protected.
+        None => {
+            let label = Patch::Merge(json!({"metadata": {"labels": {"probe": "true"}}}));
+            (Guard::Controller, namespaces(), config.namespace.clone(), label)
+        }
+    });
+
+    let faults =
+        probes.into_iter().map(|(guard, api, name, patch): (_, _, String, _)| async move {
+            let params = match patch {
+                Patch::Apply(_) => PatchParams::apply(names::FIELD_MANAGER).force(),
+                _ => PatchParams::default(),
+            };
+            guard_fault(config, guard, api.patch(&name, &params.dry_run(), &patch).await)
+        });
+    let faults: Vec<_> = faults.collect();
+    Ok(futures::future::try_join_all(faults).await?.into_iter().flatten().collect())
+}
+
+/// [`probe_guards`] on an operator's own Roles, before its allowlist widens.
 pub async fn prove_guards(
     client: &Client,
     config: &Config,
@@ -29,34 +82,15 @@ pub async fn prove_guards(
     namespace: &str,
     operator: &str,
 ) -> kube::Result<Vec<String>> {
-    let roles = api(client, &ChildKind::Role.api_resource(), namespace);
-    let namespaces = api(client, &namespace_resource(), "");
-    let (merge, apply) = (
-        PatchParams::default().dry_run(),
-        PatchParams::apply(names::FIELD_MANAGER).force().dry_run(),
-    );
+    let role = names::tenant_role(operator);
+    let site =
+        ProbeSite { namespace, object: (ChildKind::Role, &role), operator: Some((operator, mark)) };
+    probe_guards(client, config, Some(&site)).await
+}
 
-    let as_a_stranger = Patch::Merge(json!({"metadata": {"annotations": {names::CANARY: "true"}}}));
-    let (tenant_role, reader) = (names::tenant_role(operator), Access::Read.role(operator));
-    let rules =
-        json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]});
-    let every_secret =
-        Patch::Apply(Child::new(ChildKind::Role, reader.clone(), mark, rules).manifest(namespace));
-    let answers = futures::join!(
-        roles.patch(&tenant_role, &merge, &as_a_stranger),
-        namespaces.patch(namespace, &merge, &as_a_stranger),
-        roles.patch(&reader, &apply, &every_secret),
-    );
-
-    let mut faults = Vec::new();
-    for (guard, answer) in [
-        (Guard::Objects, answers.0),
-        (Guard::Namespaces, answers.1),
-        (Guard::Controller, answers.2),
-    ] {
-        faults.extend(guard_fault(config, guard, answer)?);
-    }
-    Ok(faults)
+/// The API server names the policy only in its message.
+pub fn is_denied_by(error: &kube::Error, policy: &str) -> bool {
+    matches!(error, kube::Error::Api(denial) if denial.message.contains(&format!("ValidatingAdmissionPolicy '{policy}'")))
 }
 
 /// Judges the answer to a dry run that `guard` must deny. Another's refusal proves nothing.
@@ -67,11 +101,7 @@ pub fn guard_fault<T>(
 ) -> kube::Result<Option<String>> {
     let policy = guard.policy(config);
     match answer {
-        Err(kube::Error::Api(denial))
-            if denial.message.contains(&format!("ValidatingAdmissionPolicy '{policy}'")) =>
-        {
-            Ok(None)
-        }
+        Err(error) if is_denied_by(&error, &policy) => Ok(None),
         Err(error) if !answered(&error, 403) && !answered(&error, 422) => Err(error),
         _ => Ok(Some(format!(
             "ValidatingAdmissionPolicy {policy} did not deny a dry run that it must"

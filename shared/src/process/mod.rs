@@ -5,6 +5,7 @@ mod dry_run;
 mod probes;
 mod views;
 mod watched;
+mod writes;
 
 use std::{future::Future, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -12,7 +13,9 @@ use anyhow::{Context, bail};
 pub use cache::{Cache, Cacheable};
 #[doc(hidden)]
 pub use cache::{Cache as Mirror, Cacheable as Mirrored};
-pub use dry_run::{guard_fault, pod_security_warnings, prove_guards};
+pub use dry_run::{
+    ProbeSite, guard_fault, is_denied_by, pod_security_warnings, probe_guards, prove_guards,
+};
 use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
@@ -25,8 +28,13 @@ use tokio::{
 };
 use tracing_subscriber::EnvFilter;
 pub use views::*;
+pub use writes::{Writer, setting};
 
-use crate::config::Config;
+use crate::{config::Config, reason::Reason};
+
+/// As the resourceVersion of a server-side apply: it creates an absent object, and conflicts with
+/// any that exists. So no read is needed to keep off somebody else's object of the same name.
+pub const ONLY_IF_ABSENT: &str = "1";
 
 /// The longest that a call to the API server may stay silent.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -160,6 +168,13 @@ pub fn api(client: &Client, resource: &ApiResource, namespace: &str) -> Api<Dyna
 /// Whether the API server answered with this HTTP status.
 pub fn answered(error: &kube::Error, code: u16) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == code)
+}
+
+/// The rules that Tenure's webhook refused a write by. Empty for any other error.
+pub fn denial_reasons(error: &kube::Error) -> Vec<Reason> {
+    let kube::Error::Api(status) = error else { return Vec::new() };
+    let details = status.details.iter().filter(|details| details.group == crate::api::GROUP);
+    details.flat_map(|it| &it.causes).filter_map(|cause| Reason::parse(&cause.reason)).collect()
 }
 
 /// For a write that has nothing left to do if its object is gone.

@@ -1,12 +1,10 @@
 //! The fields that only a PlatformTenant has, and the names that derive from them.
 
-use std::collections::BTreeSet;
-
 use super::Findings;
 use crate::{
     api::{OwnerKind, Part, PlatformTenantSpec},
     config::Config,
-    names,
+    names, providers,
     tenant::Tenant,
     violation::Reason,
 };
@@ -43,8 +41,9 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
     }
     check_owners(spec, found);
     check_metadata(spec, found);
-    check_domains(spec, found);
-    check_buckets(config, tenant, spec, found);
+    for (_, provider) in providers::all() {
+        provider.check(config, tenant, spec, found);
+    }
     for part in
         Part::PROVIDED.into_iter().filter(|part| spec.asks_for(*part) && !config.provides(*part))
     {
@@ -138,59 +137,6 @@ fn check_metadata(spec: &PlatformTenantSpec, found: &mut Findings) {
                     remedy,
                 );
             }
-        }
-    }
-}
-
-fn check_domains(spec: &PlatformTenantSpec, found: &mut Findings) {
-    let mut seen = BTreeSet::new();
-    for (i, domain) in spec.domains().iter().enumerate() {
-        let field = format!("spec.identity.domains[{i}]");
-        if !domain.contains('.') || !domain.split('.').all(names::is_dns_label) {
-            found.refuse(
-                Reason::InvalidDomain,
-                field,
-                domain,
-                "is not a domain",
-                "write it in lower case, like acme.example",
-            );
-        } else if !seen.insert(domain) {
-            found.refuse(Reason::InvalidDomain, field, domain, "is listed twice", "remove one");
-        }
-    }
-}
-
-fn check_buckets(
-    config: &Config,
-    tenant: &Tenant,
-    spec: &PlatformTenantSpec,
-    found: &mut Findings,
-) {
-    let mut seen = BTreeSet::new();
-    for (i, name) in spec.buckets().iter().map(|bucket| &bucket.name).enumerate() {
-        let field = format!("spec.storage.buckets[{i}].name");
-        let full = names::bucket(config.bucket_prefix(), &tenant.slug, name);
-        if !names::is_dns_label(name) || name.contains("--") {
-            found.refuse(
-                Reason::InvalidBucket,
-                field,
-                name,
-                "is not a bucket name",
-                "use a-z, 0-9 and single hyphens",
-            );
-        } else if names::is_slug(&tenant.slug) && !names::is_bucket(&full) {
-            let rule = format!(
-                "gives the bucket {full:?}, which S3 refuses: over 63 characters, or a reserved prefix or suffix"
-            );
-            found.refuse(
-                Reason::InvalidBucket,
-                field,
-                name,
-                rule,
-                "choose a shorter or different name",
-            );
-        } else if !seen.insert(name) {
-            found.refuse(Reason::InvalidBucket, field, name, "is listed twice", "remove one");
         }
     }
 }

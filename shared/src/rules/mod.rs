@@ -41,7 +41,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    fn refuse(
+    pub(crate) fn refuse(
         &mut self,
         reason: Reason,
         field: impl Into<String>,

@@ -37,7 +37,6 @@ spec:
   - name: oldSpec
     expression: "oldObject == null ? dyn({}) : dyn(oldObject).?spec.orValue({})"
   validations:
-  # The controller looks for the words "is not Tenure's".
   - expression: >-
       variables.name.startsWith('tenure-tenant-') &&
       variables.marks.all(m, m == variables.marks[0] && m.startsWith('v1/{{ .Values.installationId }}/'))

@@ -1,0 +1,88 @@
+//! Writes to the Namespace itself. Each fails if it has changed, or appeared, since it was observed.
+
+use std::sync::Arc;
+
+use kube::api::{DeleteParams, DynamicObject, PostParams, Preconditions};
+use tenure_shared::{
+    names,
+    namespace::NamespaceState,
+    plan::{
+        Failure, NamespaceEdit,
+        children::{ChildKind, ObservedChild},
+    },
+    process,
+    reason::Reason,
+    tenant::Tenant,
+    violation::{shorten, some_of},
+};
+
+use crate::runtime::{context::Context, events};
+
+type Written = Result<Arc<NamespaceState>, Failure>;
+
+pub async fn create(ctx: &Context, name: &str, edit: &NamespaceEdit) -> Written {
+    let mut wanted = NamespaceState::default();
+    edit.apply_to(&mut wanted);
+    let mut object = DynamicObject::new(name, &ctx.namespaces.resource);
+    (object.metadata.labels, object.metadata.annotations) =
+        (Some(wanted.labels), Some(wanted.annotations));
+    let params = PostParams { field_manager: Some(names::FIELD_MANAGER.into()), dry_run: false };
+    let created =
+        process::api(&ctx.client, &ctx.namespaces.resource, "").create(&params, &object).await;
+    Ok(ctx.namespaces.remember(&created.map_err(|error| cannot("claim", name, &error))?))
+}
+
+pub async fn adopt(
+    ctx: &Context,
+    tenant: Option<&Tenant>,
+    namespace: &NamespaceState,
+    claim: &NamespaceEdit,
+) -> Written {
+    let found = survey(ctx, namespace, claim)
+        .await
+        .map_err(|error| cannot("claim", &namespace.name, &error))?;
+    let mut claim = claim.clone();
+    claim.annotations.insert(names::FOUND_WHEN_CLAIMED.into(), found.clone());
+    let claimed = edit(ctx, namespace, &claim).await?;
+    if let Some((tenant, found)) = tenant.zip(found) {
+        events::publish(ctx, tenant, true, Reason::Adopted.as_str(), &found).await;
+    }
+    Ok(claimed)
+}
+
+pub async fn edit(ctx: &Context, namespace: &NamespaceState, edit: &NamespaceEdit) -> Written {
+    let written = ctx.writer().edit_namespace(namespace, edit).await;
+    Ok(ctx.namespaces.remember(&written.map_err(|error| cannot("label", &namespace.name, &error))?))
+}
+
+pub async fn delete(ctx: &Context, namespace: &NamespaceState) -> Result<(), Failure> {
+    let NamespaceState { name, uid, resource_version, .. } = namespace;
+    // The version too: the mark that was read must be the mark that it has now.
+    let as_observed =
+        Preconditions { uid: Some(uid.clone()), resource_version: Some(resource_version.clone()) };
+    let api = process::api(&ctx.client, &ctx.namespaces.resource, "");
+    let deleted = api.delete(name, &DeleteParams::default().preconditions(as_observed)).await;
+    deleted.map(drop).map_err(|error| cannot("delete", name, &error))
+}
+
+fn cannot(verb: &str, name: &str, error: &kube::Error) -> Failure {
+    Failure::kubernetes(format_args!("{verb} namespace {name}"), error)
+}
+
+/// What a namespace that is about to be claimed already holds, that its new tenant should know of.
+async fn survey(
+    ctx: &Context,
+    namespace: &NamespaceState,
+    edit: &NamespaceEdit,
+) -> kube::Result<Option<String>> {
+    let kind = ChildKind::ResourceQuota;
+    let quotas = process::api(&ctx.client, &kind.api_resource(), &namespace.name)
+        .list(&Default::default())
+        .await?;
+    let others =
+        quotas.iter().map(|quota| ObservedChild::read(kind, quota)).filter(|quota| !quota.marked);
+    let mut found: Vec<_> =
+        others.map(|quota| format!("ResourceQuota {} also binds there", quota.name)).collect();
+    found.extend(process::pod_security_warnings(&ctx.client, &namespace.name, edit).await?);
+    Ok((!found.is_empty()).then(|| shorten(&some_of(found, "; "), 2000)))
+}

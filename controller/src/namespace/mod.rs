@@ -1,0 +1,69 @@
+//! Carries out a plan's steps in one namespace. Nothing is decided here.
+
+mod claim;
+pub mod locks;
+mod objects;
+mod workloads;
+
+use tenure_shared::{
+    plan::{Failure, NamespaceAction, ObservedNamespace},
+    process,
+    reason::Reason,
+    tenant::Tenant,
+};
+
+use crate::runtime::context::Context;
+
+/// What the caches hold of a namespace. Take its lock first.
+pub fn observe(ctx: &Context, name: &str) -> ObservedNamespace {
+    let workloads = ctx.workloads.iter().map(|(operator, caches)| {
+        let listed = match caches.iter().find(|cache| !cache.is_synced()) {
+            Some(unknown) => Err(unknown.resource.plural.clone()),
+            None => Ok(caches.iter().flat_map(|cache| cache.in_namespace(name)).collect()),
+        };
+        (operator.clone(), listed)
+    });
+    ObservedNamespace {
+        state: ctx.namespace(name),
+        objects: ctx.children.values().flat_map(|cache| cache.in_namespace(name)).collect(),
+        workloads: workloads.collect(),
+        ..ObservedNamespace::default()
+    }
+}
+
+/// Does it, and brings `observed` up to date with what the API server answered. An orphaned
+/// namespace has no tenant.
+pub async fn carry_out(
+    ctx: &Context,
+    tenant: Option<&Tenant>,
+    name: &str,
+    observed: &mut ObservedNamespace,
+    action: &NamespaceAction,
+) -> Result<(), Failure> {
+    // A plan edits only a namespace that it has observed.
+    let state = observed.state.clone().unwrap_or_default();
+    match action {
+        NamespaceAction::Create(edit) => {
+            observed.state = Some(claim::create(ctx, name, edit).await?)
+        }
+        NamespaceAction::Adopt(edit) => {
+            observed.state = Some(claim::adopt(ctx, tenant, &state, edit).await?)
+        }
+        NamespaceAction::Edit(edit) => observed.state = Some(claim::edit(ctx, &state, edit).await?),
+        NamespaceAction::Delete => claim::delete(ctx, &state).await?,
+        NamespaceAction::Write(writes) => objects::write(ctx, name, observed, writes).await?,
+        NamespaceAction::ProveGuards { operator, mark } => {
+            let proof = process::prove_guards(&ctx.client, &ctx.config, mark, name, operator).await;
+            let faults =
+                proof.map_err(|error| Failure::kubernetes("prove that the guards deny", &error))?;
+            if !faults.is_empty() {
+                return Err(Failure::transient(Reason::GateClosed, faults.join(", and ")));
+            }
+        }
+        NamespaceAction::ListWorkloads(resources) => {
+            observed.live_workloads = workloads::list(ctx, name, resources).await?
+        }
+        NamespaceAction::DeleteWorkloads(live) => workloads::delete(ctx, name, live).await?,
+    }
+    Ok(())
+}

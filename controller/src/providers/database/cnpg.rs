@@ -1,0 +1,278 @@
+//! A tenant's objects in the Cluster's namespace: writing them, and waiting on CloudNativePG.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    Api, ResourceExt,
+    api::{DynamicObject, Patch, PatchParams},
+};
+use serde_json::{Value, json};
+use tenure_shared::{
+    config::DatabaseConfig,
+    mark::Mark,
+    names,
+    plan::Failure,
+    process::{Cache, Cacheable, answered, is_denied_by, only, unless_gone},
+    reason::Reason,
+};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    halt::Halt,
+    specs::{self, Kind},
+};
+use crate::providers::{
+    job::Job,
+    ownership::PartOwner,
+    secret::{has_metadata, mark_of, marked_metadata},
+};
+
+/// How long to wait on CloudNativePG before giving the worker to another tenant.
+pub const SHORT_WAIT: Duration = Duration::from_secs(2);
+
+/// A `DatabaseRole` or `Database`, as last seen.
+pub struct Object<'a> {
+    job: &'a Job,
+    config: &'a DatabaseConfig,
+    kind: Kind,
+    name: String,
+    api: Api<DynamicObject>,
+    found: Option<DynamicObject>,
+}
+
+impl<'a> Object<'a> {
+    pub async fn read(
+        job: &'a Job,
+        config: &'a DatabaseConfig,
+        kind: Kind,
+    ) -> Result<Self, Failure> {
+        let api = Api::namespaced_with(job.client.clone(), &config.namespace, &kind.resource());
+        let name = specs::object_name(&job.tenant.slug);
+        let mut object = Self { job, config, kind, name, api, found: None };
+        object.refresh().await?;
+        Ok(object)
+    }
+
+    async fn refresh(&mut self) -> Result<(), Failure> {
+        self.found = match self.api.get(&self.name).await {
+            Ok(found) => Some(found),
+            Err(error) if answered(&error, 404) => None,
+            Err(error) => return Err(self.cannot("read", &error)),
+        };
+        Ok(())
+    }
+
+    /// Absent unless it bears the tenant's mark.
+    pub fn ours(&self) -> Option<&DynamicObject> {
+        self.found.as_ref().filter(|found| PartOwner::of(self.job).owns(mark_of(*found)))
+    }
+
+    pub fn matches(&self, spec: &Value) -> bool {
+        self.ours().is_some_and(|ours| specs::matches(ours, spec))
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.ours().is_some_and(|ours| ours.metadata.deletion_timestamp.is_some())
+    }
+
+    /// Fails if another's object has our name. Those are never adopted: only what they describe is.
+    pub fn check(&self) -> Result<(), Failure> {
+        if self.found.is_none() || self.ours().is_some() {
+            return Ok(());
+        }
+        let message =
+            format!("{} is not this tenant's; remove it, or use another slug", self.title());
+        Err(Failure::needs_admin(Reason::NotOwned, message))
+    }
+
+    /// Creates or patches it, unless it says `spec` already.
+    pub async fn put(&mut self, spec: Value) -> Result<(), Halt> {
+        self.check()?;
+        if self.is_terminating() {
+            self.release().await?;
+        }
+        let mut metadata = marked_metadata(self.job, &self.name);
+        let patch = match self.ours() {
+            Some(ours) if specs::matches(ours, &spec) && has_metadata(ours, &metadata) => {
+                return Ok(());
+            }
+            Some(ours) => {
+                metadata["uid"] = json!(ours.uid());
+                Patch::Merge(json!({"metadata": metadata, "spec": spec}))
+            }
+            None => {
+                let mut spec = spec;
+                spec.as_object_mut().into_iter().for_each(|s| s.retain(|_, v| !v.is_null()));
+                let (version, kind) = (self.kind.resource().api_version, self.kind.name());
+                Patch::Apply(
+                    json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}),
+                )
+            }
+        };
+        Ok(self.patch(patch).await?)
+    }
+
+    async fn patch(&mut self, patch: Patch<Value>) -> Result<(), Failure> {
+        let parameters = PatchParams::apply(names::FIELD_MANAGER).validation_strict();
+        let written = self.api.patch(&self.name, &parameters, &patch).await;
+        self.found = Some(written.map_err(|error| self.cannot("write", &error))?);
+        Ok(())
+    }
+
+    pub async fn wait_applied(
+        &mut self,
+        secret_version: Option<&str>,
+        patience: Duration,
+    ) -> Result<(), Halt> {
+        let applied = |object: &Self| {
+            object.ours().is_some_and(|ours| specs::is_applied(ours, secret_version))
+        };
+        self.wait("apply", patience, applied).await
+    }
+
+    /// Deletes the object, and leaves what it describes.
+    pub async fn release(&mut self) -> Result<(), Halt> {
+        let spec = json!({self.kind.reclaim_policy(): "retain"});
+        if let Some(ours) = self.ours().filter(|ours| !specs::matches(ours, &spec)) {
+            let patch = json!({"metadata": {"uid": ours.uid()}, "spec": spec});
+            self.patch(Patch::Merge(patch)).await?;
+        }
+        self.delete().await
+    }
+
+    /// Deletes the object, under whatever reclaim policy it has, and waits until it is gone.
+    pub async fn delete(&mut self) -> Result<(), Halt> {
+        if let Some(ours) = self.ours().filter(|_| !self.is_terminating()) {
+            let deleted = self.api.delete(&self.name, &only(ours.uid())).await;
+            unless_gone(deleted).map_err(|error| self.cannot("delete", &error))?;
+        }
+        self.wait("finalize", SHORT_WAIT, |object| object.ours().is_none()).await
+    }
+
+    async fn wait(
+        &mut self,
+        action: &str,
+        patience: Duration,
+        is_done: impl Fn(&Self) -> bool,
+    ) -> Result<(), Halt> {
+        let started = Instant::now();
+        while !is_done(self) {
+            if started.elapsed() > patience {
+                return Err(self.overdue(action));
+            }
+            sleep((started.elapsed() / 4).clamp(Duration::from_millis(20), SHORT_WAIT)).await;
+            self.refresh().await?;
+        }
+        Ok(())
+    }
+
+    pub fn overdue(&self, action: &str) -> Halt {
+        let (title, cluster) = (self.title(), &self.config.cluster);
+        match self.ours().and_then(specs::error) {
+            Some(error) => {
+                let message = format!("CloudNativePG cannot {action} {title}: {error}");
+                Failure::transient(Reason::CloudNativePGError, message).into()
+            }
+            None => Halt::Waiting(format!(
+                "waiting for CloudNativePG to {action} {title}; if this lasts, check that \
+                 Cluster {cluster} is running there"
+            )),
+        }
+    }
+
+    fn title(&self) -> String {
+        format!("{} {}/{}", self.kind.name(), self.config.namespace, self.name)
+    }
+
+    fn cannot(&self, verb: &str, error: &kube::Error) -> Failure {
+        if verb == "write" && self.found.is_none() && answered(error, 404) {
+            let message = format!(
+                "cannot create {}; it needs that namespace, and CloudNativePG 1.30 or later",
+                self.title()
+            );
+            return Failure::needs_admin(Reason::CloudNativePGError, message);
+        }
+        Failure::kubernetes(format!("{verb} {}", self.title()), error)
+    }
+}
+
+/// The Secret that CloudNativePG takes the role's password from.
+///
+/// The superuser's Secret is in the same namespace, so Tenure has no `get` or `patch` there: it
+/// writes blind, and learns whether a password is in force by logging in.
+pub struct PasswordSecret<'a> {
+    job: &'a Job,
+    api: Api<Secret>,
+    name: String,
+}
+
+impl<'a> PasswordSecret<'a> {
+    pub fn of(job: &'a Job, config: &DatabaseConfig) -> Self {
+        let api = Api::namespaced(job.client.clone(), &config.namespace);
+        Self { job, api, name: specs::object_name(&job.tenant.slug) }
+    }
+
+    /// Gives the new version. Every write makes CloudNativePG apply the whole role again.
+    pub async fn write(&self, password: &str, expected: bool) -> Result<String, Failure> {
+        let mut metadata = marked_metadata(self.job, &self.name);
+        metadata["labels"]["cnpg.io/reload"] = "true".into();
+        metadata["annotations"]["tenure.dev/written"] = jiff::Timestamp::now().to_string().into();
+        let username = names::database(&self.job.tenant.slug);
+        let secret = Secret {
+            metadata: serde_json::from_value(metadata).unwrap_or_default(),
+            type_: Some("kubernetes.io/basic-auth".into()),
+            string_data: Some(
+                [("username".into(), username), ("password".into(), password.into())].into(),
+            ),
+            ..Secret::default()
+        };
+        let send = async |replace| match replace {
+            true => self.api.replace(&self.name, &Default::default(), &secret).await,
+            false => self.api.create(&Default::default(), &secret).await,
+        };
+        let written = match send(expected).await {
+            Err(error) if answered(&error, 404) || answered(&error, 409) => send(!expected).await,
+            written => written,
+        };
+        let written = written.map_err(|error| self.cannot("write", &error))?;
+        Ok(written.resource_version().unwrap_or_default())
+    }
+
+    pub async fn delete(&self) -> Result<(), Failure> {
+        match self.api.delete(&self.name, &Default::default()).await {
+            // The guard refuses to delete only a Secret that is not ours.
+            Err(error) if is_denied_by(&error, &self.job.installed("guard-database")) => Ok(()),
+            deleted => unless_gone(deleted).map_err(|error| self.cannot("delete", &error)),
+        }
+    }
+
+    fn cannot(&self, verb: &str, error: &kube::Error) -> Failure {
+        Failure::kubernetes(format!("{verb} the password Secret {}", self.name), error)
+    }
+}
+
+/// How one of our objects stands. Not the password's version: a run that rewrites it in vain
+/// would wake itself.
+#[derive(PartialEq)]
+pub struct CnpgState {
+    pub mark: Option<Mark>,
+    generation: Option<i64>,
+    applied: bool,
+    failed: bool,
+}
+
+impl Cacheable for CnpgState {}
+
+/// One cache for each kind.
+pub fn caches(config: &DatabaseConfig) -> [Cache<CnpgState>; 2] {
+    [Kind::Role, Kind::Database].map(|kind| {
+        let cache = Cache::new(kind.resource(), |object| CnpgState {
+            mark: mark_of(object).and_then(Mark::parse),
+            generation: object.metadata.generation,
+            applied: specs::is_applied(object, None),
+            failed: specs::error(object).is_some(),
+        });
+        cache.within(&config.namespace).with_label(names::INSTALLATION_LABEL).optional(true)
+    })
+}

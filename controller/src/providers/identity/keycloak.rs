@@ -1,0 +1,239 @@
+//! Keycloak's admin API, as a service account.
+
+use std::time::{Duration, Instant};
+
+use reqwest::{Method, RequestBuilder, StatusCode, header::LOCATION};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tenure_shared::{api::Part, config::IdentityConfig, plan::Failure, reason::Reason};
+use tokio::sync::Mutex;
+use url::Url;
+
+use super::model::{Group, Organization};
+use crate::{
+    providers::{
+        mounted::{Credentials, unusable},
+        provider::unavailable,
+    },
+    runtime::metrics::provider_call,
+};
+
+// A 404 also comes from an unknown realm, from one with Organizations off, and from a proxy.
+// Only these texts mean that the thing asked for does not exist.
+const NO_ORGANIZATION: &str = "Organization not found";
+const NO_GROUP_PATH: &str = "Group path does not exist";
+const NO_GROUP: &str = "Could not find group by id";
+
+pub struct Keycloak {
+    http: reqwest::Client,
+    base: Url,
+    realm: String,
+    client_id: String,
+    client_secret: String,
+    token: Mutex<Option<(String, Instant)>>,
+}
+
+struct Reply {
+    status: StatusCode,
+    location: String,
+    body: Value,
+}
+
+impl Reply {
+    fn error(&self) -> &str {
+        let texts = ["errorMessage", "error_description", "error"].map(|k| self.body[k].as_str());
+        texts.into_iter().flatten().next().unwrap_or_default()
+    }
+
+    fn parse<T: DeserializeOwned>(self) -> Result<T, Failure> {
+        serde_json::from_value(self.body).map_err(|_| unexpected())
+    }
+
+    fn created_id(&self) -> Result<String, Failure> {
+        let id = self.location.rsplit('/').next().filter(|id| !id.is_empty());
+        id.map(String::from).ok_or_else(unexpected)
+    }
+}
+
+fn unexpected() -> Failure {
+    Failure::transient(Reason::ProviderError, "the answer is not Keycloak's; check identity.url")
+}
+
+impl Keycloak {
+    pub fn new(config: &IdentityConfig, credentials: &Credentials) -> Result<Self, Failure> {
+        let base = Url::parse(&config.url).map_err(|error| {
+            Failure::needs_admin(
+                Reason::ProviderError,
+                format!("identity.url {:?}: {error}", config.url),
+            )
+        })?;
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(credentials.tls()?)
+            .timeout(Duration::from_secs(config.pace.timeout_seconds))
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy();
+        Ok(Self {
+            http: http.build().map_err(unusable)?,
+            base,
+            realm: config.realm.clone(),
+            client_id: config.client_id.clone(),
+            client_secret: credentials.value("clientSecret").into(),
+            token: Mutex::default(),
+        })
+    }
+
+    pub fn issuer(&self) -> String {
+        self.url(&["realms", &self.realm]).into()
+    }
+
+    pub async fn organization(&self, id: &str) -> Result<Option<Organization>, Failure> {
+        let request = self.admin(Method::GET, &["organizations", id]);
+        let reply = self.call("GetOrganization", request, Some(NO_ORGANIZATION)).await?;
+        reply.status.is_success().then(|| reply.parse()).transpose()
+    }
+
+    pub async fn find_organization(&self, alias: &str) -> Result<Option<Organization>, Failure> {
+        let query = [("q", &*format!("alias:{alias}")), ("briefRepresentation", "false")];
+        let request = self.admin(Method::GET, &["organizations"]).query(&query);
+        let found: Vec<Organization> =
+            self.call("FindOrganization", request, None).await?.parse()?;
+        Ok(found.into_iter().find(|organization| organization.alias == alias))
+    }
+
+    /// Gives its id.
+    pub async fn create_organization(&self, wanted: &Organization) -> Result<String, Failure> {
+        let request = self.admin(Method::POST, &["organizations"]).json(wanted);
+        self.call("CreateOrganization", request, None).await?.created_id()
+    }
+
+    pub async fn update_organization(&self, wanted: &Organization) -> Result<(), Failure> {
+        let request = self.admin(Method::PUT, &["organizations", &wanted.id]).json(wanted);
+        self.call("UpdateOrganization", request, None).await.map(drop)
+    }
+
+    pub async fn delete_organization(&self, id: &str) -> Result<(), Failure> {
+        let request = self.admin(Method::DELETE, &["organizations", id]);
+        self.call("DeleteOrganization", request, Some(NO_ORGANIZATION)).await.map(drop)
+    }
+
+    pub async fn group(&self, path: &[&str]) -> Result<Option<Group>, Failure> {
+        let request = self.admin(Method::GET, &[&["group-by-path"], path].concat());
+        let reply = self.call("GetGroup", request, Some(NO_GROUP_PATH)).await?;
+        reply.status.is_success().then(|| reply.parse()).transpose()
+    }
+
+    /// Gives its id.
+    pub async fn create_group(&self, parent: Option<&str>, new: &Group) -> Result<String, Failure> {
+        let request = match parent {
+            Some(id) => self.admin(Method::POST, &["groups", id, "children"]),
+            None => self.admin(Method::POST, &["groups"]),
+        };
+        self.call("CreateGroup", request.json(new), None).await?.created_id()
+    }
+
+    pub async fn update_group(&self, wanted: &Group) -> Result<(), Failure> {
+        let request = self.admin(Method::PUT, &["groups", &wanted.id]).json(wanted);
+        self.call("UpdateGroup", request, None).await.map(drop)
+    }
+
+    pub async fn delete_group(&self, id: &str) -> Result<(), Failure> {
+        let request = self.admin(Method::DELETE, &["groups", id]);
+        self.call("DeleteGroup", request, Some(NO_GROUP)).await.map(drop)
+    }
+
+    fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        url
+    }
+
+    fn admin(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.http.request(method, self.url(&[&["admin", "realms", &self.realm], path].concat()))
+    }
+
+    async fn call(
+        &self,
+        operation: &'static str,
+        request: RequestBuilder,
+        absent: Option<&str>,
+    ) -> Result<Reply, Failure> {
+        let again = request.try_clone();
+        let reply = send(operation, request.bearer_auth(self.token().await?), absent).await;
+        match (reply, again) {
+            // The token may predate a change of keys or roles. A refused call changed nothing.
+            (Err(failure), Some(request)) if failure.reason == Reason::ProviderAccessDenied => {
+                *self.token.lock().await = None;
+                send(operation, request.bearer_auth(self.token().await?), absent).await
+            }
+            (reply, _) => reply,
+        }
+    }
+
+    async fn token(&self) -> Result<String, Failure> {
+        #[derive(Deserialize)]
+        struct Grant {
+            access_token: String,
+            expires_in: u32,
+        }
+        let mut cached = self.token.lock().await;
+        let now = Instant::now();
+        if let Some((token, _)) = cached.as_ref().filter(|(_, renew_at)| now < *renew_at) {
+            return Ok(token.clone());
+        }
+        let url = self.url(&["realms", &self.realm, "protocol", "openid-connect", "token"]);
+        let request = self.http.post(url).form(&json!({
+            "grant_type": "client_credentials",
+            "client_id": self.client_id,
+            "client_secret": self.client_secret,
+        }));
+        let grant: Grant = send("GetToken", request, None).await?.parse()?;
+        let renew_at = now + Duration::from_secs(grant.expires_in.into()) * 3 / 4;
+        Ok(cached.insert((grant.access_token, renew_at)).0.clone())
+    }
+}
+
+/// Succeeds on a 2xx, and on a 404 that says `absent`.
+async fn send(
+    operation: &'static str,
+    request: RequestBuilder,
+    absent: Option<&str>,
+) -> Result<Reply, Failure> {
+    let no_answer = |error: reqwest::Error| unavailable("Keycloak", &error.without_url());
+    provider_call(Part::Identity, operation, async {
+        let response = request.send().await.map_err(no_answer)?;
+        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
+        let (status, location) = (response.status(), location.unwrap_or_default().into());
+        let body = response.bytes().await.map_err(no_answer)?;
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        let reply = Reply { status, location, body };
+        let is_absent = absent.is_some_and(|text| reply.error().starts_with(text));
+        match status.is_success() || (status == StatusCode::NOT_FOUND && is_absent) {
+            true => Ok(reply),
+            false => Err(refusal(operation, &reply)),
+        }
+    })
+    .await
+}
+
+fn refusal(operation: &str, reply: &Reply) -> Failure {
+    let answered = format!("Keycloak answered {operation} with {}", reply.status.as_u16());
+    let error = reply.error().trim_end_matches('.');
+    match reply.status.as_u16() {
+        401 => Failure::transient(
+            Reason::ProviderAccessDenied,
+            format!(
+                "{answered}; check identity.clientId and clientSecret in the provider's Secret"
+            ),
+        ),
+        403 => Failure::transient(
+            Reason::ProviderAccessDenied,
+            format!("{answered}; give the service account manage-organizations and manage-users"),
+        ),
+        400 | 404 | 409 if !error.is_empty() => {
+            Failure::transient(Reason::ProviderError, format!("{answered}: {error}"))
+        }
+        _ => Failure::transient(Reason::ProviderError, answered),
+    }
+}

@@ -1,0 +1,93 @@
+//! Keycloak, S3 and CloudNativePG: the half of each provider that makes calls, and its workers.
+
+mod database;
+mod digest;
+mod identity;
+mod job;
+mod mounted;
+mod ownership;
+mod provider;
+mod queue;
+mod record;
+mod secret;
+mod storage;
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ApiResource;
+use tenure_shared::{
+    api::Part,
+    mark::Mark,
+    process::{Cache, Cacheable, Process},
+};
+
+use self::{
+    database::Database, identity::Identity, provider::Provider, queue::ProviderQueue,
+    storage::Storage,
+};
+use crate::runtime::context::Context;
+
+/// One for each provider that is configured.
+pub type ProviderQueues = BTreeMap<Part, Arc<ProviderQueue>>;
+
+/// `secrets` holds a folder for each provider, with its mounted Secret.
+pub fn start(process: &mut Process, ctx: &Arc<Context>, secrets: &Path) -> ProviderQueues {
+    let config = &ctx.config;
+    let start = |part: Part| {
+        let secret = secrets.join(part.key());
+        let queue = match part {
+            Part::Namespace => None,
+            Part::Identity => {
+                spawn(process, ctx, part, Identity::new(config.identity.clone()?, secret))
+            }
+            Part::Storage => {
+                spawn(process, ctx, part, Storage::new(config.storage.clone()?, secret))
+            }
+            Part::Database => {
+                spawn(process, ctx, part, Database::new(config.database.clone()?, secret))
+            }
+        };
+        Some((part, queue?))
+    };
+    Part::PROVIDED.into_iter().filter_map(start).collect()
+}
+
+fn spawn(
+    process: &mut Process,
+    ctx: &Arc<Context>,
+    part: Part,
+    provider: impl Provider,
+) -> Option<Arc<ProviderQueue>> {
+    let limits = ctx.config.provider_limits(part)?;
+    let (queue, provider) = (Arc::new(ProviderQueue::new(part, limits)), Arc::new(provider));
+    for _ in 0..limits.concurrency.max(1) {
+        let (ctx, queue, provider) = (ctx.clone(), queue.clone(), provider.clone());
+        process.spawn(format!("a worker for {}", part.key()), async move {
+            queue.work(&ctx, &*provider).await
+        });
+    }
+    let woken = queue.clone();
+    provider.watch(process, move |name| woken.wake(name));
+    if let Some(name) = part.provider()?.names().secret {
+        repair_credentials(process, queue.clone(), name);
+    }
+    Some(queue)
+}
+
+/// Of a tenant's credentials, only whose they are is kept.
+struct SecretOwner(Option<Mark>);
+
+impl Cacheable for SecretOwner {}
+
+/// Wakes the provider when somebody changes or deletes the Secret that it wrote.
+fn repair_credentials(process: &mut Process, queue: Arc<ProviderQueue>, name: &str) {
+    let secrets = Cache::new(ApiResource::erase::<Secret>(&()), |found| {
+        SecretOwner(secret::mark_of(found).and_then(Mark::parse))
+    });
+    process.follow(&Arc::new(secrets.with_name(name)), move |old, _| {
+        if let Some(SecretOwner(Some(mark))) = old {
+            queue.wake(&mark.tenant.name);
+        }
+    });
+}

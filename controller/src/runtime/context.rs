@@ -1,0 +1,253 @@
+//! The caches and the queue that every task shares.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::future::join_all;
+use k8s_openapi::api::admissionregistration::v1::{
+    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+};
+use kube::{
+    Client,
+    api::{ApiResource, DynamicObject},
+};
+use parking_lot::Mutex;
+use tenure_shared::{
+    allowlist::Workload,
+    api::DeletionStage,
+    config::Config,
+    gate::Policies,
+    names,
+    namespace::NamespaceState,
+    plan::{
+        children::{ChildKind, ObservedChild},
+        deletion,
+    },
+    process::{self, Cache, NamedProfile, Process, Writer},
+    rules,
+    tenant::{Profile, Tenant, TenantKey, TenantKind},
+};
+use tokio::sync::Notify;
+
+use super::{
+    leader::Election,
+    queue::{Priority, Queue},
+};
+
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+/// How long start-up waits for another project's CRD to answer, before it goes on without it.
+const OPTIONAL_SYNC_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// What one reconcile is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum WorkKey {
+    Tenant(Arc<TenantKey>),
+    /// A namespace that bears a mark, and that no tenant holds.
+    Orphan(Arc<str>),
+}
+
+impl From<&TenantKey> for WorkKey {
+    fn from(key: &TenantKey) -> Self {
+        Self::Tenant(key.clone().into())
+    }
+}
+
+pub struct Context {
+    pub config: Arc<Config>,
+    pub client: Client,
+    pub election: Arc<Election>,
+    pub queue: Queue<WorkKey>,
+    pub tenants: BTreeMap<TenantKind, Arc<Cache<Tenant>>>,
+    pub profiles: Arc<Cache<NamedProfile>>,
+    pub namespaces: Arc<Cache<NamespaceState>>,
+    pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
+    /// By operator, one for each of its kinds.
+    pub workloads: BTreeMap<String, Vec<Arc<Cache<Workload>>>>,
+    pub(super) policies: Arc<Cache<ValidatingAdmissionPolicy>>,
+    pub(super) bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
+    pub default_profile_changed: Notify,
+    /// The names of the terminating PlatformTenants.
+    pub(super) terminating: Mutex<HashSet<String>>,
+    is_synced: AtomicBool,
+}
+
+impl Context {
+    pub fn new(process: &Process, election: Arc<Election>) -> Self {
+        let config = &process.config;
+        let tenants = |kind: TenantKind| {
+            let config = config.clone();
+            let cache =
+                Cache::new(kind.api_resource(), move |object| Tenant::read(&config, kind, object));
+            (kind, Arc::new(cache.optional(kind == TenantKind::OpenBaoTenant)))
+        };
+        let children = |kind: ChildKind| {
+            let cache =
+                Cache::new(kind.api_resource(), move |object| ObservedChild::read(kind, object));
+            (kind, Arc::new(cache.with_label(names::INSTALLATION_LABEL)))
+        };
+        let workloads = config.workload_operators.iter().map(|(name, operator)| {
+            let caches = operator.workloads.iter().cloned().map(|kind| {
+                Arc::new(
+                    Cache::new(kind.api_resource(), move |object| Workload::read(&kind, object))
+                        .optional(true),
+                )
+            });
+            (name.clone(), caches.collect())
+        });
+        Self {
+            config: config.clone(),
+            client: process.client.clone(),
+            election,
+            queue: Queue::new(MAX_BACKOFF),
+            tenants: config.tenant_kinds().map(tenants).collect(),
+            profiles: Arc::new(process::profiles()),
+            namespaces: Arc::new(Cache::new(process::namespace_resource(), NamespaceState::read)),
+            children: ChildKind::ALL.map(children).into(),
+            workloads: workloads.collect(),
+            policies: Arc::new(Cache::new(
+                ApiResource::erase::<ValidatingAdmissionPolicy>(&()),
+                typed,
+            )),
+            bindings: Arc::new(Cache::new(
+                ApiResource::erase::<ValidatingAdmissionPolicyBinding>(&()),
+                typed,
+            )),
+            default_profile_changed: Notify::new(),
+            terminating: Mutex::default(),
+            is_synced: AtomicBool::new(false),
+        }
+    }
+
+    pub fn writer(&self) -> Writer<'_> {
+        Writer { client: &self.client, field_manager: names::FIELD_MANAGER }
+    }
+
+    pub fn enqueue(&self, key: &TenantKey, priority: Priority) {
+        self.queue.push(key.into(), priority);
+    }
+
+    /// Queues each tenant that claims the namespace, and the namespace itself if none holds it.
+    pub(super) fn enqueue_namespace(&self, name: &str, priority: Priority) {
+        self.claimants(name).for_each(|tenant| self.enqueue(&tenant.key, priority));
+        self.enqueue_if_orphan(name, priority);
+    }
+
+    fn enqueue_if_orphan(&self, name: &str, priority: Priority) {
+        // While the caches fill, every namespace looks like one.
+        if self.is_synced.load(Ordering::SeqCst) && self.is_orphan(name) {
+            self.queue.push(WorkKey::Orphan(name.into()), priority);
+        }
+    }
+
+    pub fn is_orphan(&self, name: &str) -> bool {
+        let mark = self.namespace(name).and_then(|namespace| namespace.mark());
+        mark.is_some_and(|mark| !self.claimants(name).any(|it| it.mark(&self.config) == mark))
+    }
+
+    /// Takes in a tenant as a write returned it. That is where a deletion may first be seen.
+    pub fn remember_tenant(&self, kind: TenantKind, object: &DynamicObject) -> Arc<Tenant> {
+        let tenant = self.tenants[&kind].remember(object);
+        self.count_terminating(&tenant);
+        tenant
+    }
+
+    pub(super) fn count_terminating(&self, tenant: &Tenant) {
+        if !tenant.key.is_platform() || tenant.deleted.is_none() || !tenant.has_finalizer() {
+            return;
+        }
+        let mut terminating = self.terminating.lock();
+        let is_new = terminating.insert(tenant.key.name.clone());
+        let count = terminating.len();
+        drop(terminating);
+        if is_new {
+            self.enqueue(&tenant.key, Priority::High);
+        }
+        // Those that came before must be held too, before some leave and the count drops again.
+        // One with no stage yet may be in its first reconcile, and have counted already.
+        if is_new && count > self.config.max_concurrent_deletions {
+            let waiting = self.terminating_tenants().filter(|other| {
+                matches!(other.status.deletion, None | Some(DeletionStage::Waiting))
+            });
+            waiting.for_each(|other| self.enqueue(&other.key, Priority::High));
+        }
+    }
+
+    fn terminating_tenants(&self) -> impl Iterator<Item = Arc<Tenant>> {
+        let names = self.terminating.lock().clone();
+        names
+            .into_iter()
+            .filter_map(|name| self.platform_tenant(&name))
+            .filter(|tenant| tenant.deleted.is_some())
+    }
+
+    /// How many terminating tenants would destroy something, counted no further than the brake needs.
+    pub fn destroying(&self) -> usize {
+        let destroys = |tenant: &Arc<Tenant>| {
+            let namespace = self.namespace(&tenant.target);
+            deletion::destroys_anything(&self.config, tenant, namespace.as_deref())
+        };
+        self.terminating_tenants()
+            .filter(destroys)
+            .take(self.config.max_concurrent_deletions.saturating_add(1))
+            .count()
+    }
+
+    pub async fn synced(&self) {
+        let (foreign, own): (Vec<_>, Vec<_>) =
+            self.tenants.iter().partition(|(kind, _)| **kind == TenantKind::OpenBaoTenant);
+        join_all(own.iter().map(|(_, cache)| cache.synced())).await;
+        join_all(self.children.values().map(|cache| cache.synced())).await;
+        tokio::join!(
+            self.profiles.synced(),
+            self.namespaces.synced(),
+            self.policies.synced(),
+            self.bindings.synced()
+        );
+        let optional = async {
+            join_all(foreign.iter().map(|(_, cache)| cache.synced())).await;
+            join_all(self.workloads.values().flatten().map(|cache| cache.synced())).await;
+        };
+        let _ = tokio::time::timeout(OPTIONAL_SYNC_TIMEOUT, optional).await;
+        self.is_synced.store(true, Ordering::SeqCst);
+        for namespace in self.namespaces.all() {
+            self.enqueue_if_orphan(&namespace.name, Priority::Low);
+        }
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<Arc<NamespaceState>> {
+        self.namespaces.get("", name)
+    }
+
+    pub fn profile_of(&self, tenant: &Tenant) -> Option<Profile> {
+        self.profiles.get("", tenant.profile_name()).map(|profile| profile.spec.clone())
+    }
+
+    pub fn claimants(&self, namespace: &str) -> impl Iterator<Item = Arc<Tenant>> {
+        self.tenants.values().flat_map(move |cache| cache.indexed(namespace))
+    }
+
+    pub fn platform_tenant(&self, name: &str) -> Option<Arc<Tenant>> {
+        self.tenants[&TenantKind::PlatformTenant].get("", name)
+    }
+
+    /// The tenant's namespace, if it bears the tenant's mark.
+    pub fn held_namespace(&self, tenant: &Tenant) -> Option<Arc<NamespaceState>> {
+        self.namespace(&tenant.target).filter(|it| rules::holds(&self.config, tenant, it))
+    }
+
+    pub fn policies(&self) -> Policies {
+        Policies { policies: self.policies.all(), bindings: self.bindings.all() }
+    }
+}
+
+/// A policy that cannot be decoded counts as missing, which shuts the gate.
+fn typed<K: kube::Resource + serde::de::DeserializeOwned + Default>(object: &DynamicObject) -> K {
+    let essentials = serde_json::json!({"metadata": {"name": object.metadata.name}, "spec": object.data["spec"]});
+    serde_json::from_value(essentials).unwrap_or_default()
+}

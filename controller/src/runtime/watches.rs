@@ -1,0 +1,102 @@
+//! Which tenants each change in the caches wakes.
+
+use std::sync::Arc;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ApiResource;
+use tenure_shared::{
+    api::DEFAULT_PROFILE,
+    process::{Cache, Cacheable, Process},
+    tenant::Tenant,
+};
+
+use super::{context::Context, queue::Priority};
+
+/// Only that it has changed matters.
+struct Crd;
+
+impl Cacheable for Crd {}
+
+pub fn start(process: &mut Process, ctx: &Arc<Context>) {
+    for cache in ctx.tenants.values() {
+        on(process, ctx, cache, tenant_changed);
+    }
+    // Deleting a CRD changes nothing on the tenants that are terminating already.
+    for kind in ctx.config.tenant_kinds() {
+        let crd = Cache::new(ApiResource::erase::<CustomResourceDefinition>(&()), |_| Crd);
+        on(process, ctx, &Arc::new(crd.with_name(&kind.crd_name())), |ctx, _, _| {
+            wake_tenants(ctx, |tenant| tenant.deleted.is_some());
+        });
+    }
+    on(process, ctx, &ctx.profiles, |ctx, old, new| {
+        let Some(profile) = new.or(old) else { return };
+        if profile.name == DEFAULT_PROFILE {
+            ctx.default_profile_changed.notify_one();
+        }
+        if old != new {
+            wake_tenants(ctx, |tenant| tenant.profile_name() == profile.name);
+        }
+    });
+    on(process, ctx, &ctx.namespaces, |ctx, old, new| {
+        new.or(old).inspect(|namespace| ctx.enqueue_namespace(&namespace.name, priority(ctx)));
+    });
+    for cache in ctx.children.values() {
+        on(process, ctx, cache, |ctx, old, new| {
+            let differs = old.zip(new).is_none_or(|(old, new)| new.differs_from(old));
+            let changed = new.or(old).filter(|_| differs);
+            changed.inspect(|child| ctx.enqueue_namespace(&child.namespace, priority(ctx)));
+        });
+    }
+    for cache in ctx.workloads.values().flatten() {
+        on(process, ctx, cache, |ctx, old, new| {
+            let changed = new.or(old).filter(|_| old != new);
+            changed.inspect(|workload| ctx.enqueue_namespace(&workload.namespace, Priority::High));
+        });
+    }
+    on(process, ctx, &ctx.policies, |ctx, old, new| {
+        if old.map(|policy| &policy.spec) != new.map(|policy| &policy.spec) {
+            wake_tenants(ctx, |_| true);
+        }
+    });
+    on(process, ctx, &ctx.bindings, |ctx, _, _| wake_tenants(ctx, |_| true));
+}
+
+fn on<V: Cacheable>(
+    process: &mut Process,
+    ctx: &Arc<Context>,
+    cache: &Arc<Cache<V>>,
+    changed: impl Fn(&Context, Option<&V>, Option<&V>) + Send + Sync + 'static,
+) {
+    let ctx = ctx.clone();
+    process.follow(cache, move |old, new| changed(&ctx, old, new));
+}
+
+/// A new leader finds the whole fleet queued, and nearly all of it needs nothing. So until then a
+/// change has low priority, and the tenants that visibly wait go first.
+fn priority(ctx: &Context) -> Priority {
+    if ctx.election.is_leader() { Priority::High } else { Priority::Low }
+}
+
+fn tenant_changed(ctx: &Context, old: Option<&Tenant>, new: Option<&Tenant>) {
+    let Some(tenant) = new.or(old) else { return };
+    // After a relist, the old one may be an earlier tenant of this name.
+    if let Some(gone) = old.filter(|old| new.is_none_or(|new| new.uid != old.uid)) {
+        if gone.key.is_platform() {
+            ctx.terminating.lock().remove(&gone.key.name);
+        }
+        gone.namespaces().for_each(|name| ctx.enqueue_namespace(name, priority(ctx)));
+    }
+    new.inspect(|tenant| ctx.count_terminating(tenant));
+    ctx.enqueue(
+        &tenant.key,
+        if tenant.has_current_status() { priority(ctx) } else { Priority::High },
+    );
+}
+
+fn wake_tenants(ctx: &Context, is_affected: impl Fn(&Tenant) -> bool) {
+    for tenant in ctx.tenants.values().flat_map(|cache| cache.all()) {
+        if is_affected(&tenant) {
+            ctx.queue.push_afresh((&tenant.key).into(), Priority::Low);
+        }
+    }
+}

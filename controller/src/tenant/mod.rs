@@ -1,0 +1,7 @@
+//! One tenant at a time: observe, plan, dispatch, and write the status.
+
+mod edit;
+pub mod gauges;
+mod observe;
+pub mod reconcile;
+mod status;

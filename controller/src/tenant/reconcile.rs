@@ -1,0 +1,205 @@
+//! The reconcile loop. It does what the plan says, and plans again, until the plan asks for nothing.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tenure_shared::{
+    plan::{
+        Area, Failure, Goal, Mode, NamespacePlan, Observed, ObservedNamespace, TenantPlan, plan,
+        plan_orphan,
+    },
+    reason::Reason,
+    tenant::{Tenant, TenantKey},
+};
+
+use super::{edit, observe, status};
+use crate::{
+    namespace::{self, locks::NamespaceLocks},
+    providers::ProviderQueues,
+    runtime::{
+        context::{Context, WorkKey},
+        metrics,
+        queue::{Next, Priority},
+    },
+};
+
+/// A lost race or a lagging cache passes within a few retries, and is not worth a status write.
+const QUIET_RETRIES: u32 = 4;
+
+/// The time that a reconcile has spent in each area.
+type Timings = BTreeMap<Area, Duration>;
+
+pub struct Reconciler {
+    pub ctx: Arc<Context>,
+    pub providers: ProviderQueues,
+    /// The operators whose Secrets wait at the gate, for the gauge.
+    pub shut_gates: Mutex<HashMap<TenantKey, Vec<String>>>,
+    locks: NamespaceLocks,
+}
+
+impl Reconciler {
+    pub fn new(ctx: Arc<Context>, providers: ProviderQueues) -> Self {
+        Self { ctx, providers, shut_gates: Mutex::default(), locks: NamespaceLocks::default() }
+    }
+
+    pub async fn work(self: Arc<Self>) -> anyhow::Result<()> {
+        let ctx = &self.ctx;
+        loop {
+            ctx.election.leading().await;
+            let work = ctx.queue.take().await;
+            ctx.election.leading().await;
+            let next = match &work {
+                WorkKey::Tenant(key) => self.reconcile(key).await.unwrap_or_else(|failure| {
+                    tracing::warn!(tenant = %key, error = %failure, "cannot reconcile");
+                    Next::Backoff
+                }),
+                WorkKey::Orphan(name) => self.reconcile_orphan(name).await,
+            };
+            ctx.queue.done(work, next);
+        }
+    }
+
+    async fn reconcile(&self, key: &TenantKey) -> Result<Next, Failure> {
+        let Self { ctx, providers, .. } = self;
+        let cached = ctx.tenants[&key.kind].get(&key.namespace, &key.name);
+        let Some(cached) = cached.filter(|it| it.deleted.is_none() || it.is_finalized_by_us())
+        else {
+            self.dispatch(key, None);
+            return Ok(Next::OnChange);
+        };
+        let _lock = self.locks.lock(cached.namespaces().cloned().collect()).await;
+        let (mut tenant, mut observed) = match cached.deleted {
+            None => (cached.clone(), observe::from_caches(ctx, providers, &cached)),
+            Some(_) => match observe::for_deletion(ctx, providers, &cached).await {
+                Ok(Some(live)) => live,
+                Ok(None) => return Ok(Next::OnChange),
+                Err(error) => return Err(Failure::kubernetes("read the tenant", &error)),
+            },
+        };
+
+        let planned = self.settle(&mut tenant, &mut observed).await?;
+        let mut failures = planned.namespaces.values().flat_map(|it| it.failures.values());
+        if failures.any(|it| it.reason == Reason::KubernetesError)
+            && ctx.queue.failures(&key.into()) < QUIET_RETRIES
+        {
+            return Ok(Next::Backoff);
+        }
+        metrics::step("status", status::write(ctx, &tenant, &planned.status)).await?;
+        Ok(match planned.mode {
+            _ if planned.retry => Next::Backoff,
+            Mode::Waiting(until) => {
+                Next::After(until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+            }
+            _ => Next::OnChange,
+        })
+    }
+
+    /// Gives the first plan that asks for nothing more.
+    async fn settle(
+        &self,
+        tenant: &mut Arc<Tenant>,
+        observed: &mut Observed,
+    ) -> Result<TenantPlan, Failure> {
+        let (ctx, mut edits) = (&self.ctx, Vec::new());
+        loop {
+            let (started, mut timings) = (Timestamp::now(), Timings::new());
+            let mut planned = plan(&ctx.config, tenant, observed, started);
+            while planned.has_steps() {
+                for (name, namespace) in &mut observed.namespaces {
+                    if let Some(steps) = planned.namespaces.get(name) {
+                        self.carry_out(Some(tenant), name, namespace, steps, &mut timings).await;
+                    }
+                }
+                planned = plan(&ctx.config, tenant, observed, started);
+            }
+            count(&planned, &timings);
+            self.dispatch(&tenant.key, Some(&planned));
+            // An edit that comes up again was undone by somebody else's webhook.
+            match planned.edit.take() {
+                Some(next) if !edits.contains(&next) => {
+                    *tenant = edit::apply(ctx, tenant, &next, &planned.status).await?;
+                    edits.push(next);
+                }
+                undone => {
+                    return Ok(TenantPlan { retry: planned.retry || undone.is_some(), ..planned });
+                }
+            }
+        }
+    }
+
+    async fn carry_out(
+        &self,
+        tenant: Option<&Tenant>,
+        name: &str,
+        observed: &mut ObservedNamespace,
+        planned: &NamespacePlan,
+        timings: &mut Timings,
+    ) {
+        for step in &planned.steps {
+            let started = Instant::now();
+            let result =
+                namespace::carry_out(&self.ctx, tenant, name, observed, &step.action).await;
+            observed.attempts.insert(step.task.clone(), result);
+            *timings.entry(step.task.area()).or_default() += started.elapsed();
+        }
+    }
+
+    /// Hands each provider its plan, and does not wait. With no plan, the tenant is forgotten.
+    fn dispatch(&self, key: &TenantKey, planned: Option<&TenantPlan>) {
+        for (part, queue) in self.providers.iter().filter(|_| key.is_platform()) {
+            let asked = planned.and_then(|planned| planned.providers.get(part));
+            // After a restart the whole fleet is checked again, and a new tenant should not wait for that.
+            let is_routine = asked.is_some_and(|asked| asked.goal == Goal::Ensure)
+                && planned
+                    .and_then(|it| it.status.condition(part.condition()))
+                    .is_some_and(|it| it.status == "True");
+            queue.request(
+                &key.name,
+                asked,
+                if is_routine { Priority::Low } else { Priority::High },
+            );
+        }
+        let namespaces = planned.iter().flat_map(|planned| planned.namespaces.values());
+        let shut: Vec<_> = namespaces.flat_map(|it| it.shut_gates.iter().cloned()).collect();
+        match shut.is_empty() {
+            true => self.shut_gates.lock().remove(key),
+            false => self.shut_gates.lock().insert(key.clone(), shut),
+        };
+    }
+
+    async fn reconcile_orphan(&self, name: &str) -> Next {
+        let _lock = self.locks.lock([name.into()].into()).await;
+        if !self.ctx.is_orphan(name) {
+            return Next::OnChange;
+        }
+        let mut observed = namespace::observe(&self.ctx, name);
+        loop {
+            let planned = plan_orphan(&self.ctx.config, &observed);
+            if planned.steps.is_empty() {
+                let Some(failure) = planned.failures.values().next() else { return Next::OnChange };
+                tracing::warn!(namespace = name, error = %failure, "cannot narrow an orphaned namespace's access");
+                return Next::Backoff;
+            }
+            self.carry_out(None, name, &mut observed, &planned, &mut Timings::new()).await;
+        }
+    }
+}
+
+fn count(planned: &TenantPlan, timings: &Timings) {
+    let areas: &[Area] = match planned.mode {
+        Mode::Purge | Mode::Retain => &[Area::Teardown],
+        _ => &[Area::Boundary, Area::Allowlist],
+    };
+    for namespace in planned.namespaces.values() {
+        let failed = namespace.failures.keys().filter(|area| !areas.contains(area));
+        for area in areas.iter().chain(failed) {
+            let took = timings.get(area).copied().unwrap_or_default();
+            metrics::count_step(area.as_str(), took, namespace.failures.get(area));
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Where [`plan`] leads, found by carrying it out in memory. The plugin prints this.
+//!
+//! It assumes what it cannot know: that the guards deny, that providers do as they are asked, and
+//! that operators finalize their workloads.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{
+    Failure, Goal, LiveWorkload, Mode, NamespaceAction, ObjectWrite, Observed, ObservedNamespace,
+    ProviderResult, TenantEdit, TenantPlan,
+    children::{Child, ChildKind},
+    plan,
+};
+use crate::{
+    api::DeletionStage, config::Config, names, namespace::NamespaceState, record, tenant::Tenant,
+};
+
+/// A tenant, once nothing more would be done for it.
+pub struct Forecast {
+    /// The plan that it settles on. Its status is the one that would be published.
+    pub plan: TenantPlan,
+    pub namespaces: BTreeMap<String, NamespaceForecast>,
+}
+
+#[derive(Debug, Default)]
+pub struct NamespaceForecast {
+    /// `None` if it would not exist.
+    pub state: Option<Arc<NamespaceState>>,
+    /// What each object that is written ends as. `None` if it is deleted.
+    pub objects: BTreeMap<(ChildKind, String), Option<Child>>,
+    pub deleted_workloads: Vec<LiveWorkload>,
+    /// The workloads that somebody would have to delete first.
+    pub awaited_workloads: Vec<LiveWorkload>,
+}
+
+/// Plans until nothing is left to do at `now`.
+pub fn forecast(
+    config: &Config,
+    tenant: &Tenant,
+    mut observed: Observed,
+    now: Timestamp,
+) -> Forecast {
+    let mut tenant = tenant.clone();
+    let mut namespaces = BTreeMap::<String, NamespaceForecast>::new();
+    let last = loop {
+        let next = plan(config, &tenant, &observed, now);
+        if next.has_steps() {
+            for (name, namespace) in &mut observed.namespaces {
+                let forecast = namespaces.entry(name.clone()).or_default();
+                for step in next.namespaces.get(name).iter().flat_map(|it| &it.steps) {
+                    let result = forecast.carry_out(name, namespace, &step.action);
+                    namespace.attempts.insert(step.task.clone(), result);
+                }
+            }
+        } else if answer_providers(&mut tenant, &mut observed, &next) {
+            // A new record can call for more steps, and would start another reconcile.
+            observed.namespaces.values_mut().for_each(|it| it.attempts.clear());
+        } else if !finalize_workloads(&mut observed, &mut namespaces) {
+            match next.edit {
+                Some(TenantEdit::AddFinalizer) => {
+                    tenant.finalizers.push(names::CLEANUP_FINALIZER.into())
+                }
+                Some(TenantEdit::RecordStage) => tenant.status = next.status,
+                _ => break next,
+            }
+        }
+    };
+    for (name, namespace) in observed.namespaces {
+        namespaces.entry(name).or_default().state = namespace.state;
+    }
+    Forecast { plan: last, namespaces }
+}
+
+/// Gives the plan that a deletion at `now` would begin with, and where it ends once any grace
+/// period has passed and any hold is lifted.
+pub fn forecast_deletion(
+    config: &Config,
+    tenant: &Tenant,
+    observed: Observed,
+    now: Timestamp,
+) -> (TenantPlan, Forecast) {
+    let mut tenant = tenant.clone();
+    tenant.deleted.get_or_insert(now);
+    let first = plan(config, &tenant, &observed, now);
+    if matches!(first.mode, Mode::Waiting(_) | Mode::Held) {
+        tenant.status.deletion = Some(DeletionStage::Purging);
+        tenant.spec = Ok(tenant.spec.unwrap_or_default());
+    }
+    (first, forecast(config, &tenant, observed, now))
+}
+
+/// Gives whether any provider had something to answer.
+fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantPlan) -> bool {
+    let mut answered = false;
+    for (part, plan) in &next.providers {
+        let (Some(provider), None) = (part.provider(), plan.outcome(observed, *part)) else {
+            continue;
+        };
+        if plan.goal == Goal::Ensure {
+            let after = provider.record_after(tenant, &plan.resources, plan.credentials_revision);
+            tenant.annotations.insert(record::annotation(*part), after.to_string());
+        }
+        observed.providers.insert(
+            *part,
+            ProviderResult { plan: plan.clone().into(), outcome: Ok(Arc::default()) },
+        );
+        answered = true;
+    }
+    answered
+}
+
+/// Lets the workloads go that a teardown waits for. Gives whether there were any.
+fn finalize_workloads(
+    observed: &mut Observed,
+    namespaces: &mut BTreeMap<String, NamespaceForecast>,
+) -> bool {
+    let mut any = false;
+    for (name, namespace) in &mut observed.namespaces {
+        let forecast = namespaces.entry(name.clone()).or_default();
+        let remaining = std::mem::take(&mut namespace.live_workloads);
+        if !remaining.is_empty() {
+            any = true;
+            namespace.workloads.values_mut().flatten().for_each(Vec::clear);
+            let awaited =
+                remaining.into_iter().filter(|it| !forecast.deleted_workloads.contains(it));
+            forecast.awaited_workloads = awaited.collect();
+        }
+    }
+    any
+}
+
+impl NamespaceForecast {
+    fn carry_out(
+        &mut self,
+        name: &str,
+        namespace: &mut ObservedNamespace,
+        action: &NamespaceAction,
+    ) -> Result<(), Failure> {
+        match action {
+            NamespaceAction::Create(edit)
+            | NamespaceAction::Adopt(edit)
+            | NamespaceAction::Edit(edit) => {
+                let state =
+                    namespace.state.get_or_insert_with(|| NamespaceState::bare(name).into());
+                edit.apply_to(Arc::make_mut(state));
+            }
+            NamespaceAction::Delete => namespace.state = None,
+            NamespaceAction::Write(writes) => {
+                return writes.iter().try_for_each(|write| self.write(name, namespace, write));
+            }
+            NamespaceAction::ProveGuards { .. } => {}
+            NamespaceAction::ListWorkloads(resources) => {
+                let workloads = namespace.workloads.values().flatten().flatten();
+                let live = workloads.filter_map(|workload| {
+                    Some(LiveWorkload {
+                        resource: resources.iter().find(|it| it.kind == workload.kind)?.clone(),
+                        name: workload.name.clone(),
+                        uid: workload.uid.clone(),
+                        terminating: workload.terminating,
+                    })
+                });
+                namespace.live_workloads = live.collect();
+            }
+            NamespaceAction::DeleteWorkloads(workloads) => {
+                self.deleted_workloads.clone_from(workloads)
+            }
+        }
+        Ok(())
+    }
+
+    fn write(
+        &mut self,
+        name: &str,
+        namespace: &mut ObservedNamespace,
+        write: &ObjectWrite,
+    ) -> Result<(), Failure> {
+        match write {
+            ObjectWrite::Create(child)
+                if namespace.objects.iter().any(|it| child.is(it) && !it.marked) =>
+            {
+                return Err(child.name_taken(name));
+            }
+            ObjectWrite::Create(child) | ObjectWrite::Update(child, _) => {
+                namespace.put(child.as_observed(name).into());
+                self.objects.insert((child.kind, child.name.clone()), Some(child.clone()));
+            }
+            ObjectWrite::Delete(object) => {
+                namespace.remove(object);
+                self.objects.insert((object.kind, object.name.clone()), None);
+            }
+        }
+        Ok(())
+    }
+}

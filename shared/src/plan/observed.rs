@@ -1,0 +1,72 @@
+//! The input of [`plan`](super::plan): all that is known of a tenant's surroundings.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kube::core::ApiResource;
+
+use super::{Failure, ProviderResult, Task, children::ObservedChild};
+use crate::{
+    allowlist::Workload,
+    api::Part,
+    gate::Policies,
+    namespace::NamespaceState,
+    tenant::{Profile, Tenant},
+};
+
+/// From caches, live reads or files.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// `None` if it is known to be absent.
+    pub profile: Option<Profile>,
+    /// One entry for each of [`Tenant::namespaces`].
+    pub namespaces: BTreeMap<String, ObservedNamespace>,
+    pub policies: Policies,
+    /// What each provider last answered. There is nothing after a restart.
+    pub providers: BTreeMap<Part, ProviderResult>,
+    /// Read only for a tenant that is being deleted.
+    pub deletion: ObservedDeletion,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ObservedDeletion {
+    pub crd_is_deleted: bool,
+    /// How many tenants are terminating that would destroy something, this one included.
+    pub destroying: usize,
+}
+
+/// Whoever carries out a step brings this up to date with what the API server answered.
+#[derive(Clone, Debug, Default)]
+pub struct ObservedNamespace {
+    /// `None` if it is known to be absent.
+    pub state: Option<Arc<NamespaceState>>,
+    /// The plan reads only those that are marked as Tenure's.
+    pub objects: Vec<Arc<ObservedChild>>,
+    /// By operator: its workloads, or the resource that cannot be listed.
+    pub workloads: BTreeMap<String, Result<Vec<Arc<Workload>>, String>>,
+    /// What [`Task::ListWorkloads`] found. A deletion does not trust the cache.
+    pub live_workloads: Vec<LiveWorkload>,
+    /// The other tenants that claim the namespace, each with its profile.
+    pub rivals: Vec<(Arc<Tenant>, Option<Profile>)>,
+    /// What this reconcile has tried. Nothing is planned twice, so every reconcile ends.
+    pub attempts: BTreeMap<Task, Result<(), Failure>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveWorkload {
+    pub resource: ApiResource,
+    pub name: String,
+    pub uid: String,
+    pub terminating: bool,
+}
+
+impl ObservedNamespace {
+    /// Takes in an object as a write left it.
+    pub fn put(&mut self, object: Arc<ObservedChild>) {
+        self.remove(&object);
+        self.objects.push(object);
+    }
+
+    pub fn remove(&mut self, object: &ObservedChild) {
+        self.objects.retain(|other| (other.kind, &other.name) != (object.kind, &object.name));
+    }
+}

@@ -1,0 +1,105 @@
+//! What a plan asks to be done in a namespace.
+
+use kube::core::ApiResource;
+
+use super::{
+    LiveWorkload, NamespaceEdit,
+    children::{self, Change, Child, ChildKind, ObservedChild},
+};
+use crate::mark::Mark;
+
+/// The steps of one plan do not depend on each other. What depends on one comes in a later plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub task: Task,
+    pub action: NamespaceAction,
+}
+
+/// What a step is for. Steps are carried out in this order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    /// Narrows or deletes one Role or binding. It depends on nothing but the claim being held.
+    Revoke(ChildKind, String),
+    Claim,
+    /// The quota, the limits and the isolation.
+    Boundary,
+    /// The bindings of owners and groups.
+    GrantPeople,
+    /// An operator's tenant Role, which reaches no Secret.
+    GrantOperator(String),
+    ProveGuards(String),
+    WidenAllowlist(String),
+    ListWorkloads,
+    DeleteWorkloads,
+    /// Deletes one Role or binding, because the tenant is leaving.
+    Withdraw(ChildKind, String),
+    /// Deletes the namespace, or marks it as retained.
+    Release,
+}
+
+/// The label `step` of the reconcile metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Area {
+    Boundary,
+    Allowlist,
+    Teardown,
+}
+
+impl Area {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Boundary => "boundary",
+            Self::Allowlist => "allowlist",
+            Self::Teardown => "teardown",
+        }
+    }
+}
+
+impl Task {
+    pub fn area(&self) -> Area {
+        use Task::*;
+        match self {
+            Revoke(_, name) if children::operator_of(name).is_some() => Area::Allowlist,
+            Revoke(..) | Claim | Boundary | GrantPeople => Area::Boundary,
+            GrantOperator(_) | ProveGuards(_) | WidenAllowlist(_) => Area::Allowlist,
+            ListWorkloads | DeleteWorkloads | Withdraw(..) | Release => Area::Teardown,
+        }
+    }
+}
+
+/// A write to the Namespace fails if that has changed, or appeared, since it was observed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NamespaceAction {
+    Create(NamespaceEdit),
+    /// Claims one that exists, and reports what it holds.
+    Adopt(NamespaceEdit),
+    Edit(NamespaceEdit),
+    Delete,
+    /// In order, and no further than the first failure.
+    Write(Vec<ObjectWrite>),
+    /// Sends each guard a dry run that it must deny. It fails with `GateClosed` if one does not.
+    ProveGuards {
+        operator: String,
+        mark: Mark,
+    },
+    ListWorkloads(Vec<ApiResource>),
+    DeleteWorkloads(Vec<LiveWorkload>),
+}
+
+/// A [`Change`] that owns its objects. It lands only on the object that was observed, or on none.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ObjectWrite {
+    Create(Child),
+    Update(Child, Box<ObservedChild>),
+    Delete(ObservedChild),
+}
+
+impl From<Change<'_>> for ObjectWrite {
+    fn from(change: Change<'_>) -> Self {
+        match change {
+            Change::Create(child) => Self::Create(child.clone()),
+            Change::Update(child, observed) => Self::Update(child.clone(), observed.clone().into()),
+            Change::Delete(observed) => Self::Delete(observed.clone()),
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! [`plan`] itself: the mode that a tenant is in, and what follows from it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{
+    Goal, NamespacePlan, Observed, ObservedNamespace, ProviderPlan,
+    deletion::{self, Circumstances, DeletionDecision},
+    planner::Planner,
+    providers::Serving,
+    status::{State, StatusDraft, TenantCondition},
+    teardown::Teardown,
+};
+use crate::{
+    api::{DeletionStage, Part, SECRET_ACCESS_READY, TenantStatus},
+    config::Config,
+    providers,
+    reason::Reason,
+    tenant::Tenant,
+};
+
+/// What a tenant needs next.
+///
+/// Carry out the namespaces' steps, note in [`Observed`] how each went, and plan again. Once no
+/// step is left, hand the providers their plans and make the edit. After an edit, plan again too.
+/// The first plan with neither a step nor an edit has the status to publish.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TenantPlan {
+    pub mode: Mode,
+    pub namespaces: BTreeMap<String, NamespacePlan>,
+    /// A provider that is not here has nothing to do, and drops what it was asked before.
+    pub providers: BTreeMap<Part, ProviderPlan>,
+    pub edit: Option<TenantEdit>,
+    pub status: TenantStatus,
+    /// Reconcile again after a backoff, since no watch would tell when to.
+    pub retry: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Active,
+    /// Deleted, and served as before until this time.
+    Waiting(Timestamp),
+    /// Deleted, and served as before until a person acts.
+    Held,
+    Purge,
+    Retain,
+    /// Deleted, and Tenure has nothing of it.
+    Release,
+}
+
+/// A write to the tenant object that the rest of the plan has to wait for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TenantEdit {
+    /// The webhook adds it to most. It must be there before anything is claimed.
+    AddFinalizer,
+    /// Stores the plan's status before anything goes. After a crash, a half-removed tenant must
+    /// not be taken for one that is still served.
+    RecordStage,
+    /// Leaves only these parts in the annotation. Consent left in place would hide the next loss.
+    SetAcceptedLosses(Vec<Part>),
+    RemoveFinalizer,
+}
+
+impl TenantPlan {
+    pub fn has_steps(&self) -> bool {
+        self.namespaces.values().any(|namespace| !namespace.steps.is_empty())
+    }
+}
+
+/// Decides what a tenant needs. The controller carries the answer out, and the plugin prints it.
+///
+/// No step, goal or edit depends on the tenant's phase or conditions.
+pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestamp) -> TenantPlan {
+    let mut draft = Draft {
+        config,
+        tenant,
+        observed,
+        status: StatusDraft::new(tenant),
+        plan: TenantPlan {
+            mode: Mode::Active,
+            namespaces: BTreeMap::new(),
+            providers: BTreeMap::new(),
+            edit: None,
+            status: TenantStatus::default(),
+            retry: false,
+        },
+    };
+    match tenant.deleted {
+        None if !tenant.has_finalizer() => draft.plan.edit = Some(TenantEdit::AddFinalizer),
+        None => draft.serve(),
+        Some(_) if !tenant.is_finalized_by_us() => draft.plan.mode = Mode::Release,
+        Some(deleted) => draft.delete(deleted, now),
+    }
+    let Draft { mut plan, status, .. } = draft;
+    plan.retry |= plan.namespaces.values().any(|namespace| !namespace.failures.is_empty());
+    plan.status = status.finish(now);
+    plan
+}
+
+struct Draft<'a> {
+    config: &'a Config,
+    tenant: &'a Tenant,
+    observed: &'a Observed,
+    status: StatusDraft<'a>,
+    plan: TenantPlan,
+}
+
+impl<'a> Draft<'a> {
+    fn home(&self) -> Option<&'a ObservedNamespace> {
+        self.observed.namespaces.get(&self.tenant.target)
+    }
+
+    fn serve(&mut self) {
+        let Self { config, tenant, observed, .. } = *self;
+        // Unknown is not absent: a namespace that was not observed is not to be created.
+        let Some(home) = self.home() else { return self.plan.retry = true };
+        let planner = Planner::new(config, tenant.mark(config), &tenant.target, home);
+        let held = planner.held();
+        let served = planner.serve(tenant, observed.profile.as_ref(), &observed.policies);
+        self.plan.namespaces.insert(tenant.target.clone(), served.plan);
+        self.plan.retry = served.yields;
+
+        let mut boundary = served.boundary;
+        if tenant.key.is_platform() {
+            if let Some(Ok(profile)) = &observed.profile {
+                self.status.fields.deletion_grace_period =
+                    Some(profile.deletion_grace_period.clone());
+            }
+            if held.is_some() {
+                self.status.fields.namespace = Some(tenant.target.clone());
+            }
+            self.status.fields.tenant_id = tenant.tenant_id().or(tenant.status.tenant_id.clone());
+
+            let home = held.filter(|home| !home.terminating && !config.protects(&home.name));
+            let withholds = self.provide(Serving {
+                config,
+                tenant,
+                observed,
+                home,
+                may_grant: served.may_grant,
+            });
+            // Without the guards, a tenant that was Ready stays so, but none is newly called Ready.
+            let was_ready = self
+                .status
+                .published(Part::Namespace.condition())
+                .is_some_and(|it| it.state == State::Ready);
+            if let Some(unguarded) = served.unguarded.filter(|_| withholds || !was_ready) {
+                boundary =
+                    TenantCondition::worst([&unguarded, &boundary]).unwrap_or(&boundary).clone();
+            }
+        }
+        self.status.set(Part::Namespace.condition(), boundary);
+        self.status.set(SECRET_ACCESS_READY, served.access);
+    }
+
+    /// Gives whether anything is withheld.
+    fn provide(&mut self, serving: Serving<'_>) -> bool {
+        let accepted = self.tenant.accepted_losses();
+        let (mut unspent, mut withholds) = (accepted.clone(), false);
+        for (part, provider) in providers::all() {
+            let provided = serving.provide(part, provider);
+            withholds |= provided.is_withheld;
+            if provided.condition.as_ref().is_some_and(|it| it.state == State::Ready) {
+                unspent.retain(|other| *other != part);
+            }
+            if let Some(services) = provided.services {
+                self.status.fields.services.replace(part, &services);
+            }
+            // With no answer yet, as after a restart, what was published of this spec stands.
+            let condition = provided.condition.or_else(|| {
+                self.status
+                    .published(part.condition())
+                    .filter(|it| it.reason != Reason::WaitingForNamespace)
+            });
+            let unanswered =
+                || Reason::Provisioning.progressing(format!("setting up the {}", part.key()));
+            self.status.set(part.condition(), condition.unwrap_or_else(unanswered));
+            self.plan.providers.extend(provided.plan.map(|plan| (part, plan)));
+        }
+        if unspent != accepted {
+            self.plan.edit = Some(TenantEdit::SetAcceptedLosses(unspent));
+        }
+        withholds
+    }
+
+    fn delete(&mut self, deleted: Timestamp, now: Timestamp) {
+        let Self { config, tenant, observed, .. } = *self;
+        let Some(home) = self.home() else { return self.plan.retry = true };
+        let grace = observed.profile.as_ref().and_then(|it| it.as_ref().ok()?.grace_period());
+        let purge_after = deletion::purge_after(tenant, deleted, grace);
+        let circumstances = Circumstances {
+            owns_anything: deletion::owns_anything(config, tenant, home.state.as_deref()),
+            crd_is_deleted: observed.deletion.crd_is_deleted,
+            destroying: observed.deletion.destroying,
+            purge_after,
+            now,
+        };
+        let (mode, stage) = match deletion::decide(config, tenant, circumstances) {
+            DeletionDecision::Release => {
+                (self.plan.mode, self.plan.edit) =
+                    (Mode::Release, Some(TenantEdit::RemoveFinalizer));
+                return;
+            }
+            DeletionDecision::Hold(why) => {
+                self.status.deletion = Some(why);
+                (Mode::Held, DeletionStage::Held)
+            }
+            DeletionDecision::Wait(until) => {
+                self.status.deletion = Some(Reason::GracePeriod.progressing(format!(
+                    "nothing is destroyed before {until}; to keep it all, set spec.deletionPolicy to Retain"
+                )));
+                (Mode::Waiting(until), DeletionStage::Waiting)
+            }
+            DeletionDecision::Purge => (Mode::Purge, DeletionStage::Purging),
+            DeletionDecision::Retain => (Mode::Retain, DeletionStage::Retaining),
+        };
+        self.plan.mode = mode;
+        if tenant.key.is_platform() {
+            self.status.fields.deletion = Some(stage);
+            self.status.fields.purge_after = (mode != Mode::Retain).then_some(Time(purge_after));
+        }
+        match mode {
+            Mode::Purge => self.tear_down(Goal::Purge, Reason::Purging),
+            Mode::Retain => self.tear_down(Goal::Retain, Reason::Retaining),
+            _ => self.serve(),
+        }
+    }
+
+    fn tear_down(&mut self, goal: Goal, begun: Reason) {
+        self.status.keep_parts();
+        if self.status.fields.deletion != self.tenant.status.deletion {
+            self.status.deletion = Some(begun.progressing("the teardown has begun"));
+            self.plan.edit = Some(TenantEdit::RecordStage);
+            return;
+        }
+        let teardown = Teardown::plan(self.config, self.tenant, self.observed, goal);
+        for (part, condition) in teardown.conditions {
+            self.status.set(part.condition(), condition);
+        }
+        (self.plan.namespaces, self.plan.providers) = (teardown.namespaces, teardown.providers);
+        self.plan.edit = teardown.blocker.is_none().then_some(TenantEdit::RemoveFinalizer);
+        self.status.deletion = teardown.blocker;
+    }
+}

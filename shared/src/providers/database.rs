@@ -1,0 +1,162 @@
+//! A tenant's PostgreSQL database and its login.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
+use crate::{
+    api::{Part, PlatformTenantSpec, Services, is_default},
+    config::Config,
+    names,
+    reason::Reason,
+    tenant::Tenant,
+};
+
+/// The `connectionLimit` that limits nothing.
+pub const NO_LIMIT: i32 = -1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Database {
+    /// Whether the tenant has a database. Turning it off keeps the data until the tenant is deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enabled: bool,
+    /// The most connections that the tenant's role may hold. Default, and -1: no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = -1, max = 100_000))]
+    pub connection_limit: Option<i32>,
+}
+
+impl PlatformTenantSpec {
+    /// The database settings, if a database is asked for.
+    pub fn enabled_database(&self) -> Option<&Database> {
+        self.database.as_ref().filter(|database| database.enabled)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseService {
+    /// The server's host.
+    pub host: String,
+    /// The server's port.
+    pub port: i32,
+    /// The name of both the database and its role.
+    pub name: String,
+    /// The Secret in the tenant's namespace that holds the login.
+    pub secret_name: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseConfig {
+    /// The CloudNativePG Cluster, and its namespace.
+    pub cluster: String,
+    pub namespace: String,
+    pub host: String,
+    pub port: u16,
+    pub ssl_mode: SslMode,
+    #[serde(flatten)]
+    pub pace: ProviderLimits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SslMode {
+    Disable,
+    Require,
+    VerifyFull,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseRecord {
+    pub name: String,
+    /// PostgreSQL's id of the database, once it exists. One that is made again has another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oid: Option<u32>,
+    /// Whether sessions that began under an earlier password may still be open.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rotating: bool,
+    /// Whether the role is known to be locked, because the database has left the spec.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdrawn: bool,
+    /// The `credentialsRevision` of the last rotation that was finished.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: i64,
+}
+
+fn record(tenant: &Tenant) -> serde_json::Result<Option<DatabaseRecord>> {
+    tenant.record(Part::Database)
+}
+
+pub struct DatabaseModel;
+
+impl ProviderModel for DatabaseModel {
+    fn names(&self) -> &'static ProviderNames {
+        &ProviderNames {
+            key: "database",
+            condition: "DatabaseReady",
+            product: "PostgreSQL",
+            kind: "Database",
+            noun: "database",
+            secret: Some(names::DATABASE_SECRET),
+            removing: Reason::RemovingDatabase,
+            retaining: Reason::RetainingDatabase,
+        }
+    }
+
+    fn limits(&self, config: &Config) -> Option<ProviderLimits> {
+        config.database.as_ref().map(|provider| provider.pace)
+    }
+
+    fn copy_service(&self, from: &Services, to: &mut Services) {
+        to.database.clone_from(&from.database);
+    }
+
+    fn asks_for(&self, spec: &PlatformTenantSpec) -> bool {
+        spec.enabled_database().is_some()
+    }
+
+    fn resources(&self, _: &Config, tenant: &Tenant, spec: &PlatformTenantSpec) -> Vec<Resource> {
+        Vec::from_iter(spec.enabled_database().map(|database| Resource {
+            name: names::database(&tenant.slug),
+            settings: Settings::Database {
+                connection_limit: database.connection_limit.unwrap_or(NO_LIMIT),
+            },
+        }))
+    }
+
+    fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings> {
+        let Some(record) = record(tenant)? else { return Ok(Holdings::default()) };
+        let existing = vec![names::database(&tenant.slug)];
+        let granted = if record.withdrawn { Vec::new() } else { existing.clone() };
+        Ok(Holdings { existing, granted, revision: record.revision })
+    }
+
+    fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {
+        Ok(record(tenant)?.is_none_or(|record| record.name == names::database(&tenant.slug)))
+    }
+
+    fn record_after(&self, tenant: &Tenant, resources: &[Resource], revision: i64) -> Value {
+        json!(DatabaseRecord {
+            name: names::database(&tenant.slug),
+            withdrawn: resources.is_empty(),
+            revision,
+            ..record(tenant).ok().flatten().unwrap_or_default()
+        })
+    }
+
+    fn describe(&self, tenant: &Tenant) -> Vec<String> {
+        let is_asked = tenant.spec.as_ref().is_ok_and(|spec| self.asks_for(spec));
+        match (&tenant.status.services.database, record(tenant)) {
+            (Some(it), _) => vec![
+                format!("Database {} at {}:{}", it.name, it.host, it.port),
+                format!("Secret {}", it.secret_name),
+            ],
+            (None, Ok(Some(kept))) if !is_asked => vec![format!("Database {}: {KEPT}", kept.name)],
+            _ => Vec::new(),
+        }
+    }
+}
