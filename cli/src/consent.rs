@@ -19,10 +19,12 @@ use crate::{
     reference::Reference,
 };
 
+pub const FIELD_MANAGER: &str = "kubectl-tenure";
+
 /// How it went for each tenant. One's failure does not stop the rest.
 #[derive(Default, Serialize)]
 pub struct Results {
-    pub items: Vec<Outcome>,
+    pub items: Vec<TenantResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// Nothing was done, for want of `--yes`.
@@ -31,7 +33,7 @@ pub struct Results {
 }
 
 #[derive(Serialize)]
-pub struct Outcome {
+pub struct TenantResult {
     tenant: String,
     ok: bool,
     message: String,
@@ -41,7 +43,7 @@ impl Results {
     pub fn add(&mut self, tenant: impl ToString, result: Result<String>) {
         let (tenant, ok) = (tenant.to_string(), result.is_ok());
         let message = result.unwrap_or_else(|error| format!("{error:#}"));
-        self.items.push(Outcome { tenant, ok, message });
+        self.items.push(TenantResult { tenant, ok, message });
     }
 }
 
@@ -105,7 +107,7 @@ pub async fn set_retain(cluster: &Cluster, tenant: &Tenant) -> Result<()> {
     edit(cluster, tenant, json!({"spec": {"deletionPolicy": DeletionPolicy::Retain}})).await
 }
 
-/// A merge patch. The UID keeps it off a namesake that was created since.
+/// A merge patch. The UID keeps it off a newer tenant of the same name.
 pub async fn edit(cluster: &Cluster, tenant: &Tenant, mut patch: Value) -> Result<()> {
     patch["metadata"]["uid"] = tenant.uid.clone().into();
     let (api, patch) = (cluster.api_of(&tenant.key), Patch::Merge(patch));
@@ -113,13 +115,13 @@ pub async fn edit(cluster: &Cluster, tenant: &Tenant, mut patch: Value) -> Resul
     written.map(drop).or_cannot(format_args!("change {}", tenant.key))
 }
 
-pub fn params() -> PatchParams {
-    PatchParams { field_manager: Some("kubectl-tenure".into()), ..PatchParams::default() }
+fn params() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
 }
 
 impl Report for Results {
     fn write(&self, page: &mut Page) {
-        for Outcome { tenant, ok, message } in &self.items {
+        for TenantResult { tenant, ok, message } in &self.items {
             let (style, label) = if *ok { (BOLD, "") } else { (BAD, "error: ") };
             page.styled("", style, format!("{label}{tenant}: "), message);
         }

@@ -1,6 +1,6 @@
 //! What a namespace holds that Tenure keeps, or grants access for.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -9,14 +9,18 @@ use serde_json::Value;
 use tenure_shared::{
     allowlist::Workload,
     config::Config,
-    plan::children::{ChildKind, ObservedChild},
+    namespace::NamespaceState,
+    plan::{
+        ObservedNamespace,
+        children::{ChildKind, ObservedChild},
+    },
 };
 
 use crate::cluster::Cluster;
 
 #[derive(Default)]
 pub struct Contents {
-    /// Every object of the kinds that Tenure keeps, strangers' too, each with its fields.
+    /// Every object of the kinds that Tenure keeps, other people's too, each with its fields.
     pub objects: Vec<(ObservedChild, Value)>,
     /// By operator.
     workloads: BTreeMap<String, Vec<Workload>>,
@@ -39,25 +43,38 @@ impl Contents {
 
     /// The objects that are Tenure's.
     pub fn marked(&self) -> impl Iterator<Item = &ObservedChild> {
-        self.objects.iter().map(|(seen, _)| seen).filter(|seen| seen.marked)
+        self.objects.iter().map(|(child, _)| child).filter(|child| child.marked)
     }
 
     pub fn access_of(&self, operator: &str) -> Vec<&ObservedChild> {
-        self.marked().filter(|seen| seen.operator() == Some(operator)).collect()
+        self.marked().filter(|child| child.operator() == Some(operator)).collect()
     }
 
     pub fn workloads_of(&self, operator: &str) -> &[Workload] {
         self.workloads.get(operator).map_or(&[], Vec::as_slice)
     }
 
-    /// The workloads that a deletion has to see the end of.
-    pub fn served_workloads(&self) -> impl Iterator<Item = &Workload> {
+    /// The workloads whose operator has access, each with that operator's name.
+    pub fn served_workloads(&self) -> impl Iterator<Item = (&String, &Workload)> {
         let served = self.workloads.iter().filter(|(name, _)| !self.access_of(name).is_empty());
-        served.flat_map(|(_, workloads)| workloads)
+        served.flat_map(|(name, workloads)| workloads.iter().map(move |it| (name, it)))
+    }
+
+    /// As the plan takes it.
+    pub fn observed(&self, config: &Config, state: Option<&NamespaceState>) -> ObservedNamespace {
+        let workloads = config.workload_operators.keys().map(|name| {
+            (name.clone(), Ok(self.workloads_of(name).iter().cloned().map(Arc::new).collect()))
+        });
+        ObservedNamespace {
+            state: state.cloned().map(Arc::new),
+            objects: self.objects.iter().map(|(object, _)| Arc::new(object.clone())).collect(),
+            workloads: workloads.collect(),
+            ..ObservedNamespace::default()
+        }
     }
 
     pub fn fields(&self, of: &ObservedChild) -> &Value {
-        let found = self.objects.iter().find(|(seen, _)| seen == of);
+        let found = self.objects.iter().find(|(child, _)| child == of);
         found.map_or(&Value::Null, |(_, fields)| fields)
     }
 }

@@ -14,7 +14,8 @@ use tenure_shared::{
         children::{ChildKind, ObservedChild},
         status,
     },
-    record::{DatabaseRecord, StorageRecord},
+    providers,
+    reason::Reason,
     tenant::Tenant,
     violation::some_of,
 };
@@ -72,7 +73,7 @@ pub async fn run(cluster: &Cluster, name: &str) -> Result<Description> {
     let mut objects = Vec::new();
     for (namespace, kind) in held.iter().flat_map(|held| ChildKind::ALL.map(|kind| (held, kind))) {
         match contents::objects(cluster, kind, &namespace.name).await {
-            Ok(listed) => objects.extend(listed.into_iter().filter(|(seen, _)| seen.marked)),
+            Ok(listed) => objects.extend(listed.into_iter().filter(|(child, _)| child.marked)),
             Err(error) => {
                 unknown.push(format!("{error:#}"));
                 quota.take_if(|_| kind == ChildKind::ResourceQuota);
@@ -80,7 +81,7 @@ pub async fn run(cluster: &Cluster, name: &str) -> Result<Description> {
         }
     }
     if let Some(uses) = &mut quota {
-        let quotas = objects.iter().filter(|(seen, _)| seen.kind == ChildKind::ResourceQuota);
+        let quotas = objects.iter().filter(|(child, _)| child.kind == ChildKind::ResourceQuota);
         uses.extend(quotas.flat_map(|(_, fields)| Use::of(fields)));
     }
     Ok(Description {
@@ -107,7 +108,9 @@ pub fn blockers(tenant: &Tenant) -> Vec<Blocker> {
     }
     let summary = status::summary(&tenant.status);
     for condition in summary.into_iter().chain(&tenant.status.conditions) {
-        let follows = ["WaitingForNamespace", "Removed", "Retained"].contains(&&*condition.reason);
+        let follows = [Reason::WaitingForNamespace, Reason::Removed, Reason::Retained]
+            .iter()
+            .any(|it| condition.reason == *it);
         let is_told = found.iter().any(|told| told.message == condition.message);
         if condition.status != "True" && !follows && !is_told {
             found.push(blocker(&condition.type_, &condition.reason, &condition.message));
@@ -129,43 +132,44 @@ fn tree(
     held: Option<&NamespaceState>,
     objects: &[(ObservedChild, Value)],
 ) -> Vec<Node> {
-    let standing = |condition: &str, node: Node| match tenant.status.condition(condition) {
+    let with_condition = |condition: &str, node: Node| match tenant.status.condition(condition) {
         Some(it) => Node { ready: Some(it.status == "True"), reason: it.reason.clone(), ..node },
         None => node,
     };
     let (access, boundary): (Vec<_>, Vec<_>) =
-        objects.iter().partition(|(seen, _)| seen.operator().is_some());
+        objects.iter().partition(|(child, _)| child.operator().is_some());
 
     let level = held.map(|held| held.pod_security().map_or("not enforced", |it| it.as_str()));
     let found = held.and_then(|held| held.annotations.get(names::FOUND_WHEN_CLAIMED));
     let inside = (level.map(|level| leaf(format!("Pod Security: {level}"))).into_iter())
-        .chain(boundary.into_iter().map(|(seen, fields)| object(seen, fields)))
+        .chain(boundary.into_iter().map(|(child, fields)| object(child, fields)))
         .chain(found.map(|found| leaf(format!("When claimed: {found}"))));
-    let roles = access.into_iter().filter(|(seen, _)| seen.kind == ChildKind::Role);
-    let roles = roles.map(|(seen, fields)| object(seen, fields));
+    let roles = access.into_iter().filter(|(child, _)| child.kind == ChildKind::Role);
+    let roles = roles.map(|(child, fields)| object(child, fields));
     let mut nodes = vec![
-        standing(
+        with_condition(
             Part::Namespace.condition(),
             branch(format!("Namespace {}", get::target(tenant)), inside),
         ),
-        standing(SECRET_ACCESS_READY, branch("Operator access", roles)),
+        with_condition(SECRET_ACCESS_READY, branch("Operator access", roles)),
     ];
     if tenant.key.is_platform() {
-        nodes.extend(Part::PROVIDED.map(|part| {
-            standing(part.condition(), branch(part.to_string(), provided(tenant, part)))
+        nodes.extend(providers::all().map(|(part, provider)| {
+            let lines = provider.describe(tenant).into_iter().map(leaf);
+            with_condition(part.condition(), branch(part.to_string(), lines))
         }));
         nodes.extend(deletion(tenant));
     }
     nodes
 }
 
-fn object(seen: &ObservedChild, fields: &Value) -> Node {
-    let name = format!("{} {}", seen.kind, seen.name);
+fn object(child: &ObservedChild, fields: &Value) -> Node {
+    let name = format!("{} {}", child.kind, child.name);
     let listing = |name: &str, entries: Vec<String>, none: &str| match entries.is_empty() {
         true => leaf(format!("{name}{none}")),
         false => branch(name, entries.into_iter().map(leaf)),
     };
-    match seen.kind {
+    match child.kind {
         ChildKind::ResourceQuota => {
             listing(&name, Use::of(fields).iter().map(Use::to_string).collect(), ": empty")
         }
@@ -196,45 +200,6 @@ fn limit(entry: &Value) -> Vec<String> {
     entry.as_object().into_iter().flatten().filter_map(bound).collect()
 }
 
-fn provided(tenant: &Tenant, part: Part) -> Vec<Node> {
-    const KEPT: &str = "out of the spec, kept until the tenant is deleted";
-    let services = &tenant.status.services;
-    let mut lines = Vec::new();
-    if let (Part::Identity, Some(identity)) = (part, &services.identity) {
-        lines.push(format!("Organization {} at {}", identity.organization, identity.issuer));
-        lines.extend(tenant.tenant_id().map(|id| format!("Tenant ID {id}")));
-        lines.push(format!("Groups {}, {}", identity.admins_group, identity.members_group));
-    }
-    if part == Part::Storage {
-        let served = services.storage.iter().flat_map(|it| it.buckets.iter().map(move |b| (b, it)));
-        lines.extend(
-            served.clone().map(|(bucket, it)| format!("Bucket {bucket} at {}", it.endpoint)),
-        );
-        let is_asked = |bucket: &str| {
-            let mut asked = tenant.spec.iter().flat_map(|spec| spec.buckets());
-            asked.any(|asked| bucket.ends_with(&names::bucket("", &tenant.slug, &asked.name)))
-        };
-        let recorded = tenant.record::<StorageRecord>(part).ok().flatten().unwrap_or_default();
-        let kept = recorded.buckets.iter().filter(|bucket| !is_asked(bucket));
-        lines.extend(kept.map(|bucket| format!("Bucket {bucket}: {KEPT}")));
-        lines.extend(services.storage.iter().map(|it| format!("Secret {}", it.secret_name)));
-    }
-    if part == Part::Database {
-        let is_asked = tenant.spec.as_ref().is_ok_and(|spec| spec.asks_for(part));
-        match (&services.database, tenant.record::<DatabaseRecord>(part)) {
-            (Some(it), _) => lines.extend([
-                format!("Database {} at {}:{}", it.name, it.host, it.port),
-                format!("Secret {}", it.secret_name),
-            ]),
-            (None, Ok(Some(kept))) if !is_asked => {
-                lines.push(format!("Database {}: {KEPT}", kept.name))
-            }
-            _ => {}
-        }
-    }
-    lines.into_iter().map(leaf).collect()
-}
-
 fn deletion(tenant: &Tenant) -> Option<Node> {
     let spec = tenant.spec.as_ref().ok()?;
     let mut line = format!("Deletion policy: {}", spec.deletion_policy());
@@ -248,11 +213,11 @@ fn draw(page: &mut Page, margin: &str, nodes: &[Node]) {
     for (i, node) in nodes.iter().enumerate() {
         let (fork, trunk) =
             if i + 1 == nodes.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        let (style, standing) = match node.ready {
+        let (style, reason) = match node.ready {
             Some(ready) => (if ready { GOOD } else { BAD }, format!(" ({})", node.reason)),
             None => (PLAIN, String::new()),
         };
-        page.styled(&format!("{margin}{fork}"), style, &node.name, standing);
+        page.styled(&format!("{margin}{fork}"), style, &node.name, reason);
         draw(page, &format!("{margin}{trunk}"), &node.children);
     }
 }

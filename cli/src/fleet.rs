@@ -8,11 +8,12 @@ use tenure_shared::{
     config::Config,
     names,
     namespace::NamespaceState,
+    plan::Observed,
     rules::{self, Claim, Facts},
     tenant::{Profile, Tenant, TenantKey, read_profile},
 };
 
-use crate::{cluster::Cluster, reference::Kind};
+use crate::{cluster::Cluster, contents::Contents, reference::Kind};
 
 #[derive(Clone, Default)]
 pub struct Fleet {
@@ -47,6 +48,20 @@ impl Fleet {
             profile: self.profiles.get(tenant.profile_name()),
             namespace: self.namespaces.get(&tenant.target),
             ..Facts::default()
+        }
+    }
+
+    /// The plan's input, but for the policies. `contents` are those of the tenant's namespace.
+    pub fn observed(&self, tenant: &Tenant, contents: &Contents) -> Observed {
+        let profile_of = |tenant: &Tenant| self.profiles.get(tenant.profile_name()).cloned();
+        let mut home = contents.observed(&self.config, self.namespaces.get(&tenant.target));
+        let rivals =
+            self.tenants.values().filter(|it| it.target == tenant.target && it.key != tenant.key);
+        home.rivals = rivals.map(|rival| (rival.clone().into(), profile_of(rival))).collect();
+        Observed {
+            profile: profile_of(tenant),
+            namespaces: [(tenant.target.clone(), home)].into(),
+            ..Observed::default()
         }
     }
 

@@ -1,7 +1,7 @@
 //! `release`: every tenant goes, and all that it owns stays.
 //!
 //! No PlatformTenant is deleted except at a version that says `Retain`. A running controller does
-//! the rest. Without one, the part that lies in Kubernetes is done here, in the same order, so an
+//! the rest. Without one, the part that lies in Kubernetes is done here, by the controller's plan, so an
 //! interrupted release can be run again.
 
 use std::{
@@ -12,17 +12,18 @@ use std::{
 use anyhow::{Result, anyhow, bail, ensure};
 use futures::{StreamExt, stream};
 use jiff::SignedDuration;
-use kube::api::{DeleteParams, Patch, Preconditions};
-use serde_json::json;
+use kube::api::{DeleteParams, Preconditions};
 use tenure_shared::{
     api::{DeletionStage, Part},
     config::Config,
-    names,
+    namespace::NamespaceState,
     plan::{
+        NamespaceAction, ObjectWrite, ObservedNamespace, Task,
         children::{ChildKind, ObservedChild},
-        deletion, reasons, status,
+        deletion, plan_retention, status,
     },
-    process::{self, unless_gone},
+    process::{self, Writer, unless_gone},
+    reason::Reason,
     rules,
     tenant::Tenant,
     violation::some_of,
@@ -32,7 +33,6 @@ use crate::{
     cluster::{CONCURRENCY, Cluster, OrCannot},
     consent::{self, Results},
     contents,
-    reference::Kind,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -147,7 +147,7 @@ impl Release<'_> {
             }
             // The controller keeps a namespaced tenant for as long as it has workloads.
             let (by_hand, rest): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| {
-                is_down || (!it.key.is_platform() && reason(it) == reasons::WORKLOADS_REMAIN)
+                is_down || (!it.key.is_platform() && reason(it) == Reason::WorkloadsRemain.as_str())
             });
             let let_go = stream::iter(&by_hand).map(|tenant| self.let_go(tenant));
             let outcomes: Vec<_> = let_go.buffered(CONCURRENCY).collect().await;
@@ -171,7 +171,7 @@ impl Release<'_> {
         }
         for tenant in awaited {
             let why = status::summary(&tenant.status).map_or("it has no status", |it| &it.message);
-            let remedy = "release again once that is mended, or with the controller scaled to 0";
+            let remedy = "release again once that is fixed, or with the controller scaled to 0";
             results
                 .add(&tenant.key, Err(anyhow!("still there after {timeout:?}: {why}; {remedy}")));
         }
@@ -180,15 +180,10 @@ impl Release<'_> {
 
     /// Withdraws access, marks the namespace as retained, and takes the finalizer off.
     async fn let_go(&self, tenant: &Tenant) -> Result<String> {
-        let cluster = self.cluster;
-        self.leave_namespace(tenant).await?;
-        // Nobody can have added one since: the tenant is terminating.
-        let finalizers = tenant.foreign_finalizers();
-        let patch =
-            Patch::Merge(json!({"metadata": {"uid": tenant.uid, "finalizers": finalizers}}));
-        let released =
-            cluster.api_of(&tenant.key).patch(&tenant.key.name, &consent::params(), &patch).await;
-        unless_gone(released).or_cannot("remove the finalizer")?;
+        for name in tenant.namespaces() {
+            self.leave_namespace(tenant, name).await?;
+        }
+        let finalizers = self.remove_finalizer(tenant).await?;
         ensure!(
             finalizers.is_empty(),
             "Tenure has let go, but {} still holds it",
@@ -207,66 +202,77 @@ impl Release<'_> {
         })
     }
 
-    async fn leave_namespace(&self, tenant: &Tenant) -> Result<()> {
-        let (cluster, name) = (self.cluster, &tenant.target);
-        let namespaces = cluster.api(&Kind::Namespace.api_resource(), "");
-        // A running controller may get there first.
+    /// Gives the finalizers of others that remain.
+    async fn remove_finalizer(&self, tenant: &Tenant) -> Result<Vec<String>> {
         for _ in 0..ATTEMPTS {
-            let namespace = cluster.find_namespace(name).await?;
-            let is_held = |it: &_| rules::holds(self.config, tenant, it);
-            let Some(namespace) = namespace.filter(is_held) else { return Ok(()) };
-            self.withdraw_all(name).await?;
-            let patch = Patch::Merge(json!({"metadata": {
-                "resourceVersion": namespace.resource_version,
-                "annotations": {names::OWNER: tenant.mark(self.config).as_retained().to_string()},
-            }}));
-            match namespaces.patch(name, &consent::params(), &patch).await {
-                Err(error) if process::answered(&error, 409) => continue,
-                marked => marked.or_cannot(format_args!("mark namespace {name} as retained"))?,
+            let live = self.cluster.find_tenant(self.config, &tenant.key).await?;
+            let Some(live) = live.filter(|live| live.uid == tenant.uid) else {
+                return Ok(Vec::new());
             };
-            // Until the mark changed, it could also put access back.
-            return self.withdraw_all(name).await;
+            match self.writer().remove_finalizer(&live).await {
+                Err(error) if process::answered(&error, 409) => continue,
+                removed => unless_gone(removed).or_cannot("remove the finalizer")?,
+            }
+            return Ok(live.foreign_finalizers());
         }
-        bail!("namespace {name} keeps changing; release again")
+        bail!("it keeps changing; release again")
     }
 
-    /// A running controller narrows the same objects, so they are listed again until none is left.
-    async fn withdraw_all(&self, namespace: &str) -> Result<()> {
+    /// A running controller writes the same objects, so each round plans from a fresh read.
+    async fn leave_namespace(&self, tenant: &Tenant, name: &str) -> Result<()> {
+        let mut held = None;
         for _ in 0..ATTEMPTS {
-            let mut left = Vec::new();
-            for kind in [ChildKind::RoleBinding, ChildKind::Role] {
-                let objects = contents::objects(self.cluster, kind, namespace).await?;
-                left.extend(objects.into_iter().map(|(seen, _)| seen));
-            }
-            left.retain(|seen| seen.marked && (!seen.terminating || seen.is_pinned()));
-            if left.is_empty() {
+            let state = self.cluster.find_namespace(name).await?;
+            let is_held = state.as_ref().is_some_and(|it| rules::holds(self.config, tenant, it));
+            let retained = tenant.mark(self.config).as_retained();
+            if is_held {
+                held = state;
+            } else if held.is_none() || state.and_then(|it| it.mark()) != Some(retained) {
                 return Ok(());
             }
-            for seen in &left {
-                match self.withdraw(seen).await {
-                    Err(error) if process::answered(&error, 409) => {}
-                    withdrawn => unless_gone(withdrawn).or_cannot(format_args!(
-                        "delete {} {}, which takes the ClusterRole {}-restore",
-                        seen.kind, seen.name, self.config.name
-                    ))?,
-                }
+            // Until the mark changed, a controller could put access back. That is withdrawn too.
+            let mut observed =
+                ObservedNamespace { state: held.clone().map(Into::into), ..Default::default() };
+            for kind in [ChildKind::RoleBinding, ChildKind::Role] {
+                let objects = contents::objects(self.cluster, kind, name).await?;
+                observed.objects.extend(objects.into_iter().map(|(object, _)| object.into()));
+            }
+            let mut steps = plan_retention(self.config, tenant, name, &observed).steps;
+            steps.retain(|step| is_held || step.task != Task::Release);
+            let (Some(state), false) = (&held, steps.is_empty()) else { return Ok(()) };
+            for step in steps {
+                self.carry_out(state, step.action).await?;
             }
         }
-        bail!("access to namespace {namespace} keeps coming back; release again")
+        bail!("namespace {name} keeps changing, or access to it keeps coming back; release again")
     }
 
-    /// Takes one step. The pin comes off last, since the controller puts it back on a live object.
-    async fn withdraw(&self, seen: &ObservedChild) -> kube::Result<()> {
-        let api = self.cluster.api(&seen.kind.api_resource(), &seen.namespace);
-        if !seen.terminating {
-            let params = process::only(Some(seen.uid.clone()));
-            return api.delete(&seen.name, &params).await.map(drop);
+    /// A conflict is no error: the next round reads again.
+    async fn carry_out(&self, namespace: &NamespaceState, action: NamespaceAction) -> Result<()> {
+        let beyond_us =
+            || anyhow!("namespace {} needs a step that only the controller takes", namespace.name);
+        let (written, what) = match &action {
+            NamespaceAction::Edit(edit) => (
+                self.writer().edit_namespace(namespace, edit).await.map(drop),
+                format!("mark namespace {} as retained", namespace.name),
+            ),
+            NamespaceAction::Write(writes) => {
+                let [ObjectWrite::Delete(object)] = &writes[..] else { return Err(beyond_us()) };
+                let ObservedChild { kind, name, .. } = object;
+                let role = format!("{}-restore", self.config.name);
+                let what = format!("delete {kind} {name}, which takes the ClusterRole {role}");
+                (self.writer().delete_child(object).await, what)
+            }
+            _ => return Err(beyond_us()),
+        };
+        match written {
+            Err(error) if process::answered(&error, 409) => Ok(()),
+            written => written.or_cannot(what),
         }
-        let patch = Patch::Merge(json!({"metadata": {
-            "resourceVersion": seen.resource_version,
-            "finalizers": seen.unpinned_finalizers(),
-        }}));
-        api.patch(&seen.name, &consent::params(), &patch).await.map(drop)
+    }
+
+    fn writer(&self) -> Writer<'_> {
+        Writer { client: &self.cluster.client, field_manager: consent::FIELD_MANAGER }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What to do about a tenant that is not Ready, by the reason of its condition.
 
-use tenure_shared::{plan::reasons, tenant::Tenant};
+use tenure_shared::{reason::Reason, tenant::Tenant};
 
 /// The plugin's own reason, for a generation that the controller has not seen.
 pub const NOT_OBSERVED: &str = "NotObserved";
@@ -8,44 +8,44 @@ pub const NOT_OBSERVED: &str = "NotObserved";
 /// `None` where the condition's own message ends with the remedy, or where there is only waiting.
 pub fn of(tenant: &Tenant, reason: &str) -> Option<String> {
     let name = &tenant.key.name;
-    Some(match reason {
-        NOT_OBSERVED => {
-            "if this lasts, see whether the controller runs: kubectl tenure doctor".into()
-        }
-        reasons::GRACE_PERIOD => format!("to keep its data: kubectl tenure retain {name}"),
-        reasons::DELETION_HELD => {
+    if reason == NOT_OBSERVED {
+        return Some(
+            "if this lasts, see whether the controller runs: kubectl tenure doctor".into(),
+        );
+    }
+    Some(match Reason::parse(reason)? {
+        Reason::GracePeriod => format!("to keep its data: kubectl tenure retain {name}"),
+        Reason::DeletionHeld => {
             format!("kubectl tenure retain {name}, or kubectl tenure confirm-delete {name}")
         }
-        reasons::NAMESPACE_MISSING => format!("kubectl create namespace {}", tenant.target),
-        reasons::GATE_CLOSED => {
+        Reason::NamespaceMissing => format!("kubectl create namespace {}", tenant.target),
+        Reason::GateClosed => {
             format!(
                 "enforce that policy; kubectl tenure secrets {} shows what waits",
                 tenant.target
             )
         }
-        reasons::WORKLOAD_FAILED => "correct that workload's references to Secrets".into(),
-        reasons::KUBERNETES_ERROR => {
-            "mend what refuses the write, such as another admission policy".into()
+        Reason::WorkloadFailed => "correct that workload's references to Secrets".into(),
+        Reason::KubernetesError => {
+            "fix what refuses the write, such as another admission policy".into()
         }
-        other => return of_provider(other).map(String::from),
+        _ => return of_provider(reason).map(String::from),
     })
 }
 
 /// The reasons that are the provider's fault, and not one tenant's.
 pub fn of_provider(reason: &str) -> Option<&'static str> {
-    Some(match reason {
-        reasons::PROVIDER_UNAVAILABLE => {
+    Some(match Reason::parse(reason)? {
+        Reason::ProviderUnavailable => {
             "check the provider, its address, its ca.crt, and network policy on the way"
         }
-        reasons::PROVIDER_ACCESS_DENIED => {
-            "restore the rights of Tenure's credential at the provider"
-        }
-        reasons::PROVIDER_SECRET_UNUSABLE => "mend the keys of the provider's existingSecret",
-        reasons::PROVIDER_ERROR => "mend what the provider's answer names; Tenure keeps trying",
-        reasons::KEYS_NOT_WORKING => {
+        Reason::ProviderAccessDenied => "restore the rights of Tenure's credential at the provider",
+        Reason::ProviderSecretUnusable => "fix the keys of the provider's existingSecret",
+        Reason::ProviderError => "fix what the provider's answer names; Tenure keeps trying",
+        Reason::KeysNotWorking => {
             "wait a moment for new keys; then check the store's IAM or STS set-up"
         }
-        reasons::WAITING_FOR_CLOUDNATIVE_PG | reasons::CLOUDNATIVE_PG_ERROR => {
+        Reason::WaitingForCloudNativePG | Reason::CloudNativePGError => {
             "if this lasts, check the CloudNativePG Cluster and its operator's log"
         }
         _ => return None,

@@ -71,21 +71,22 @@ pub async fn run(cluster: &Cluster, name: &str) -> Result<Secrets> {
     }
     for (operator, settings) in &config.workload_operators {
         let allowlist = Allowlist::of(contents.workloads_of(operator));
-        let seen = contents.access_of(operator);
+        let objects = contents.access_of(operator);
         let plan = mark.as_ref().map(|mark| OperatorAccess {
             name: operator,
             operator: settings,
             mark,
             allowlist: &allowlist,
             has_workloads: true,
-            seen: &seen,
+            seen: &objects,
         });
         let lacking = if entitled.contains(operator) { State::Waiting } else { State::Refused };
         let first = report.secrets.len();
         for access in Access::ALL {
             let granted = plan.as_ref().map(|plan| plan.granted(access)).unwrap_or_default();
             let role = access.role(operator);
-            let role = seen.iter().find(|seen| seen.kind == ChildKind::Role && seen.name == role);
+            let role =
+                objects.iter().find(|child| child.kind == ChildKind::Role && child.name == role);
             let mut names = allowlist.names(access);
             names
                 .extend(role.iter().flat_map(|role| contents::secret_names(contents.fields(role))));
@@ -136,7 +137,7 @@ async fn operators_of(cluster: &Cluster, config: &Config, tenant: &Tenant) -> Re
     })
 }
 
-/// Only the controller can tell that a guard exists and does not bite.
+/// Only the controller can tell that a guard exists and is not enforced.
 fn why_waiting(holder: &Tenant) -> String {
     let conditions = [SECRET_ACCESS_READY, "Provisioned"].map(|name| holder.status.condition(name));
     match conditions.into_iter().flatten().find(|condition| condition.status != "True") {

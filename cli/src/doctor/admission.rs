@@ -4,12 +4,16 @@ use anyhow::Result;
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::{
     Api,
-    api::{DynamicObject, Patch, PatchParams, PostParams},
+    api::{DynamicObject, PostParams},
 };
 use serde_json::json;
 use tenure_shared::{
-    config::Config, gate::Guard, names, plan::children::ChildKind, process, tenant::TenantKind,
-    violation::Reason,
+    config::Config,
+    names,
+    plan::children::ChildKind,
+    process::{self, ProbeSite},
+    reason::Reason,
+    tenant::TenantKind,
 };
 
 use super::{Finding, Level, logs};
@@ -27,7 +31,7 @@ pub async fn webhook(cluster: &Cluster, config: &Config) -> Result<Vec<Finding>>
     let probe = DynamicObject::new("tenure-doctor", &resource).data(json!({"spec": {"slug": "0"}}));
     let dry_run = PostParams { dry_run: true, field_manager: None };
     let mut found = vec![match cluster.api(&resource, "").create(&dry_run, &probe).await {
-        Err(kube::Error::Api(it)) if it.message.contains(&Reason::InvalidSlug.to_string()) => {
+        Err(error) if process::denial_reasons(&error).contains(&Reason::InvalidSlug) => {
             Finding::ok("the API server reaches it, and it refuses a bad tenant")
         }
         Err(kube::Error::Api(it)) if it.message.contains("x509") => Finding::problem(
@@ -108,8 +112,8 @@ pub async fn guards(
     Ok(found)
 }
 
-/// An admin is exempt from the guards, so the dry runs are sent as the controller, marked as a
-/// stranger's.
+/// An admin is exempt from the guards, so the dry runs are sent as the controller, marked so
+/// that the guards take them for somebody else's.
 async fn prove(cluster: &Cluster, config: &Config, held: &[&str]) -> Result<Vec<Finding>> {
     let account = format!("system:serviceaccount:{}:{}-controller", config.namespace, config.name);
     let client = cluster.client_as(&account)?;
@@ -117,31 +121,21 @@ async fn prove(cluster: &Cluster, config: &Config, held: &[&str]) -> Result<Vec<
     // Or else a refused impersonation would read as a guard that is silent.
     namespaces.get_metadata(&config.namespace).await.or_cannot("act as the controller")?;
 
-    let dry_run = PatchParams::default().dry_run();
-    let label = Patch::Merge(json!({"metadata": {"labels": {"doctor": "true"}}}));
-    let canary = Patch::Merge(json!({"metadata": {"annotations": {names::CANARY: "true"}}}));
-    let mut answers =
-        vec![(Guard::Controller, namespaces.patch(&config.namespace, &dry_run, &label).await)];
     let resource = ChildKind::ResourceQuota.api_resource();
     let quotas = cluster.list(&resource, "", names::INSTALLATION_LABEL).await?;
     let places = quotas
         .iter()
         .filter_map(|it| it.metadata.namespace.as_deref().zip(it.metadata.name.as_deref()));
-    if let Some((namespace, quota)) =
-        places.into_iter().find(|(namespace, _)| held.contains(namespace))
-    {
-        let quotas = process::api(&client, &resource, namespace);
-        answers.push((Guard::Objects, quotas.patch(quota, &dry_run, &canary).await));
-        answers.push((Guard::Namespaces, namespaces.patch(namespace, &dry_run, &canary).await));
-    }
-
-    let proved_all = answers.len() == Guard::ALL.len();
-    let mut found = Vec::new();
-    for (guard, answer) in answers {
-        let fault = process::guard_fault(config, guard, answer).or_cannot("make a dry run")?;
-        found.extend(fault.map(|fault| Finding::problem(fault, RESTORE)));
-    }
-    match (proved_all, found.is_empty()) {
+    let site = places.into_iter().find(|(namespace, _)| held.contains(namespace));
+    let site = site.map(|(namespace, quota)| ProbeSite {
+        namespace,
+        object: (ChildKind::ResourceQuota, quota),
+        operator: None,
+    });
+    let faults = process::probe_guards(&client, config, site.as_ref()).await;
+    let faults = faults.or_cannot("make a dry run")?.into_iter();
+    let mut found: Vec<_> = faults.map(|fault| Finding::problem(fault, RESTORE)).collect();
+    match (site.is_some(), found.is_empty()) {
         (true, true) => found.push(Finding::ok("each is bound, and denied a dry run")),
         (true, false) => {}
         (false, _) => found.push(Finding::note(

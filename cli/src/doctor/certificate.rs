@@ -42,13 +42,13 @@ pub async fn check(cluster: &Cluster, config: &Config, now: Timestamp) -> Result
             "the CA in caBundle",
             end,
             now,
-            "mend cert-manager's CA injector, or set webhook.tls.caBundle",
+            "fix cert-manager's CA injector, or set webhook.tls.caBundle",
         ),
         judge(
             &format!("tls.crt in Secret {name}"),
             serving,
             now,
-            "put a valid pair there, or mend its issuer",
+            "put a valid pair there, or fix its issuer",
         ),
     ])
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use tenure_shared::{
     api::{DeletionStage, Part, Phase},
-    plan::{deletion, reasons, status},
+    plan::{deletion, status},
+    reason::Reason,
     tenant::Tenant,
     violation::some_of,
 };
@@ -81,12 +82,12 @@ pub fn deletions(fleet: &Fleet, overdue: Timestamp) -> Vec<Finding> {
         let (key, name) = (&tenant.key, &tenant.key.name);
         let why = status::summary(&tenant.status).map_or("it has no status", |it| &it.message);
         if tenant.status.deletion == Some(DeletionStage::Held) {
-            let remedy = remedy::of(tenant, reasons::DELETION_HELD).unwrap_or_default();
+            let remedy = remedy::of(tenant, Reason::DeletionHeld.as_str()).unwrap_or_default();
             Finding::problem(format!("{key} is held, and nothing of it is destroyed yet"), remedy)
         } else if deletion::is_stuck(tenant, overdue) {
             let remedy = match deletion::destroys(tenant) {
-                true => format!("mend that, or keep what is left: kubectl tenure retain {name}"),
-                false => format!("mend that; {}", see(tenant)),
+                true => format!("fix that, or keep what is left: kubectl tenure retain {name}"),
+                false => format!("fix that; {}", see(tenant)),
             };
             Finding::problem(format!("{key} is stuck: {why}"), remedy)
         } else {
@@ -170,7 +171,7 @@ mod tests {
         let config = Config::parse(&json!({"identity": identity}).to_string()).unwrap();
         let mut fleet = Fleet { config, ..Fleet::default() };
         assert_eq!(providers(&fleet)[0].level, Level::Note);
-        for (status, reason, level, says) in [
+        for (status, reason, level, message) in [
             ("True", "Provisioned", Level::Ok, "identity serves 1 tenant"),
             ("False", "NotOwned", Level::Note, "not known"),
             ("False", "ProviderUnavailable", Level::Problem, "ProviderUnavailable for acme: why"),
@@ -179,7 +180,7 @@ mod tests {
                 "message": "why", "lastTransitionTime": "2026-01-01T00:00:00Z"});
             fleet.admit(acme(json!({"status": {"conditions": [condition]}})));
             let found = providers(&fleet).remove(0);
-            assert!(found.level == level && found.message.contains(says), "{found:?}");
+            assert!(found.level == level && found.message.contains(message), "{found:?}");
         }
     }
 }

@@ -189,7 +189,7 @@ impl Input {
     }
 }
 
-/// `None` for another project's kind. What only looks like ours is a mistake, not a stranger.
+/// `None` for another project's kind. What only looks like ours is a mistake, and is not skipped.
 fn kind_of(object: &Value) -> Result<Option<Kind>, Box<Violation>> {
     let [version, name] =
         ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());

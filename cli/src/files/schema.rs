@@ -142,10 +142,13 @@ impl Schema {
         let explain = |error: kube_cel::ValidationError| {
             let steps = error.field_path.replace(['.', '['], "/").replace(']', "");
             let value = object.pointer(&format!("/{steps}")).map(text).unwrap_or_default();
-            let message = error.message;
-            let (rule, remedy) = message.split_once("; ").unwrap_or((&message, "correct it"));
-            let rule = format!("breaks a rule: {rule}");
-            Violation::new(Reason::InvalidField, error.field_path, value, rule, remedy)
+            Violation::new(
+                Reason::InvalidField,
+                error.field_path,
+                value,
+                "breaks a rule",
+                error.message,
+            )
         };
         checked.err().into_iter().flatten().map(explain).collect()
     }

@@ -1,4 +1,4 @@
-//! Planning `kubectl apply`: each object is admitted in the files' order, then the fleet converges.
+//! Planning `kubectl apply`: each object is admitted in the files' order, then each tenant is planned.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +10,15 @@ use tenure_shared::{
     names,
     namespace::NamespaceState,
     process,
+    reason::Reason,
     rules::{self, Findings},
     tenant::{Tenant, TenantKey, TenantKind, read_profile},
-    violation::Reason,
 };
 
 use super::{
-    Entry, Outcome, Plan, diff,
-    effects::{self, Transition},
+    Entry, ObjectOutcome, Plan, diff,
     merge::{self, LAST_APPLIED},
+    transition::Transition,
 };
 use crate::{
     args::Files,
@@ -53,14 +53,14 @@ pub async fn apply(cluster: &Cluster, files: &Files, method: &Method) -> Result<
         if let Some(key) = key {
             let (old, new) = (before.tenants.get(&key), &after.tenants[&key]);
             let change = Transition { fleet: after, policies, old, new };
-            effects::foresee(cluster, change, &mut entry).await?;
+            change.foresee(cluster, &mut entry).await?;
         }
         anyhow::Ok(entry)
     });
     let mut objects: Vec<_> = entries.buffered(CONCURRENCY).try_collect().await?;
     // Its profile names it already, so a tenant with nothing to tell needs no entry.
     objects.retain(|it| {
-        it.outcome != Outcome::Reached
+        it.outcome != ObjectOutcome::Reached
             || it.effects.len() + it.warnings.len() + it.unknown.len() > 0
     });
     Ok(Plan { problems, objects, skipped: others })
@@ -73,7 +73,26 @@ struct Trial {
     /// The manifest merged over `live`, before any webhook.
     sent: Value,
     /// What the API server would store, or its refusal.
-    answer: Option<Result<DynamicObject, String>>,
+    answer: Option<Result<DynamicObject, Refusal>>,
+}
+
+struct Refusal {
+    message: String,
+    /// Empty unless Tenure's own webhook refused.
+    reasons: Vec<Reason>,
+    /// What the API server did not find, as a resource and a name.
+    missing: Option<(String, String)>,
+}
+
+impl From<kube::Error> for Refusal {
+    fn from(error: kube::Error) -> Self {
+        let reasons = process::denial_reasons(&error);
+        let kube::Error::Api(status) = error else {
+            return Self { message: error.to_string(), reasons, missing: None };
+        };
+        let missing = status.details.filter(|_| status.code == 404).map(|it| (it.kind, it.name));
+        Self { message: status.message, reasons, missing }
+    }
 }
 
 impl Trial {
@@ -116,8 +135,7 @@ impl Trial {
             Err(error) if !is_verdict(&error) => {
                 return Err(error).or_cannot(format_args!("make a dry run of {reference}"));
             }
-            Err(kube::Error::Api(refusal)) => Err(refusal.message),
-            answer => Ok(answer?),
+            answer => answer.map_err(Refusal::from),
         };
         Ok(Self { live, sent, answer: Some(answer) })
     }
@@ -148,10 +166,10 @@ impl<'a> Admission<'a> {
     fn admit(&mut self, manifest: &Manifest, Trial { live, sent, answer }: Trial) {
         let Manifest { reference, source, object, .. } = manifest;
         let Some(answer) = answer else { return self.give_namespace(object) };
-        let mut entry = Entry::new(reference, Some(source), Outcome::Created);
+        let mut entry = Entry::new(reference, Some(source), ObjectOutcome::Created);
         let stored = match reference.kind {
             Kind::Tenant(kind) => self.judge(kind, live.as_ref(), sent, answer, &mut entry),
-            _ => answer.map_err(|refusal| vec![refusal]),
+            _ => answer.map_err(|refusal| vec![refusal.message]),
         };
         let stored = match stored {
             Ok(stored) => stored,
@@ -161,7 +179,7 @@ impl<'a> Admission<'a> {
             let (from, to) = (applied_fields(live), applied_fields(&stored));
             entry.changes = diff::between("", &from, &to);
             let is_same = entry.changes.is_empty() && from["spec"] == to["spec"];
-            entry.outcome = if is_same { Outcome::Unchanged } else { Outcome::Changed };
+            entry.outcome = if is_same { ObjectOutcome::Unchanged } else { ObjectOutcome::Changed };
         }
         let mut key = None;
         if let Kind::Tenant(kind) = reference.kind {
@@ -194,7 +212,7 @@ impl<'a> Admission<'a> {
         kind: TenantKind,
         live: Option<&DynamicObject>,
         mut sent: Value,
-        answer: Result<DynamicObject, String>,
+        answer: Result<DynamicObject, Refusal>,
         entry: &mut Entry,
     ) -> Result<DynamicObject, Vec<String>> {
         let (fleet, config) = (&self.fleet, &self.fleet.config);
@@ -231,16 +249,14 @@ impl<'a> Admission<'a> {
         entry.warnings = warnings;
         let Err(refusal) = answer else { return Ok(stored) };
         let is_given = |name: &String| self.given_namespaces.iter().any(|it| it.name == *name);
-        let is_stale = match refusal.contains("tenants.tenure.dev\" denied the request") {
-            true if refusal.contains(&Reason::AdoptionForbidden.to_string()) => false,
-            true => self.changed_profiles.contains(new.profile_name()) || is_given(&new.target),
-            false => {
-                refusal == format!("namespaces {:?} not found", new.key.namespace)
-                    && is_given(&new.key.namespace)
-            }
+        let is_stale = match (&refusal.reasons[..], &refusal.missing) {
+            ([], Some((resource, name))) => resource == "namespaces" && is_given(name),
+            ([], None) => false,
+            (reasons, _) if reasons.contains(&Reason::AdoptionForbidden) => false,
+            _ => self.changed_profiles.contains(new.profile_name()) || is_given(&new.target),
         };
         if !is_stale {
-            return Err(vec![refusal]);
+            return Err(vec![refusal.message]);
         }
         entry.unknown.push(
             "it relies on an earlier document, so admission by other webhooks was not tried".into(),
@@ -248,7 +264,7 @@ impl<'a> Admission<'a> {
         Ok(stored)
     }
 
-    /// The fleet for the controller to converge, and an entry for each object that is touched.
+    /// The fleet for the controller to reconcile, and an entry for each object that is touched.
     fn finish(self) -> (Fleet, Vec<(Entry, Option<TenantKey>)>) {
         let Self { before, mut fleet, changed_profiles, given_namespaces, mut entries } = self;
         fleet.namespaces = before.namespaces.clone();
@@ -257,11 +273,12 @@ impl<'a> Admission<'a> {
         let is_reached =
             |key: &TenantKey| changed_profiles.contains(fleet.tenants[key].profile_name());
         for (entry, key) in &mut entries {
-            if entry.outcome == Outcome::Unchanged {
+            if entry.outcome == ObjectOutcome::Unchanged {
                 // The webhook does not see an apply that changes nothing.
                 entry.warnings.clear();
                 key.take_if(|key| !is_reached(key));
-                entry.outcome = if key.is_some() { Outcome::Reached } else { Outcome::Unchanged };
+                entry.outcome =
+                    if key.is_some() { ObjectOutcome::Reached } else { ObjectOutcome::Unchanged };
             }
         }
         let listed: BTreeSet<_> = entries.iter().filter_map(|(_, key)| key.clone()).collect();
@@ -273,7 +290,7 @@ impl<'a> Admission<'a> {
                 entry.reaches = users().map(TenantKey::to_string).collect();
             }
             let reached = |key: &TenantKey| {
-                (Entry::new(&key.into(), None, Outcome::Reached), Some(key.clone()))
+                (Entry::new(&key.into(), None, ObjectOutcome::Reached), Some(key.clone()))
             };
             entries.extend(users().filter(|key| !listed.contains(key)).map(reached));
         }

@@ -9,19 +9,21 @@ use kube::{
     api::{ApiResource, DeleteParams},
 };
 use tenure_shared::{
-    api::DEFAULT_PROFILE,
+    api::{DEFAULT_PROFILE, Services},
     config::Config,
-    names,
     plan::{
-        deletion::{self, Circumstances, DeletionDecision},
-        reasons,
+        Mode, TenantPlan, deletion,
+        forecast::{NamespaceForecast, forecast_deletion},
+        status,
     },
+    providers,
+    reason::Reason,
     rules,
     tenant::Tenant,
     violation::some_of,
 };
 
-use super::{Action, Effect, Entry, Outcome, Plan};
+use super::{Action, Effect, Entry, ObjectOutcome, Plan, changes, warnings};
 use crate::{
     args::Files,
     cluster::{CONCURRENCY, Cluster, OrCannot},
@@ -52,7 +54,7 @@ pub async fn delete(cluster: &Cluster, files: &Files, named: &[String]) -> Resul
     plan.objects = entries.buffered(CONCURRENCY).try_collect().await?;
     // A file may outlive its objects, but a name that is typed and not found is a mistake.
     for entry in plan.objects.iter().filter(|_| !named.is_empty()) {
-        ensure!(entry.outcome != Outcome::Absent, "{} is not found", entry.object);
+        ensure!(entry.outcome != ObjectOutcome::Absent, "{} is not found", entry.object);
     }
     Ok(plan)
 }
@@ -82,7 +84,7 @@ impl<'a> Deletion<'a> {
     }
 
     async fn foresee(&self, cluster: &Cluster, reference: &Reference) -> Result<Entry> {
-        let mut entry = Entry::new(reference, None, Outcome::Deleted);
+        let mut entry = Entry::new(reference, None, ObjectOutcome::Deleted);
         let tenant = reference.tenant().ok().and_then(|key| self.fleet.tenants.get(&key));
         let exists = match reference.kind {
             Kind::Tenant(_) => tenant.is_some(),
@@ -90,7 +92,7 @@ impl<'a> Deletion<'a> {
             Kind::Namespace => self.fleet.namespaces.contains_key(&reference.name),
         };
         if !exists {
-            return Ok(Entry { outcome: Outcome::Absent, ..entry });
+            return Ok(Entry { outcome: ObjectOutcome::Absent, ..entry });
         }
         let api = cluster.api(&reference.kind.api_resource(), &reference.namespace);
         match api.delete(&reference.name, &DeleteParams::default().dry_run()).await {
@@ -121,15 +123,13 @@ impl<'a> Deletion<'a> {
             Some(namespace) => Contents::read(cluster, config, namespace).await?,
             None => Contents::default(),
         };
-        self.tear_down(tenant, &contents, Timestamp::now(), entry);
+        let is_destroyed = self.tear_down(tenant, &contents, Timestamp::now(), entry);
         // A namespace that is in the files has an entry of its own.
         let is_doomed = |name: &String| {
             self.doomed.iter().any(|it| it.kind == Kind::Namespace && it.name == *name)
         };
         match held.filter(|name| !is_doomed(name)) {
-            Some(name) if clears(config, tenant) => {
-                entry.effects.extend(destroy(cluster, name).await?)
-            }
+            Some(name) if is_destroyed => entry.effects.extend(destroy(cluster, name).await?),
             Some(name) => entry.effects.push(
                 Action::Retain
                     .on("Namespace", name)
@@ -149,72 +149,95 @@ impl<'a> Deletion<'a> {
                 .warnings
                 .push("the controller would write it again from the chart's values".into());
         } else if !entry.reaches.is_empty() {
-            entry.warnings.push("each of those would be Degraded, and left as it is".into());
+            entry
+                .warnings
+                .push("each of those would be Degraded, and be granted nothing new".into());
         }
     }
 
-    fn tear_down(&self, tenant: &Tenant, contents: &Contents, now: Timestamp, entry: &mut Entry) {
-        let (config, facts) = (&self.fleet.config, self.fleet.surroundings(tenant));
-        let grace = facts.profile.and_then(|profile| profile.as_ref().ok()?.grace_period());
-        let circumstances = Circumstances {
-            owns_anything: deletion::owns_anything(config, tenant, facts.namespace),
-            crd_is_deleted: false,
-            destroying: self.destroying,
-            purge_after: deletion::purge_after(tenant, tenant.deleted.unwrap_or(now), grace),
-            now,
-        };
-        let decision = deletion::decide(config, tenant, circumstances);
-        if decision == DeletionDecision::Release {
-            return entry.warnings.push("it owns nothing, so nothing else is touched".into());
-        }
-        let name = &tenant.key.name;
-        let destroys = deletion::destroys(tenant);
-        match decision {
-            DeletionDecision::Hold(ref why) if why.reason != reasons::DELETION_HELD => {
-                entry.warnings.push(format!("it would be held: {}", why.message));
-            }
-            DeletionDecision::Hold(_) => entry.warnings.push(format!(
-                "it would be held, as over {} tenants would be terminating at once or it is held already; \
-                 kubectl tenure confirm-delete {name} lets it go on",
-                config.max_concurrent_deletions
-            )),
-            DeletionDecision::Wait(until) => entry.warnings.push(format!(
-                "this begins after {:#}; to keep the data: kubectl tenure retain {name}",
-                jiff::SignedDuration::from_secs(until.duration_since(now).as_secs())
-            )),
-            _ if destroys => entry.warnings.push("this begins at once, with no grace period".into()),
-            _ => {}
+    /// Tells all but the fate of the namespace, and gives whether that is destroyed.
+    fn tear_down(
+        &self,
+        tenant: &Tenant,
+        contents: &Contents,
+        now: Timestamp,
+        entry: &mut Entry,
+    ) -> bool {
+        let (config, mut observed) = (&self.fleet.config, self.fleet.observed(tenant, contents));
+        observed.deletion.destroying = self.destroying;
+        let (first, end) = forecast_deletion(config, tenant, observed, now);
+        entry.warnings.extend(beginning(config, tenant, &first, now));
+        if first.mode == Mode::Release {
+            return false;
         }
 
-        let workloads: Vec<_> = contents.served_workloads().collect();
-        if clears(config, tenant) {
-            entry.effects.extend(workloads.iter().map(|it| Action::Destroy.on(&it.kind, &it.name)));
-        } else {
-            let grants = contents.marked().filter(|seen| seen.kind.grants_access());
-            entry.effects.extend(grants.map(|seen| Action::Remove.on(seen.kind, &seen.name)));
-            let services = &tenant.status.services;
-            for (secret, exists) in [
-                (names::STORAGE_SECRET, services.storage.is_some()),
-                (names::DATABASE_SECRET, services.database.is_some()),
-            ] {
-                entry.effects.extend(exists.then(|| Action::Remove.on("Secret", secret)));
+        let mut is_destroyed = true;
+        for forecast in end.namespaces.values() {
+            let deleted = forecast.deleted_workloads.iter();
+            entry.effects.extend(deleted.map(|it| Action::Destroy.on(&it.resource.kind, &it.name)));
+            if forecast.state.as_ref().is_none_or(|it| it.terminating) {
+                continue;
             }
-            if !workloads.is_empty() {
-                let workloads = some_of(workloads, ", ");
-                entry.warnings.push(match decision == DeletionDecision::Retain {
-                    true => format!("the operator of {workloads} would lose its access"),
-                    false => format!("it would wait until you delete {workloads}"),
-                });
-            }
+            is_destroyed = false;
+            entry.effects.extend(changes::of_objects(contents, &forecast.objects));
+            entry.warnings.extend(workloads_left(contents, forecast));
         }
-        let action = if destroys { Action::Destroy } else { Action::Retain };
-        let outside = deletion::inventory(config, tenant).into_iter().map(|it| thing(action, &it));
-        entry.effects.extend(outside.filter(|effect| effect.kind != "Namespace"));
+        let secrets = providers::all().filter(|_| !is_destroyed).filter_map(|(_, provider)| {
+            let mut service = Services::default();
+            provider.copy_service(&tenant.status.services, &mut service);
+            provider.names().secret.filter(|_| service != Services::default())
+        });
+        entry.effects.extend(secrets.map(|secret| Action::Remove.on("Secret", secret)));
+
+        let action = if first.mode == Mode::Retain { Action::Retain } else { Action::Destroy };
+        let provided = deletion::provided_resources(config, tenant).into_iter();
+        entry.effects.extend(provided.map(|(names, name)| action.on(names.kind, &name)));
+        if end.plan.edit.is_none() {
+            let why = status::summary(&end.plan.status);
+            entry.warnings.extend(why.map(|why| format!("it would not finish: {}", why.message)));
+        }
+        is_destroyed
     }
 }
 
-fn clears(config: &Config, tenant: &Tenant) -> bool {
-    deletion::destroys(tenant) && deletion::clears_namespace(config, tenant)
+/// When the teardown would begin, if that is worth a warning.
+fn beginning(
+    config: &Config,
+    tenant: &Tenant,
+    first: &TenantPlan,
+    now: Timestamp,
+) -> Option<String> {
+    let (name, why) = (&tenant.key.name, status::summary(&first.status));
+    Some(match first.mode {
+        Mode::Release => "it owns nothing, so nothing else is touched".into(),
+        Mode::Held => match why.filter(|why| why.reason != Reason::DeletionHeld) {
+            Some(why) => format!("it would be held: {}", why.message),
+            None => format!(
+                "it would be held, as over {} tenants would be terminating at once or it is held already; \
+                 kubectl tenure confirm-delete {name} lets it go on",
+                config.max_concurrent_deletions
+            ),
+        },
+        Mode::Waiting(until) => format!(
+            "this begins after {:#}; to keep the data: kubectl tenure retain {name}",
+            jiff::SignedDuration::from_secs(until.duration_since(now).as_secs())
+        ),
+        Mode::Purge if tenant.key.is_platform() => {
+            "this begins at once, with no grace period".into()
+        }
+        _ => return None,
+    })
+}
+
+fn workloads_left(contents: &Contents, forecast: &NamespaceForecast) -> Option<String> {
+    let awaited = forecast.awaited_workloads.iter();
+    let awaited = some_of(awaited.map(|it| format!("{}/{}", it.resource.kind, it.name)), ", ");
+    let stranded = some_of(warnings::stranded_workloads(contents, forecast), ", ");
+    match (awaited.is_empty(), stranded.is_empty()) {
+        (false, _) => Some(format!("it would wait until you delete {awaited}")),
+        (true, false) => Some(format!("the operator of {stranded} would lose its access")),
+        (true, true) => None,
+    }
 }
 
 /// What goes with a namespace.
@@ -224,14 +247,6 @@ async fn destroy(cluster: &Cluster, namespace: &str) -> Result<Vec<Effect>> {
     let volumes = volumes.iter().map(|it| Action::Destroy.on(&claims.kind, &it.name_any()));
     let rest = Action::Destroy.on("Namespace", namespace).noting("with all that is in it");
     Ok(volumes.chain([rest]).collect())
-}
-
-/// An item of the inventory, such as `bucket acme--models`.
-fn thing(action: Action, item: &str) -> Effect {
-    let (kind, name) = item.split_once(' ').unwrap_or((item, ""));
-    let mut letters = kind.chars();
-    let initial = letters.next().into_iter().flat_map(char::to_uppercase);
-    action.on(initial.chain(letters).collect::<String>(), name)
 }
 
 #[cfg(test)]
@@ -245,9 +260,11 @@ mod tests {
     fn only_the_brake_is_said_to_yield_to_a_confirmation() {
         let fleet = Fleet::default();
         let warnings = |spec: Value, destroying| {
-            let mut tenant = fixtures::acme(json!({"metadata": {"uid": "uid-1"}, "spec": spec}));
+            let mut tenant = fixtures::acme(
+                json!({"metadata": {"uid": "uid-1", "finalizers": [tenure_shared::names::CLEANUP_FINALIZER]}, "spec": spec}),
+            );
             tenant.status.namespace = Some(tenant.target.clone());
-            let mut entry = Entry::new(&(&tenant.key).into(), None, Outcome::Deleted);
+            let mut entry = Entry::new(&(&tenant.key).into(), None, ObjectOutcome::Deleted);
             let deletion = Deletion { fleet: &fleet, doomed: &[], destroying };
             deletion.tear_down(&tenant, &Contents::default(), Timestamp::UNIX_EPOCH, &mut entry);
             entry.warnings.join("\n")

@@ -1,6 +1,9 @@
 //! The fields in which two objects differ.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -61,6 +64,15 @@ pub fn between(field: &str, from: &Value, to: &Value) -> Vec<FieldChange> {
         }
         _ => vec![change(from, to)],
     }
+}
+
+/// The merge patch from one set of labels or annotations to another.
+pub fn edits(
+    from: &BTreeMap<String, String>,
+    to: &BTreeMap<String, String>,
+) -> BTreeMap<String, Option<String>> {
+    let changed = from.keys().chain(to.keys()).filter(|key| from.get(*key) != to.get(*key));
+    changed.map(|key| (key.clone(), to.get(key).cloned())).collect()
 }
 
 /// Whether it is only another spelling of one quantity.

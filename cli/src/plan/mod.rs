@@ -1,11 +1,12 @@
-//! `plan`: what the controller's own planners would do, after dry runs at the API server.
+//! `plan`: where the controller's own plan leads, after dry runs at the API server.
 
 mod apply;
+mod changes;
 mod delete;
 mod diff;
-mod effects;
 mod merge;
-mod providers;
+mod transition;
+mod warnings;
 
 use anstyle::Style;
 pub use apply::{Method, apply};
@@ -35,7 +36,7 @@ struct Entry {
     object: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<Source>,
-    outcome: Outcome,
+    outcome: ObjectOutcome,
     refusals: Vec<String>,
     changes: Vec<FieldChange>,
     /// The tenants of a profile.
@@ -46,7 +47,7 @@ struct Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-enum Outcome {
+enum ObjectOutcome {
     Created,
     Changed,
     Unchanged,
@@ -113,7 +114,7 @@ impl Effect {
 }
 
 impl Entry {
-    fn new(object: &Reference, source: Option<&Source>, outcome: Outcome) -> Self {
+    fn new(object: &Reference, source: Option<&Source>, outcome: ObjectOutcome) -> Self {
         Self {
             object: object.to_string(),
             source: source.cloned(),
@@ -128,16 +129,19 @@ impl Entry {
     }
 
     fn refused(self, refusals: Vec<String>) -> Self {
-        Self { outcome: Outcome::Refused, refusals, ..self }
+        Self { outcome: ObjectOutcome::Refused, refusals, ..self }
     }
 
     fn write(&self, page: &mut Page) {
         let outcome = match (self.outcome, &self.source) {
-            (Outcome::Refused, Some(source)) => format!("would be refused ({source})"),
-            (Outcome::Unchanged, _) => "is unchanged".into(),
-            (Outcome::Absent, _) => "is not there".into(),
-            (Outcome::Reached, _) => "is reached by its profile".into(),
-            (outcome, _) => format!("would be {outcome:?}").to_lowercase(),
+            (ObjectOutcome::Refused, Some(source)) => format!("would be refused ({source})"),
+            (ObjectOutcome::Unchanged, _) => "is unchanged".into(),
+            (ObjectOutcome::Absent, _) => "is not there".into(),
+            (ObjectOutcome::Reached, _) => "is reached by its profile".into(),
+            (ObjectOutcome::Refused, None) => "would be refused".into(),
+            (ObjectOutcome::Created, _) => "would be created".into(),
+            (ObjectOutcome::Changed, _) => "would be changed".into(),
+            (ObjectOutcome::Deleted, _) => "would be deleted".into(),
         };
         page.styled("", BOLD, &self.object, format!(" {outcome}"));
         self.refusals.iter().for_each(|why| page.styled("  ", BAD, "error: ", why));
@@ -158,11 +162,14 @@ impl Entry {
 
 impl Plan {
     fn is_refused(&self) -> bool {
-        !self.problems.is_empty() || self.objects.iter().any(|it| it.outcome == Outcome::Refused)
+        !self.problems.is_empty()
+            || self.objects.iter().any(|it| it.outcome == ObjectOutcome::Refused)
     }
 
     fn changes_anything(&self) -> bool {
-        self.objects.iter().any(|it| !matches!(it.outcome, Outcome::Unchanged | Outcome::Absent))
+        self.objects
+            .iter()
+            .any(|it| !matches!(it.outcome, ObjectOutcome::Unchanged | ObjectOutcome::Absent))
     }
 }
 

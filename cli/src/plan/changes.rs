@@ -1,0 +1,172 @@
+//! A forecast as a list of effects: the difference between how things are and where it ends.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tenure_shared::{
+    api::Part,
+    config::Config,
+    names,
+    namespace::{NamespaceState, POD_SECURITY_PREFIX},
+    plan::{
+        ProviderPlan,
+        children::{self, Child, ChildKind},
+    },
+    providers::{ProviderModel, Resource},
+    rules,
+    tenant::Tenant,
+};
+
+use super::{
+    Action, Effect,
+    diff::{self, FieldChange},
+};
+use crate::contents::{self, Contents};
+
+const KEPT: &str = "access is withdrawn; the data stays until the tenant is deleted";
+
+pub fn of_namespace(
+    config: &Config,
+    tenant: &Tenant,
+    before: Option<&NamespaceState>,
+    after: &NamespaceState,
+) -> Option<Effect> {
+    let action = match before {
+        None => Action::Create,
+        Some(before) if before == after => return None,
+        Some(before) if rules::holds(config, tenant, before) => Action::Change,
+        Some(_) => Action::Adopt,
+    };
+    // Tenure's own marks, and the labels that follow `enforce`, would bury the rest.
+    let enforce = format!("{POD_SECURITY_PREFIX}enforce");
+    let is_telling = |key: &str| {
+        key == enforce || !(key.starts_with("tenure.dev/") || key.starts_with(POD_SECURITY_PREFIX))
+    };
+    let absent = NamespaceState::bare(&after.name);
+    let before = before.unwrap_or(&absent);
+    let maps = [
+        ("labels", &before.labels, &after.labels),
+        ("annotations", &before.annotations, &after.annotations),
+    ];
+    let changes = maps.into_iter().flat_map(|(map, from, to)| {
+        let edits = diff::edits(from, to).into_iter().filter(|(key, _)| is_telling(key));
+        edits.map(move |(key, value)| FieldChange {
+            field: format!("{map}[{key}]"),
+            from: json!(from.get(&key)),
+            to: json!(value),
+        })
+    });
+    let effect = action.on("Namespace", &after.name).with(changes.collect());
+    Some(match before.mark().filter(|mark| action == Action::Adopt && !mark.retained) {
+        Some(holder) => effect.noting(format!("displaces {}", holder.tenant)),
+        None => effect,
+    })
+}
+
+/// A binding is replaced to change its role, which to a reader is one change.
+pub fn of_objects(
+    contents: &Contents,
+    written: &BTreeMap<(ChildKind, String), Option<Child>>,
+) -> Vec<Effect> {
+    let effect = |((kind, name), after): (&(ChildKind, String), &Option<Child>)| {
+        let before = contents.marked().find(|it| it.kind == *kind && it.name == *name);
+        let (action, from, to) = match (before, after) {
+            (None, None) => return None,
+            (Some(_), None) => return Some(Action::Remove.on(kind, name)),
+            (None, Some(after)) => (Action::Create, &Value::Null, &after.content),
+            (Some(before), Some(after)) => {
+                (Action::Change, contents.fields(before), &after.content)
+            }
+        };
+        let mut changes = diff::between("", &gist(*kind, from), &gist(*kind, to));
+        changes.retain(|change| !diff::respells(change));
+        // An operator's binding always names its own Role and account.
+        changes.retain(|_| *kind != ChildKind::RoleBinding || to["roleRef"]["kind"] != "Role");
+        Some(action.on(kind, name).with(changes))
+    };
+    let mut written: Vec<_> = written.iter().collect();
+    // The boundary, the owners, the groups and then the operators: the order of a set-up.
+    written.sort_by_key(|&((kind, name), _)| {
+        let operator = children::operator_of(name).filter(|_| kind.grants_access());
+        (operator, *kind, name != names::OWNERS)
+    });
+    written.into_iter().filter_map(effect).collect()
+}
+
+/// The part of an object that a reader cares for.
+fn gist(kind: ChildKind, fields: &Value) -> Value {
+    match kind {
+        _ if fields.is_null() => Value::Null,
+        ChildKind::ResourceQuota => fields["spec"]["hard"].clone(),
+        ChildKind::LimitRange => {
+            let by_type = contents::items(&fields["spec"]["limits"]).iter().map(|limit| {
+                let mut bounds = limit.clone();
+                json_patch::merge(&mut bounds, &json!({"type": null}));
+                (contents::text(&limit["type"]), bounds)
+            });
+            Value::from_iter(by_type)
+        }
+        ChildKind::NetworkPolicy => json!({"from": fields["spec"]["ingress"][0]["from"]}),
+        ChildKind::Role => json!({"secrets": contents::secret_names(fields)}),
+        ChildKind::RoleBinding => {
+            json!({"role": fields["roleRef"]["name"], "subjects": contents::subjects(fields)})
+        }
+    }
+}
+
+/// The plugin has no credentials for the providers, so it goes by the tenant's records.
+pub fn of_providers(
+    config: &Config,
+    old: Option<&Tenant>,
+    new: &Tenant,
+    plans: &BTreeMap<Part, ProviderPlan>,
+) -> Vec<Effect> {
+    let plans = plans.iter().filter_map(|(part, plan)| Some((part.provider()?, plan)));
+    plans.flat_map(|(provider, plan)| of_provider(config, provider, old, new, plan)).collect()
+}
+
+fn of_provider(
+    config: &Config,
+    provider: &dyn ProviderModel,
+    old: Option<&Tenant>,
+    new: &Tenant,
+    plan: &ProviderPlan,
+) -> Vec<Effect> {
+    let (kind, has) = (provider.names().kind, provider.holdings(new).unwrap_or_default());
+    let was = old.and_then(|old| old.spec.as_ref().ok());
+    let mut before = was.map(|was| provider.resources(config, new, was)).unwrap_or_default();
+    before.retain(|resource| has.granted.contains(&resource.name));
+
+    let effect = |Resource { name, settings }: &Resource| {
+        let on = |action: Action| action.on(kind, name);
+        Some(match (before.iter().find(|it| it.name == *name), has.existing.contains(name)) {
+            (Some(had), _) if had.settings == *settings => return None,
+            (Some(had), _) => {
+                on(Action::Change).with(diff::between("", &json!(had.settings), &json!(settings)))
+            }
+            (None, true) if old.is_some() => {
+                on(Action::Change).noting("access returns, with its data")
+            }
+            // An export carries its records, and what they name is never silently made again.
+            (None, true) => on(Action::Adopt).noting("as recorded; it must still exist"),
+            (None, false) if plan.adopts => on(Action::Adopt).noting("or create, if there is none"),
+            (None, false) => on(Action::Create),
+        })
+    };
+    let mut effects: Vec<_> = plan.resources.iter().filter_map(effect).collect();
+    let left = before.iter().filter(|had| !plan.resources.iter().any(|it| it.name == had.name));
+    effects.extend(left.map(|had| Action::Retain.on(kind, &had.name).noting(KEPT)));
+
+    let Some(secret) = provider.names().secret else { return effects };
+    let rotates = provider.issues_credentials(config)
+        && was.is_some_and(|was| was.credentials_revision != plan.credentials_revision);
+    effects.extend(match (before.is_empty(), plan.resources.is_empty()) {
+        (true, false) => Some(Action::Create.on("Secret", secret)),
+        (false, true) => Some(Action::Remove.on("Secret", secret)),
+        (false, false) if rotates => {
+            Some(Action::Change.on("Secret", secret).noting("new credentials"))
+        }
+        _ => None,
+    });
+    effects
+}

@@ -1,0 +1,115 @@
+//! Whom a forecast would hurt, and what would keep the tenant from being Ready.
+
+use anyhow::Result;
+use serde::Deserialize;
+use tenure_shared::{
+    amount::Amount,
+    api::{Amounts, Part, SECRET_ACCESS_READY, TenantStatus},
+    config::Config,
+    namespace::{NamespaceState, POD_SECURITY_PREFIX},
+    plan::{NamespaceEdit, children::ChildKind, forecast::NamespaceForecast, status},
+    process,
+    reason::Reason,
+};
+
+use super::{Entry, diff};
+use crate::{
+    cluster::{Cluster, OrCannot},
+    contents::Contents,
+    quota,
+};
+
+/// In the words of the conditions that the controller would publish.
+pub fn not_ready(status: &TenantStatus) -> Vec<String> {
+    let names = Part::VARIANTS.iter().map(|part| part.condition()).chain([SECRET_ACCESS_READY]);
+    let mut parts: Vec<_> = names.filter_map(|name| status.condition(name)).collect();
+    // An OpenBaoTenant has only the one.
+    if parts.is_empty() {
+        parts.extend(status::summary(status));
+    }
+    parts.retain(|it| it.status != "True" && it.reason != Reason::WaitingForNamespace);
+    let phase = status::phase(status, false);
+    parts.iter().map(|it| format!("it would be {phase}: {}", it.message)).collect()
+}
+
+/// The workloads whose operator has access now, and would have none.
+pub fn stranded_workloads(contents: &Contents, forecast: &NamespaceForecast) -> Vec<String> {
+    let is_removed = |kind, name: &str| forecast.objects.get(&(kind, name.into())) == Some(&None);
+    let stranded = contents.served_workloads().filter(|(operator, _)| {
+        contents.access_of(operator).iter().all(|it| is_removed(it.kind, &it.name))
+    });
+    stranded.map(|(_, workload)| workload.to_string()).collect()
+}
+
+/// What only the API server can tell of a namespace that exists.
+pub async fn ask_cluster(
+    cluster: &Cluster,
+    config: &Config,
+    before: &NamespaceState,
+    contents: &Contents,
+    forecast: &NamespaceForecast,
+    entry: &mut Entry,
+) {
+    match refused_pods(cluster, config, before, forecast).await {
+        Ok(warnings) => entry.warnings.extend(warnings),
+        Err(error) => entry.unknown.push(format!("{error:#}")),
+    }
+    if let Err(error) = exceeded_quota(cluster, &before.name, contents, forecast, entry).await {
+        entry.unknown.push(format!("whether use exceeds the quota: {error:#}"));
+    }
+}
+
+async fn refused_pods(
+    cluster: &Cluster,
+    config: &Config,
+    before: &NamespaceState,
+    forecast: &NamespaceForecast,
+) -> Result<Vec<String>> {
+    let after = forecast.state.as_deref().unwrap_or(before);
+    let mut labels = diff::edits(&before.labels, &after.labels);
+    labels.retain(|key, _| key.starts_with(&format!("{POD_SECURITY_PREFIX}enforce")));
+    if labels.is_empty() {
+        return Ok(Vec::new());
+    }
+    let edit = NamespaceEdit { labels, ..NamespaceEdit::default() };
+    let warnings = process::pod_security_warnings(&cluster.client, &before.name, &edit).await;
+    warnings.or_cannot(format_args!(
+        "tell which pods the level would refuse, which takes patch on the namespace and the ClusterRole {}-restore",
+        config.name
+    ))
+}
+
+async fn exceeded_quota(
+    cluster: &Cluster,
+    namespace: &str,
+    contents: &Contents,
+    forecast: &NamespaceForecast,
+    entry: &mut Entry,
+) -> Result<()> {
+    let mut written = forecast.objects.values().flatten();
+    let Some(written) = written.find(|it| it.kind == ChildKind::ResourceQuota) else {
+        return Ok(());
+    };
+    let quotas = contents.objects.iter().filter(|(it, _)| it.kind == ChildKind::ResourceQuota);
+    let is_in_force = |key: &str, hard: &Amount| {
+        let mut ours = quotas.clone().filter(|(it, _)| it.marked);
+        ours.any(|(_, quota)| {
+            quota::Use::of(quota)
+                .iter()
+                .any(|it| it.resource == key && it.hard.millis() == hard.millis())
+        })
+    };
+    let mut new = Amounts::deserialize(&written.content["spec"]["hard"])?;
+    new.retain(|key, hard| !is_in_force(key, hard));
+    let quotas: Vec<_> = quotas.map(|(_, quota)| quota).collect();
+    for usage in quota::measure(cluster, namespace, &quotas, &new).await? {
+        if usage.is_exceeded() {
+            entry.warnings.push(format!(
+                "use already exceeds the new quota: {usage}; what exists stays, and more is refused"
+            ));
+        } else if usage.used.is_none() {
+            entry.unknown.push(format!("how much of {} is in use", usage.resource));
+        }
+    }
+    Ok(())
+}
