@@ -52,11 +52,17 @@
 {{- uniq $found | toJson -}}
 {{- end -}}
 
+{{/* Each provider's key in the values, and the Secret that it writes in a tenant's namespace. */}}
+{{- define "tenure.providers" -}}
+{{- dict "identity" "" "storage" "tenure-storage" "database" "tenure-database" | toJson -}}
+{{- end -}}
+
 {{/* Names, and prefixes that end in a star. */}}
 {{- define "tenure.protectedNamespaces" -}}
 {{- $names := concat (list .Release.Namespace "default" "kube-*" "openshift*") .Values.protectedNamespaces -}}
-{{- range list .Values.identity .Values.storage .Values.database -}}
-  {{- if .enabled -}}{{- $names = append $names .namespace -}}{{- end -}}
+{{- range $key, $_ := include "tenure.providers" . | fromJson -}}
+  {{- $provider := get $.Values $key -}}
+  {{- if $provider.enabled -}}{{- $names = append $names $provider.namespace -}}{{- end -}}
 {{- end -}}
 {{- range include "tenure.operators" . | fromJson -}}
   {{- $names = append $names .serviceAccount.namespace -}}
@@ -77,7 +83,7 @@
 {{- toJson $roles -}}
 {{- end -}}
 
-{{/* CEL fragments. The controller's canary counts as a stranger, to prove that a guard bites. */}}
+{{/* CEL fragments. The controller's canary counts as somebody else's write, to prove that a guard denies. */}}
 {{- define "tenure.byController" -}}
 request.userInfo.username == {{ printf "system:serviceaccount:%s:%s-controller" .Release.Namespace (include "tenure.fullname" .) | toJson }}
 {{- end -}}

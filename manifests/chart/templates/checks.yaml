@@ -12,9 +12,10 @@
 {{- if eq (int .Values.webhook.port) (int .Values.webhook.metricsPort) }}
 {{- fail (printf "webhook.port and webhook.metricsPort are both %d: give each its own" (int .Values.webhook.port)) }}
 {{- end }}
-{{- range $part := list "identity" "storage" "database" }}
+{{- $providers := include "tenure.providers" . | fromJson }}
+{{- range $part, $_ := $providers }}
 {{- $name := (index $.Values $part).existingSecret }}
-{{- if has $name (list "tenure-storage" "tenure-database") }}
+{{- if has $name (values $providers | compact) }}
 {{- fail (printf "%s.existingSecret is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $part $name) }}
 {{- end }}
 {{- end }}

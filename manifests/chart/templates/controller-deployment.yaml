@@ -1,7 +1,7 @@
 {{- $pod := dict "root" . "component" "controller" }}
 {{- $controller := .Values.controller }}
 {{- $secrets := dict }}
-{{- range $name := list "identity" "storage" "database" }}
+{{- range $name, $_ := include "tenure.providers" . | fromJson }}
 {{- $provider := get $.Values $name }}
 {{- if and $provider.enabled $provider.existingSecret }}
 {{- $_ := set $secrets $name $provider.existingSecret }}

@@ -15,7 +15,7 @@ spec:
         resources: [namespaces, namespaces/status, namespaces/finalize]
         operations: [CREATE, UPDATE]
   matchConditions:
-    - name: by-a-stranger
+    - name: not-by-tenure
       expression: {{ include "tenure.byStranger" . | quote }}
   variables:
     {{- include "tenure.changedKeys" . | nindent 4 }}

@@ -24,7 +24,7 @@ spec:
         resources: [roles, rolebindings]
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
-    - name: by-a-stranger
+    - name: not-by-tenure
       expression: {{ include "tenure.byStranger" . | quote }}
     # A status write can change metadata too.
     - name: more-than-usage
