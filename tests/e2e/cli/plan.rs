@@ -92,13 +92,14 @@ struct Story {
     namespace: String,
     /// How `kubectl get` names the tenant.
     object: String,
+    ends_ready: bool,
 }
 
 impl Story {
     fn new(prefix: &str) -> Self {
         let slug = unique(prefix);
         let (namespace, object) = (format!("tenant-{slug}"), format!("platformtenant {slug}"));
-        Self { plugin: Plugin::of(shared()), slug, namespace, object }
+        Self { plugin: Plugin::of(shared()), slug, namespace, object, ends_ready: true }
     }
 
     /// Plans, does it, and holds what happened against the plan. Gives the plan as text.
@@ -109,10 +110,7 @@ impl Story {
         let writes = || {
             let mut writes = sandbox.audit();
             writes.retain(|it| it.name == self.slug || it.namespace == self.namespace);
-            writes
-                .iter()
-                .filter(|it| !it.dry_run && !it.user.starts_with("system:") && it.verb != "delete")
-                .count()
+            writes.iter().filter(|it| !it.dry_run && !it.user.starts_with("system:")).count()
         };
         let (before, written) = (observe(&self.slug, &self.namespace), writes());
         let foreseen =
@@ -122,7 +120,7 @@ impl Story {
 
         sandbox.kubectl.feed(verb, &files).allowed();
         eventually("the plan to come true", || {
-            if verb != "delete" {
+            if verb != "delete" && self.ends_ready {
                 sandbox.kubectl.wait_ready(&self.object);
             }
             let happened = happened(&before, &observe(&self.slug, &self.namespace));
@@ -198,6 +196,44 @@ fn retaining_and_adopting_go_as_planned() {
         ensure!(happened == foreseen(&adopting), "{happened:?} is not {adopting:#}");
         Ok(())
     });
+}
+
+#[test]
+fn a_role_whose_name_is_taken_hides_nothing_else_from_the_plan() {
+    let story = Story { ends_ready: false, ..Story::new("shadowed") };
+    let (admin, slug, namespace) = (&shared().kubectl, &story.slug, &story.namespace);
+    let role = "openbao-operator-tenant-role";
+    admin.run(format!("create namespace {namespace}"));
+    admin.run(format!("-n {namespace} create role {role} --verb=get --resource=pods"));
+    let spec = json!({"adopt": ["Namespace"], "storage": {"buckets": [{"name": "data"}]}});
+
+    (story.then("apply", [tenant(slug, spec)]))
+        .says(format!("+ create Bucket {slug}--data"))
+        .says(format!("it would be Degraded: Role {role} exists in namespace {namespace}"));
+    admin.wait_condition(&story.object, "StorageReady", "True", "Provisioned");
+    admin.wait_condition(&story.object, "SecretAccessReady", "False", "NameTaken");
+}
+
+#[test]
+fn without_its_profile_a_tenant_loses_what_the_plan_says_and_gains_nothing() {
+    let mut story = Story::new("bereft");
+    let (admin, slug) = (&shared().kubectl, &story.slug.clone());
+    let with = |owner: &str, bucket: &str| {
+        let buckets = json!({"buckets": [{"name": "kept"}, {"name": bucket}]});
+        let owners = json!([{"kind": "User", "name": owner}]);
+        tenant(slug, json!({"profile": slug, "owners": owners, "storage": buckets}))
+    };
+    story.then("apply", [profile(slug, json!({})), with("alice", "old")]);
+    admin.run(format!("delete tenantprofile {slug}"));
+    admin.wait_condition(&story.object, "Ready", "False", "ProfileNotFound");
+
+    story.ends_ready = false;
+    (story.then("apply", [with("bob", "new")]))
+        .says("subjects: - User alice")
+        .says(format!("= retain Bucket {slug}--old"))
+        .says("it would be Degraded: spec.profile")
+        .omits("+ User bob")
+        .omits("+ create");
 }
 
 #[test]

@@ -3,10 +3,27 @@
 use aws_sdk_s3::types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus};
 use serde_json::json;
 use tenure_tests::providers::s3::call;
-use tenure_tests::{eventually, harness, private};
+use tenure_tests::{Sandbox, eventually, harness, private};
 
 use super::access::assert_confined;
 use super::tenant::{Tenant, assert_refused, everything, everything_and, with_providers};
+
+fn session_token(tenant: &Tenant) -> String {
+    tenant.secret("tenure-storage")["AWS_SESSION_TOKEN"].clone()
+}
+
+/// Makes it look as if seven of the session's twelve hours had passed, and gives the next token.
+fn renewed(sandbox: &Sandbox, tenant: &Tenant) -> String {
+    let first = session_token(tenant);
+    let expires = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(5);
+    let aged = json!({"metadata": {"annotations": {"tenure.dev/expires": expires}}});
+    sandbox.kubectl.patch(format!("-n {} secret tenure-storage", tenant.namespace), aged).allowed();
+    eventually("renewal", || {
+        let renewed = session_token(tenant);
+        anyhow::ensure!(renewed != first);
+        Ok(renewed)
+    })
+}
 
 #[test]
 fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker() {
@@ -29,17 +46,8 @@ fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker
     assert_confined(&acme, &locked);
     assert!(acme.secret("tenure-database")["ca.crt"].contains("CERTIFICATE"));
 
-    // As if seven of the session's twelve hours had passed.
-    let token = || acme.secret("tenure-storage")["AWS_SESSION_TOKEN"].clone();
-    let first = token();
-    let expires = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(5);
-    let aged = json!({"metadata": {"annotations": {"tenure.dev/expires": expires}}});
-    sandbox.kubectl.patch(format!("-n {} secret tenure-storage", acme.namespace), aged).allowed();
-    let second = eventually("renewal", || {
-        let renewed = token();
-        anyhow::ensure!(renewed != first);
-        Ok(renewed)
-    });
+    let token = || session_token(&acme);
+    let second = renewed(&sandbox, &acme);
     acme.assert_has_data();
     acme.edit(json!({"credentialsRevision": 1})).wait_ready();
     assert_ne!(token(), second);
@@ -62,4 +70,19 @@ fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker
     locked.wait_gone();
     let left = minio.admin().buckets().unwrap();
     assert!(!left.iter().any(|b| b.starts_with(&acme.slug) || *b == locked.bucket), "{left:?}");
+
+    // A prune takes the profile too, and the session is renewed for as long as the deletion waits.
+    let (kubectl, pruned) = (&sandbox.kubectl, Tenant::new(&sandbox, "pruned"));
+    pruned.apply(json!({"storage": {"buckets": [{"name": "data"}]}})).wait_ready();
+    kubectl
+        .patch("tenantprofile no-grace", json!({"spec": {"deletionGracePeriod": "1h"}}))
+        .allowed();
+    kubectl.wait_until(&pruned.object, "the grace period to be noted", |it| {
+        it["status"]["deletionGracePeriod"] == "1h"
+    });
+    kubectl.run("delete tenantprofile no-grace");
+    pruned.delete().wait_false("Ready", "GracePeriod", "");
+    pruned.wait_false("NamespaceReady", "ProfileNotFound", "");
+    renewed(&sandbox, &pruned);
+    pruned.s3().put(&pruned.bucket, "served", "").unwrap();
 }

@@ -8,6 +8,7 @@ mod loss;
 mod minio;
 mod outages;
 mod retention;
+mod revocation;
 mod rotation;
 mod strangers;
 mod tenant;
