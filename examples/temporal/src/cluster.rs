@@ -114,7 +114,7 @@ impl Cluster {
         row: &mut Row,
     ) -> Result<Refusal> {
         let mut metadata = json!({"name": name, "labels": {MANAGED_BY: self.registry}});
-        // Only the object that was read: no namesake has this UID, nor so early a version.
+        // Only the object that was read: no other of its name has this UID, nor so early a version.
         match old {
             Some(old) => metadata["uid"] = json!(old.uid()),
             None => metadata["resourceVersion"] = "1".into(),
@@ -159,7 +159,7 @@ fn is_terminating(object: &DynamicObject) -> bool {
 fn refusal<T>(answer: kube::Result<T>) -> Result<Refusal> {
     let is_final = |code, message: &str| match code {
         400 | 413 | 422 => true,
-        // Any other 403 is about the worker's own rights, which an admin can mend.
+        // Any other 403 is about the worker's own rights, which an admin can fix.
         403 => message.contains("denied the request") || message.contains("denied request"),
         // How server-side apply reports an unknown field or a wrong type.
         500 => message.contains("failed to create typed patch object"),

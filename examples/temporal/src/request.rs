@@ -53,7 +53,7 @@ pub struct Row {
 pub struct Change {
     pub desired: Desired,
     pub spec: Value,
-    /// A new tenant: what the row says of an earlier namesake is dropped.
+    /// A new tenant: what the row says of an earlier one of its name is dropped.
     pub afresh: bool,
 }
 
