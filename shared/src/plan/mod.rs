@@ -30,3 +30,5 @@ pub use tenant::{Mode, TenantEdit, TenantPlan, plan};
 
 #[cfg(test)]
 mod simulation;
+#[cfg(test)]
+mod tests;
