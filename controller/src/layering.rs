@@ -16,7 +16,9 @@ fn read(folder: &Path, module: &Module, sources: &mut BTreeMap<Module, String>) 
             read(&path, &inner, sources);
         } else if !["main", "layering"].contains(&&*name) {
             let text = std::fs::read_to_string(&path).unwrap();
-            let code = text.split("#[cfg(test)]\nmod tests").next().unwrap().lines();
+            // Only tests and their fixtures are inline modules, and they come last.
+            let is_inline_module = |line: &str| line.contains("mod ") && line.ends_with(" {");
+            let code = text.lines().take_while(|line| !is_inline_module(line));
             let code = code.filter(|line| !line.trim_start().starts_with("//"));
             let is_root = ["mod", "lib"].contains(&&*name);
             sources.insert(

@@ -2073,7 +2073,7 @@ spec:
         resources: [namespaces, namespaces/status, namespaces/finalize]
         operations: [CREATE, UPDATE]
   matchConditions:
-    - name: by-a-stranger
+    - name: not-by-tenure
       expression: "!(request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\") || (object != null && has(object.metadata.annotations) && 'tenure.dev/canary' in object.metadata.annotations)"
   variables:
     
@@ -2143,7 +2143,7 @@ spec:
         resources: [roles, rolebindings]
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
-    - name: by-a-stranger
+    - name: not-by-tenure
       expression: "!(request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\") || (object != null && has(object.metadata.annotations) && 'tenure.dev/canary' in object.metadata.annotations)"
     # A status write can change metadata too.
     - name: more-than-usage

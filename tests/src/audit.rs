@@ -19,8 +19,11 @@ rules:
 - level: None
   verbs: [deletecollection]
   users: [system:serviceaccount:kube-system:namespace-controller]
+# A deletion says in its body that it is a dry run.
+- level: Request
+  verbs: [delete, deletecollection]
 - level: Metadata
-  verbs: [create, update, patch, delete, deletecollection]
+  verbs: [create, update, patch]
 ";
 
 /// An attempt to write, whether or not it succeeded or changed anything.
@@ -60,6 +63,7 @@ fn parse(event: &Value) -> Write {
         namespace: text(&object["namespace"]).into(),
         name: text(&object["name"]).into(),
         code: event["responseStatus"]["code"].as_u64().unwrap_or(0),
-        dry_run: text(&event["requestURI"]).contains("dryRun=All"),
+        dry_run: text(&event["requestURI"]).contains("dryRun=All")
+            || event["requestObject"]["dryRun"][0] == "All",
     }
 }

@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-/// A lost race or a lagging cache passes within a few retries, and is not worth a status write.
+/// A lost race or a lagging cache passes within a few retries, and is worth no status or warning.
 const QUIET_RETRIES: u32 = 4;
 
 /// The time that a reconcile has spent in each area.
@@ -55,7 +55,9 @@ impl Reconciler {
             ctx.election.leading().await;
             let next = match &work {
                 WorkKey::Tenant(key) => self.reconcile(key).await.unwrap_or_else(|failure| {
-                    tracing::warn!(tenant = %key, error = %failure, "cannot reconcile");
+                    if ctx.queue.failures(&work) >= QUIET_RETRIES {
+                        tracing::warn!(tenant = %key, error = %failure, "cannot reconcile");
+                    }
                     Next::Backoff
                 }),
                 WorkKey::Orphan(name) => self.reconcile_orphan(name).await,

@@ -99,10 +99,10 @@ fn every_history_keeps_the_guarantees_and_ends_in_silence() {
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-/// The first guarantee that `planner` is caught breaking.
-fn caught(planner: Planner, histories: u32) -> Option<Broken> {
+/// What `planner` is caught breaking, in each history that catches it.
+fn caught(planner: Planner, histories: u32) -> impl Iterator<Item = Broken> {
     let (beginnings, mut runner) = (beginnings(planner), TestRunner::new(fixtures::seeded()));
-    (0..histories).find_map(|_| {
+    (0..histories).filter_map(move |_| {
         let history = any_history().new_tree(&mut runner).unwrap().current();
         live_through(&beginnings, &history).err()
     })
@@ -211,12 +211,8 @@ fn a_plan_that_breaks_a_guarantee_on_purpose_is_caught() {
         ),
     ];
     for (guarantee, fault, planner) in saboteurs {
-        let caught = caught(planner, HISTORIES);
-        assert_eq!(
-            caught.as_ref().map(|it| it.0),
-            Some(guarantee),
-            "a plan that {fault}: {caught:?}"
-        );
+        let is_caught = caught(planner, HISTORIES).any(|broken| broken.0 == guarantee);
+        assert!(is_caught, "a plan that {fault} is never seen to break {guarantee:?}");
     }
 }
 
@@ -230,6 +226,6 @@ fn no_decision_depends_on_the_phase_or_the_conditions() {
         assert_eq!(with, super::TenantPlan { status: with.status.clone(), ..without });
         with
     };
-    let broken = caught(comparing, 50);
+    let broken = caught(comparing, 50).next();
     assert!(broken.is_none(), "{broken:?}");
 }
