@@ -162,7 +162,7 @@ impl Report for Secrets {
                 (PLAIN, operator.clone()),
                 (PLAIN, secret.clone()),
                 (PLAIN, access.to_string()),
-                (style, format!("{state:?}")),
+                (style, contents::text(&serde_json::json!(state))),
                 (
                     PLAIN,
                     if workloads.is_empty() { "<none>".into() } else { some_of(workloads, ", ") },

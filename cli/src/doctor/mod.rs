@@ -89,7 +89,7 @@ async fn controller(cluster: &Cluster, config: &Config) -> Result<Vec<Finding>> 
     Ok(vec![match cluster.leader(config).await? {
         Some(leader) => Finding::ok(format!("{leader} leads")),
         None => Finding::problem(
-            "no replica holds the Lease, so nothing converges and every status below may be stale",
+            "no replica holds the Lease, so nothing is reconciled and every status below may be stale",
             logs(config, "controller"),
         ),
     }])

@@ -116,7 +116,7 @@ pub fn leftovers(fleet: &Fleet) -> Vec<Finding> {
         };
         if mark.installation != fleet.config.installation_id {
             let message =
-                format!("namespace {name} bears the mark of installation {}", mark.installation);
+                format!("namespace {name} has the mark of installation {}", mark.installation);
             found.push(Finding::new(
                 Level::Note,
                 message,

@@ -50,19 +50,20 @@ async fn follow(registry: &Registry, name: &str, asked: &Row) -> Result<Value> {
             row.desired == asked.desired && row.spec == asked.spec,
             "a later request for {name} has replaced this one"
         );
-        let news = row.retrying.as_ref().map(|why| format!("retrying: {why}"));
-        let news = news.or_else(|| Some(format!("{}: {}", row.reason?, row.message?)));
-        let news = news.map_or(row.phase.clone(), |news| format!("{} ({news})", row.phase));
+        let progress = row.retrying.as_ref().map(|why| format!("retrying: {why}"));
+        let progress = progress.or_else(|| Some(format!("{}: {}", row.reason?, row.message?)));
+        let progress =
+            progress.map_or(row.phase.clone(), |progress| format!("{} ({progress})", row.phase));
         match row.outcome {
             Outcome::Succeeded => return Ok(columns),
-            Outcome::Failed => bail!("{name}: {}", row.failure.unwrap_or(news)),
-            Outcome::Stalled => bail!("{name} needs a person, and the request stands: {news}"),
+            Outcome::Failed => bail!("{name}: {}", row.failure.unwrap_or(progress)),
+            Outcome::Stalled => bail!("{name} needs a person, and the request stands: {progress}"),
             // Until the workflow reports, the row still describes the request before.
             Outcome::Pending if row.submitted_revision < row.revision && row.retrying.is_none() => {
             }
-            Outcome::Pending if news != shown => {
-                eprintln!("{name}: {news}");
-                shown = news;
+            Outcome::Pending if progress != shown => {
+                eprintln!("{name}: {progress}");
+                shown = progress;
             }
             Outcome::Pending => {}
         }

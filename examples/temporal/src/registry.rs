@@ -58,7 +58,7 @@ impl Registry {
              RETURNING to_jsonb(tenants)",
         )
         .bind(name)
-        .bind(format!("{:?}", change.desired))
+        .bind(stored_name(change.desired))
         .bind(change.spec)
         .fetch_one(&mut *transaction)
         .await?;
@@ -110,7 +110,7 @@ impl Registry {
         )
         .bind(name)
         .bind(report.revision)
-        .bind(format!("{:?}", report.outcome))
+        .bind(stored_name(report.outcome))
         .bind(&report.failure)
         .bind(&report.phase)
         .bind(&report.reason)
@@ -182,4 +182,9 @@ const ROW: &str = "SELECT to_jsonb(tenants) FROM tenants WHERE name = $1";
 async fn read(connection: &mut PgConnection, name: &str) -> Result<Option<Row>> {
     let row = query_scalar(ROW).bind(name).fetch_optional(connection).await?;
     Ok(row.map(|Json(row)| row))
+}
+
+/// A variant's text in a column, which is the name that a row is read back by.
+fn stored_name(variant: impl serde::Serialize) -> Option<String> {
+    serde_json::json!(variant).as_str().map(String::from)
 }

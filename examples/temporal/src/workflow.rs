@@ -19,7 +19,7 @@ use temporalio_sdk::{
 use crate::activities::{self, Activities};
 use crate::status;
 
-/// The worker's watch brings the news. This only bounds the harm of a lost signal.
+/// The worker's watch reports each change. This only bounds the harm of a lost signal.
 const RESYNC: Duration = Duration::from_secs(600);
 /// About ten passes. A run holds no state, so starting another costs less than replaying it.
 const MAX_HISTORY_EVENTS: u32 = 250;
