@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 
 use crate::ca::{Ca, http_get};
+use crate::kubectl::condition;
 use crate::{Kubectl, Process, Program, Site, audit, block_on, in_repository, tools};
 
 /// Without these, namespaces never finish deleting, quotas never bind and `admin` is empty.
@@ -118,10 +119,15 @@ impl Cluster {
             }
         }
         ensure!(!crds.is_empty(), "no *.crd.yaml in {}", folder.display());
-        self.kubectl.feed("apply --server-side", &crds).result()?;
-        // kubectl's wait fails if it looks before a CRD has any conditions.
-        let wait = "wait --for=condition=Established";
-        crate::wait_for("CRDs", || self.kubectl.feed(wait, &crds).result())?;
+        // The server refuses an unknown field itself.
+        let applied = self.kubectl.feed("apply --server-side --validate=false -o name", crds);
+        for name in applied.result()?.lines().filter_map(|line| line.rsplit('/').next()) {
+            crate::wait_for(name, || {
+                let crd = self.kubectl.try_get(["crd", name])?;
+                ensure!(condition(&crd, "Established")["status"] == "True", "not established");
+                Ok(())
+            })?;
+        }
         Ok(())
     }
 }

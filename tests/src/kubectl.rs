@@ -1,6 +1,7 @@
 //! The real kubectl, as a test uses it.
 //!
-//! A `try_` method returns an error; its plain twin fails the test.
+//! A `try_` method returns an error; its plain twin fails the test. Those that read, wait or set
+//! things up spare the process where they can; all that give an [`Outcome`] run it.
 
 use std::io::{BufReader, Write};
 use std::path::Path;
@@ -10,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Deserializer, Value};
 
+use crate::direct::Direct;
 use crate::{Program, eventually, items, text, tools};
 
 /// Arguments: a list, or a line in which spaces separate, except within 'single quotes'.
@@ -130,7 +132,10 @@ impl Outcome {
 /// kubectl for one cluster and one identity. An `object` is written as on its command line:
 /// `"platformtenant acme"` or `"-n tenant-acme secret/tenure-storage"`.
 #[derive(Clone)]
-pub struct Kubectl(Program);
+pub struct Kubectl {
+    program: Program,
+    direct: Direct,
+}
 
 impl Kubectl {
     pub fn new(kubeconfig: &Path) -> Result<Self> {
@@ -139,7 +144,7 @@ impl Kubectl {
             .env("HOME", kubeconfig.with_file_name("home"))
             // A short-lived process need not spend time collecting garbage.
             .env("GOGC", "off");
-        Ok(Self(program))
+        Ok(Self { program, direct: Direct::new(kubeconfig) })
     }
 
     pub fn as_user(&self, user: &str) -> Self {
@@ -164,19 +169,22 @@ impl Kubectl {
         self.with("--namespace", namespace)
     }
 
-    fn with(&self, flag: &str, value: &str) -> Self {
-        Self(self.0.clone().flag(flag, value))
+    fn with(&self, flag: &'static str, value: &str) -> Self {
+        Self {
+            program: self.program.clone().flag(flag, value),
+            direct: self.direct.with(flag, value),
+        }
     }
 
     /// Runs a command that may be denied.
     pub fn attempt(&self, args: impl Args) -> Outcome {
-        Outcome::of(&self.0, args.words(), "")
+        Outcome::of(&self.program, args.words(), "")
     }
 
     /// Runs `kubectl ARGS -f -` on YAML or JSON: `feed("apply --dry-run=server", manifest)`.
     pub fn feed(&self, args: impl Args, manifest: impl ToString) -> Outcome {
         let args = [args.words(), "-f -".words()].concat();
-        Outcome::of(&self.0, args, &manifest.to_string())
+        Outcome::of(&self.program, args, &manifest.to_string())
     }
 
     pub fn try_run(&self, args: impl Args) -> Result<String> {
@@ -188,29 +196,42 @@ impl Kubectl {
         self.attempt(args).allowed().stdout.clone()
     }
 
+    /// For setting things up. To see what kubectl prints, use [`Self::feed`].
     pub fn try_apply(&self, manifest: impl ToString) -> Result<String> {
-        self.feed("apply", manifest).result()
+        let manifest = manifest.to_string();
+        match self.direct.apply(&manifest) {
+            Some(rest) => self.feed("apply", rest).result(),
+            None => Ok(String::new()),
+        }
     }
 
     #[track_caller]
     pub fn apply(&self, manifest: impl ToString) {
-        self.feed("apply", manifest).allowed();
+        if let Some(rest) = self.direct.apply(&manifest.to_string()) {
+            self.feed("apply", rest).allowed();
+        }
     }
 
     /// Attempts a JSON merge patch.
     pub fn patch(&self, object: impl Args, patch: Value) -> Outcome {
         let flags = ["--type=merge", "-p", &patch.to_string()].words();
         let args = ["patch".words(), object.words(), flags].concat();
-        Outcome::of(&self.0, args, "")
+        Outcome::of(&self.program, args, "")
     }
 
     /// An object or a list, as JSON. `None` only if the server said that it does not exist.
     pub fn find(&self, object: impl Args) -> Result<Option<Value>> {
-        self.read("get --ignore-not-found -o json", object)
+        let object = object.words();
+        let found = self.direct.read(&object);
+        let found = found.unwrap_or_else(|| self.read("get --ignore-not-found -o json", object))?;
+        Ok(found.filter(|found| found["kind"] != "List" || !items(&found["items"]).is_empty()))
     }
 
     pub fn try_get(&self, object: impl Args) -> Result<Value> {
-        self.read("get -o json", object)?.context("no output")
+        let object = object.words();
+        let found = self.direct.read(&object);
+        let found = found.unwrap_or_else(|| self.read("get -o json", object.clone()))?;
+        found.with_context(|| format!("NotFound: {} was not found", object.join(" ")))
     }
 
     #[track_caller]
@@ -221,9 +242,9 @@ impl Kubectl {
         }
     }
 
-    fn read(&self, command: &str, object: impl Args) -> Result<Option<Value>> {
-        let args = [command.words(), object.words()].concat();
-        let json = Outcome::of(&self.0, args, "").result()?;
+    fn read(&self, command: &str, object: Vec<String>) -> Result<Option<Value>> {
+        let args = [command.words(), object].concat();
+        let json = Outcome::of(&self.program, args, "").result()?;
         let json = Some(json).filter(|json| !json.is_empty());
         Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
     }
@@ -236,8 +257,12 @@ impl Kubectl {
     /// `kubectl auth can-i`: `can("get secret/x -n team-a")`.
     #[track_caller]
     pub fn can(&self, request: impl Args) -> bool {
-        let args = ["auth can-i".words(), request.words()].concat();
-        let outcome = Outcome::of(&self.0, args, "");
+        let request = request.words();
+        if let Some(answer) = self.direct.can(&request) {
+            return answer.expect("an access review");
+        }
+        let args = ["auth can-i".words(), request].concat();
+        let outcome = Outcome::of(&self.program, args, "");
         assert!(outcome.success || outcome.stdout.starts_with("no"), "{outcome:?}");
         outcome.success
     }
@@ -245,12 +270,15 @@ impl Kubectl {
     /// Waits until `object` exists and satisfies `test`, and gives it.
     #[track_caller]
     pub fn wait_until(&self, object: &str, what: &str, test: impl Fn(&Value) -> bool) -> Value {
-        eventually(&format!("{object}: {what}"), || self.watch(object, &test))
+        eventually(&format!("{object}: {what}"), || {
+            let met = self.direct.watch(&object.words(), |seen| !seen.is_null() && test(seen));
+            met.unwrap_or_else(|| self.watch(object, &test))
+        })
     }
 
     /// One process follows the object for a while, where polling would start dozens.
     fn watch(&self, object: &str, test: impl Fn(&Value) -> bool) -> Result<Value> {
-        let mut command = self.0.command();
+        let mut command = self.program.command();
         command.args("get --watch --request-timeout=20s -o json".words()).args(object.words());
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let stdout = BufReader::new(child.stdout.take().context("no output")?);
@@ -286,7 +314,9 @@ impl Kubectl {
     pub fn wait_gone(&self, object: &str) {
         eventually(&format!("{object} to be gone"), || {
             // Only to pass the time: it is the read that decides.
-            let _ = self.attempt(format!("wait --for=delete --timeout=20s {object}"));
+            if self.direct.watch(&object.words(), Value::is_null).is_none() {
+                let _ = self.attempt(format!("wait --for=delete --timeout=20s {object}"));
+            }
             let found = self.find(object)?.unwrap_or_default();
             ensure!(found.is_null(), "last seen: {found:#}");
             Ok(())

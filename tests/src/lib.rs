@@ -7,6 +7,7 @@ pub mod audit;
 pub mod ca;
 pub mod chart;
 pub mod cluster;
+mod direct;
 mod forwarder;
 pub mod harness;
 pub mod kubectl;

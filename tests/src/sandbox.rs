@@ -103,7 +103,9 @@ impl Sandbox {
         flags.extend(options.providers.iter().flat_map(|p| p.apiserver_flags()));
         let cluster = Cluster::start(site, &flags)?;
         let kubectl = cluster.kubectl().clone();
-        kubectl.try_run(["create", "namespace", &options.namespace])?;
+        let metadata = json!({"name": options.namespace});
+        kubectl
+            .try_apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
         cluster.install_crds("openbao-operator")?;
         // So that a namespace's admin can write workloads, as a platform would allow.
         kubectl.try_apply(json!({
