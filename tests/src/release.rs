@@ -103,7 +103,9 @@ impl Release {
         let file = self.site.write("values.json", format!("{values:#}\n"));
         let (file, chart) = (file.expect("write values"), in_repository("manifests/chart"));
         let (file, chart) = (file.to_string_lossy(), chart.to_string_lossy());
-        let outcome = self.helm([verb, &self.name, &chart, "--values", &file]);
+        // Helm applies on the server, which refuses an unknown field at a fraction of the cost.
+        let unchecked = "--disable-openapi-validation";
+        let outcome = self.helm([verb, &self.name, &chart, "--values", &file, unchecked]);
         if outcome.success {
             *self.values.lock() = values;
         }
