@@ -3,14 +3,13 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Once, Weak};
+use std::sync::{Arc, LazyLock, Once};
 
 use anyhow::{Result, ensure};
-use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 
 use crate::providers::Providers;
-use crate::{Options, Sandbox, Site, in_repository};
+use crate::{Options, Sandbox, Site, in_repository, turns};
 
 /// The sandbox that tests share, started on first use. A test here uses [`unique`] names, and
 /// stops, upgrades or deletes nothing that is not its own.
@@ -55,7 +54,13 @@ pub fn start(site: &Arc<Site>, mut options: Options) -> Result<Sandbox> {
     Sandbox::start(site, options)
 }
 
-fn in_use(outcome: &'static Result<Sandbox>) -> &'static Sandbox {
+/// Waits for the test's turn among those that share a sandbox. [`shared`] does so itself.
+pub fn take_turn() {
+    turns::SHARED.join();
+}
+
+fn in_use(outcome: &'static LazyLock<Result<Sandbox>>) -> &'static Sandbox {
+    take_turn();
     let sandbox = started("the shared sandbox", outcome);
     show_logs_on_failure(sandbox.dir());
     sandbox
@@ -65,7 +70,11 @@ fn in_use(outcome: &'static Result<Sandbox>) -> &'static Sandbox {
 pub fn providers() -> Arc<Providers> {
     static PROVIDERS: LazyLock<Result<Arc<Providers>>> = LazyLock::new(|| {
         ensure!(wants_providers()?, "TENURE_NO_PROVIDERS is set");
-        Providers::start(&Site::temporary("providers")?).map(Arc::new)
+        // Most tests wait for Keycloak, so it starts in as little of a crowd as can be.
+        let _starting = turns::STARTS.cut_in();
+        let providers = Providers::start(&Site::temporary("providers")?)?;
+        providers.wait_ready()?;
+        Ok(Arc::new(providers))
     });
     started("the providers", &PROVIDERS).clone()
 }
@@ -79,18 +88,18 @@ fn started<'a, T>(what: &str, outcome: &'a Result<T>) -> &'a T {
 /// A sandbox for one test, which dereferences to [`Sandbox`].
 pub struct Private {
     sandbox: Sandbox,
-    _turn: Arc<Turn>,
 }
 
-/// Starts a sandbox of the test's own, waiting while more tests hold one than there are cores.
+/// Starts a sandbox of the test's own, once the test has its turn.
 #[track_caller]
 pub fn private(options: Options) -> Private {
-    let turn = Turn::take();
+    turns::PRIVATE.join();
     let site = Site::temporary("private").expect("make a folder for the sandbox");
     eprintln!("Logs are in {}", site.dir().display());
     show_logs_on_failure(site.dir());
+    let _starting = turns::STARTS.take();
     match start(&site, options) {
-        Ok(sandbox) => Private { sandbox, _turn: turn },
+        Ok(sandbox) => Private { sandbox },
         Err(error) => panic!("the sandbox did not start: {error:#}"),
     }
 }
@@ -100,34 +109,6 @@ impl Deref for Private {
 
     fn deref(&self) -> &Sandbox {
         &self.sandbox
-    }
-}
-
-/// One for each test, not each sandbox: tests that waited for their second would deadlock.
-struct Turn;
-
-static TURNS_TAKEN: Mutex<usize> = Mutex::new(0);
-static TURN_ENDED: Condvar = Condvar::new();
-
-impl Turn {
-    fn take() -> Arc<Self> {
-        thread_local!(static HELD: RefCell<Weak<Turn>> = RefCell::default());
-        HELD.with_borrow(Weak::upgrade).unwrap_or_else(|| {
-            let limit = std::thread::available_parallelism().map_or(2, usize::from) + 1;
-            let mut taken = TURNS_TAKEN.lock();
-            TURN_ENDED.wait_while(&mut taken, |taken| *taken >= limit);
-            *taken += 1;
-            let turn = Arc::new(Self);
-            HELD.set(Arc::downgrade(&turn));
-            turn
-        })
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        *TURNS_TAKEN.lock() -= 1;
-        TURN_ENDED.notify_one();
     }
 }
 

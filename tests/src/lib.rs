@@ -22,6 +22,7 @@ pub mod replica;
 pub mod sandbox;
 pub mod site;
 pub mod tools;
+mod turns;
 mod volumes;
 pub mod wait;
 
