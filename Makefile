@@ -1,7 +1,7 @@
 SANDBOX := $(or $(CARGO_TARGET_DIR),target)/debug/sandbox
 
-# End-to-end tests mostly wait, so more of them run at once than there are cores.
-export RUST_TEST_THREADS ?= 8
+# Every test starts at once, and then waits for its turn: see tests/src/turns.rs.
+export RUST_TEST_THREADS ?= 256
 
 .PHONY: build up down test chaos bench generate lifecycle build-lifecycle test-lifecycle
 
@@ -14,10 +14,10 @@ up: build
 down:
 	@test ! -d .sandbox || $(SANDBOX) down
 
-test: build
+test: build build-lifecycle
 	@rm -rf target/sandboxes
 	cargo test --locked --no-fail-fast
-	$(MAKE) test-lifecycle
+	cargo test --locked --package tenure-lifecycle
 
 # The Temporal example, which the default build leaves out.
 build-lifecycle:
@@ -28,7 +28,7 @@ lifecycle: build-lifecycle up
 
 test-lifecycle: build build-lifecycle
 	cargo test --locked --package tenure-lifecycle
-	cargo test --locked --test lifecycle
+	cargo test --locked --test e2e -- lifecycle::faults lifecycle::requests
 
 # `make bench ARGS=--help` lists the measures and their options.
 bench:

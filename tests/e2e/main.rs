@@ -5,6 +5,7 @@
 mod boundary;
 mod cli;
 mod install;
+mod lifecycle;
 mod objects;
 mod operators;
 mod providers;

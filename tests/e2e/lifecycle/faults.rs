@@ -7,7 +7,7 @@ use anyhow::ensure;
 use serde_json::json;
 use tenure_tests::{eventually, items, text};
 
-use crate::world::{
+use super::world::{
     Case, NOTHING, disrupts_tenure, needs_tenure, printed, takes_storage, with_bucket, world,
 };
 

@@ -40,6 +40,7 @@ pub fn world() -> &'static World {
         temporal.wait_ready()?;
         Ok(World { sandbox, temporal, storage, kubeconfig, site })
     });
+    harness::take_turn();
     let world = WORLD.as_ref().unwrap_or_else(|error| panic!("no sandbox: {error:#}"));
     harness::show_logs_on_failure(world.site.dir());
     world
