@@ -24,7 +24,7 @@ pub const REALM: &str = "tenure";
 
 /// Without the optimizing compiler it starts on about half the CPU time.
 const JVM: &[&str] = &[
-    "-Xms128m",
+    "-Xms384m",
     "-Xmx768m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
