@@ -9,6 +9,8 @@ use crate::text;
 
 pub(crate) const FILE: &str = "audit.jsonl";
 
+const CREDENTIAL: &str = "authentication.kubernetes.io/credential-id";
+
 pub(crate) const POLICY: &str = "\
 apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -28,6 +30,8 @@ rules:
 pub struct Write {
     /// Who was authenticated, even if they impersonated another.
     pub user: String,
+    /// The id of their token, which tells two replicas apart.
+    pub credential: String,
     pub verb: String,
     /// Such as `platformtenants` or `platformtenants/status`.
     pub resource: String,
@@ -52,6 +56,7 @@ fn parse(event: &Value) -> Write {
     let resource = text(&object["resource"]);
     Write {
         user: text(&event["user"]["username"]).into(),
+        credential: text(&event["user"]["extra"][CREDENTIAL][0]).into(),
         verb: text(&event["verb"]).into(),
         resource: match object["subresource"].as_str() {
             Some(subresource) => format!("{resource}/{subresource}"),

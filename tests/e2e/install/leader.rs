@@ -2,12 +2,13 @@
 
 use anyhow::ensure;
 use nix::sys::signal::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 use tenure_tests::kubectl::is_ready;
 use tenure_tests::replica::Replica;
 use tenure_tests::{Options, eventually, items, private};
 
 use super::tenant;
+use crate::objects::settled_writes;
 
 const FLEET: usize = 30;
 
@@ -50,16 +51,43 @@ fn killing_the_leader_mid_fleet_hands_over_and_a_deposed_leader_stops() {
     let quotas = k.get("resourcequotas -A --field-selector=metadata.name=tenure-quota");
     assert_eq!(items(&quotas["items"]).len(), FLEET);
 
-    // Frozen past its Lease, as on a node that stalls.
+    // A write that is under way may still land, so it is frozen only once it has none.
     first.start().unwrap();
+    eventually("each tenant's Event, which is its last write", || {
+        let events = k.try_get("-n default events")?;
+        for n in FLEET - 10..FLEET {
+            let is_last = |event: &Value| {
+                event["involvedObject"]["name"] == format!("fleet-{n}")
+                    && event["reason"] == "Provisioned"
+            };
+            ensure!(items(&events["items"]).iter().any(is_last), "fleet-{n} has none");
+        }
+        ensure!(second.metrics()?.get("tenure_queue_depth") == Some(0.0), "more is queued");
+        Ok(())
+    });
+    let mut writes = settled_writes(&sandbox).into_iter();
+    let deposed = writes.rfind(|write| write.resource == "namespaces").unwrap().credential;
+
+    // Frozen past its Lease, as on a node that stalls.
     second.signal(Signal::SIGSTOP);
     k.apply(tenant("meanwhile"));
     k.wait_ready("platformtenant meanwhile");
     assert!(leads(first).unwrap());
+    let successors = settled_writes(&sandbox).into_iter().rfind(|w| w.name == "tenant-meanwhile");
+    assert_ne!(successors.unwrap().credential, deposed, "the replicas cannot be told apart");
+
+    // It wakes to work that nobody else is there to do first.
+    first.kill();
+    create(FLEET..FLEET + 5);
+    let before = settled_writes(&sandbox).len();
     second.signal(Signal::SIGCONT);
     eventually("the deposed leader to exit", || {
         ensure!(!second.is_running(), "it runs");
         Ok(())
     });
-    assert!(leads(first).unwrap());
+    let mut late = settled_writes(&sandbox).split_off(before);
+    late.retain(|write| write.credential == deposed);
+    assert_eq!(late, [], "the deposed leader wrote");
+    assert!(tenure_tests::text(&holder()).starts_with(&first.pod_name()));
+    assert!(!k.exists(format!("namespace tenant-fleet-{FLEET}")));
 }
