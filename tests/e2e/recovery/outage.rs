@@ -82,9 +82,14 @@ fn events_retries_and_memory_stay_bounded_through_a_provider_outage() -> Result<
     assert!(writes.is_empty(), "a retry that fails as before wrote {writes:#?}");
     let events = items(&events()?["items"]).len();
     assert!((slugs.len()..=8 * slugs.len()).contains(&events), "{events} Events");
+    // There are more tenants than workers, so a queue empties only if retries wait outside it.
     for step in ["identity", "storage", "database"] {
-        let depth = late.get(&format!(r#"tenure_queue_depth{{queue="{step}"}}"#));
-        assert!(depth.is_some_and(|depth| depth <= f64::from(tenants)), "{step}: {depth:?} queued");
+        wait_for(&format!("the {step} queue to empty between retries"), || {
+            let series = format!(r#"tenure_queue_depth{{queue="{step}"}}"#);
+            let depth = controller.metrics()?.get(&series);
+            ensure!(depth == Some(0.0), "{depth:?} are queued");
+            Ok(())
+        })?;
     }
     let [before, after] = [early, late].map(|m| m.count("process_resident_memory_bytes") / 1e6);
     assert!(before > 0.0 && after < before * 1.1, "memory grew from {before} to {after} MB");

@@ -44,9 +44,15 @@ impl Strangers {
         })?;
         wait_for("the claimants to be turned away", || {
             let parts = ["IdentityReady", "StorageReady", "DatabaseReady"];
-            for (slug, parts) in [(&slug, &parts[..]), (&squatted, &["NamespaceReady"])] {
+            for (slug, parts, reason) in [
+                (&slug, &parts[..], "NotOwned"),
+                (&squatted, &["NamespaceReady"], "NamespaceTaken"),
+            ] {
                 let tenant = observer.get(&format!("{TENANTS}/{slug}"))?;
-                let refused = |part: &&str| condition(&tenant, part)["status"] == "False";
+                let refused = |part: &&str| {
+                    let seen = condition(&tenant, part);
+                    seen["status"] == "False" && seen["reason"] == reason
+                };
                 ensure!(
                     tenant["status"]["phase"] != "Ready" && parts.iter().all(refused),
                     "{tenant:#}"
