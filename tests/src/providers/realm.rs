@@ -56,6 +56,13 @@ impl Realm {
         let mut definition: Value = serde_json::from_str(DEFINITION)?;
         definition["realm"] = name.into();
         definition["clients"][0]["secret"] = realm.client_secret().into();
+        // Finding RSA keys can take Keycloak minutes. Only the API server's realm needs them.
+        if name != super::keycloak::REALM {
+            let keys = ["ecdsa-generated", "hmac-generated", "aes-generated"]
+                .map(|id| json!({"name": id, "providerId": id, "config": {"priority": ["100"]}}));
+            definition["components"] = json!({"org.keycloak.keys.KeyProvider": keys});
+            definition["defaultSignatureAlgorithm"] = "ES256".into();
+        }
         let url = format!("{}/admin/realms", self.url);
         self.send(Method::POST, &url, Some(&definition))?;
         Ok(realm)
