@@ -22,7 +22,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// An API version, whether its kinds are namespaced, and each one's plural and other names.
 const KINDS: &[(&str, bool, &[&str])] = &[
     ("v1", false, &["namespaces namespace"]),
-    ("v1", true, &["configmaps configmap", "secrets secret", "pods pod", "events event"]),
+    ("v1", true, &["configmaps configmap configMap", "secrets secret", "pods pod", "events event"]),
     ("v1", true, &["resourcequotas resourcequota quota", "limitranges limitrange"]),
     ("apps/v1", true, &["deployments deployment", "statefulsets statefulset"]),
     ("apiextensions.k8s.io/v1", false, &["customresourcedefinitions crd"]),

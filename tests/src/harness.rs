@@ -11,6 +11,15 @@ use serde_json::{Value, json};
 use crate::providers::Providers;
 use crate::{Options, Sandbox, Site, in_repository, turns};
 
+/// Leaves out what Tenure never touches. Each kind costs a cache, watches, and a call whenever a
+/// namespace is deleted.
+const LEAN: [&str; 3] = [
+    "--enable-priority-and-fairness=false",
+    "--feature-gates=DynamicResourceAllocation=false",
+    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
+     flowcontrol.apiserver.k8s.io/v1=false,resource.k8s.io/v1=false",
+];
+
 /// The sandbox that tests share, started on first use. A test here uses [`unique`] names, and
 /// stops, upgrades or deletes nothing that is not its own.
 pub fn shared() -> &'static Sandbox {
@@ -51,6 +60,7 @@ fn start_shared(name: &str, mut values: Value) -> Result<Sandbox> {
 pub fn start(site: &Arc<Site>, mut options: Options) -> Result<Sandbox> {
     // Nothing restarts a controller that a busy machine has cost its Lease.
     options.lease_seconds.get_or_insert(300);
+    options.apiserver_flags.splice(0..0, LEAN.map(String::from));
     Sandbox::start(site, options)
 }
 

@@ -12,9 +12,9 @@ const FIRST: [&str; 4] =
     ["recovery::sweep::", "recovery::chaos::", "install::leader::", "install::lifecycle::"];
 
 /// Tests with a control plane of their own.
-pub(crate) static PRIVATE: Line = Line::new(2);
+pub(crate) static PRIVATE: Line = Line::new(1);
 /// Tests in a sandbox that others use too.
-pub(crate) static SHARED: Line = Line::new(3);
+pub(crate) static SHARED: Line = Line::new(2);
 /// A start keeps a core busy, and a crowd of them would make running tests miss their deadlines.
 pub(crate) static STARTS: Line = Line::new(0);
 
