@@ -924,7 +924,10 @@ spec:
                       - message: min names an unknown resource; use cpu, memory, ephemeral-storage
                           or one like nvidia.com/gpu, and storage for a claim
                         rule: '!has(self.min) || self.min.all(k, self.type == ''PersistentVolumeClaim''
-                          ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                          ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'')
+                          && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
+                          && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
+                          <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
                       - message: min is above defaultRequest; lower the one or raise
                           the other
                         rule: '!has(self.min) || !has(self.defaultRequest) || self.min.all(k,
@@ -944,7 +947,10 @@ spec:
                           storage for a claim
                         rule: '!has(self.defaultRequest) || self.defaultRequest.all(k,
                           self.type == ''PersistentVolumeClaim'' ? k == ''storage''
-                          : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                          : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'')
+                          && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
+                          && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
+                          <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
                       - message: defaultRequest is above default; lower the one or
                           raise the other
                         rule: '!has(self.defaultRequest) || !has(self.default) ||
@@ -959,7 +965,10 @@ spec:
                           ephemeral-storage or one like nvidia.com/gpu, and storage
                           for a claim
                         rule: '!has(self.default) || self.default.all(k, self.type
-                          == ''PersistentVolumeClaim'' ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                          == ''PersistentVolumeClaim'' ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'')
+                          && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
+                          && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
+                          <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
                       - message: default is above max; lower the one or raise the
                           other
                         rule: '!has(self.default) || !has(self.max) || self.default.all(k,
@@ -968,7 +977,10 @@ spec:
                       - message: max names an unknown resource; use cpu, memory, ephemeral-storage
                           or one like nvidia.com/gpu, and storage for a claim
                         rule: '!has(self.max) || self.max.all(k, self.type == ''PersistentVolumeClaim''
-                          ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$''))'
+                          ? k == ''storage'' : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'')
+                          && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
+                          && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
+                          <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
                     maxItems: 3
                     type: array
                     x-kubernetes-validations:
@@ -1084,7 +1096,9 @@ spec:
                     - message: a key would enforce nothing; use one such as requests.cpu,
                         pods or count/jobs.batch, and requests.nvidia.com/gpu for
                         an extended resource
-                      rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                      rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$')
+                        && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
+                        && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
                     - message: a count is not a whole number; round it
                       rule: self.all(k, k.matches('cpu|memory|storage|hugepages-')
                         || quantity(string(self[k])).isInteger())
@@ -1103,7 +1117,9 @@ spec:
                 - message: a key would enforce nothing; use one such as requests.cpu,
                     pods or count/jobs.batch, and requests.nvidia.com/gpu for an extended
                     resource
-                  rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                  rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$')
+                    && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
+                    && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
                 - message: a count is not a whole number; round it
                   rule: self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
                     quantity(string(self[k])).isInteger())

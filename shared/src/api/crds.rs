@@ -8,6 +8,12 @@ use crate::amount;
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 const RULES: &str = "x-kubernetes-validations";
+/// That the key `k` is a qualified name. Kubernetes 1.30 has no `format` library.
+const QUALIFIED: &str = concat!(
+    "k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?",
+    "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')",
+    " && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64",
+);
 
 /// The three CRDs, as JSON.
 pub fn crds() -> Vec<Value> {
@@ -68,7 +74,9 @@ fn tenant_profiles() -> Value {
         }]);
         let fields = &mut spec["properties"];
         let quota_keys = json!([{
-            "rule": format!("self.all(k, k.matches(r'{}'))", crate::rules::QUOTA_KEY_PATTERN),
+            "rule": format!(
+                "self.all(k, k.matches(r'{}') && {QUALIFIED})", crate::rules::QUOTA_KEY_PATTERN
+            ),
             "message": "a key would enforce nothing; use one such as requests.cpu, pods or \
                         count/jobs.batch, and requests.nvidia.com/gpu for an extended resource",
         }, {
@@ -122,7 +130,8 @@ fn limit_rules(limits: &mut Value) {
         rules.push(json!({
             "rule": format!(
                 "!has(self.{low}) || self.{low}.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' \
-                 : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                 : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && {QUALIFIED} \
+                 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
             ),
             "message": format!(
                 "{low} names an unknown resource; use cpu, memory, ephemeral-storage or one like \

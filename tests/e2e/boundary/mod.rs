@@ -4,3 +4,4 @@ mod admission;
 mod adoption;
 mod fleet;
 mod namespace;
+mod profile_rules;

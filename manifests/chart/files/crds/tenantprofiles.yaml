@@ -130,7 +130,7 @@ spec:
                       - message: >-
                           min names an unknown resource; use cpu, memory, ephemeral-storage or one like
                           nvidia.com/gpu, and storage for a claim
-                        rule: "!has(self.min) || self.min.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                        rule: "!has(self.min) || self.min.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
                       - message: min is above defaultRequest; lower the one or raise the other
                         rule: "!has(self.min) || !has(self.defaultRequest) || self.min.all(k, !(k in self.defaultRequest) || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k]))) <= 0)"
                       - message: min is above default; lower the one or raise the other
@@ -140,7 +140,7 @@ spec:
                       - message: >-
                           defaultRequest names an unknown resource; use cpu, memory, ephemeral-storage or
                           one like nvidia.com/gpu, and storage for a claim
-                        rule: "!has(self.defaultRequest) || self.defaultRequest.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                        rule: "!has(self.defaultRequest) || self.defaultRequest.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
                       - message: defaultRequest is above default; lower the one or raise the other
                         rule: "!has(self.defaultRequest) || !has(self.default) || self.defaultRequest.all(k, !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) <= 0)"
                       - message: defaultRequest is above max; lower the one or raise the other
@@ -148,13 +148,13 @@ spec:
                       - message: >-
                           default names an unknown resource; use cpu, memory, ephemeral-storage or one
                           like nvidia.com/gpu, and storage for a claim
-                        rule: "!has(self.default) || self.default.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                        rule: "!has(self.default) || self.default.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
                       - message: default is above max; lower the one or raise the other
                         rule: "!has(self.default) || !has(self.max) || self.default.all(k, !(k in self.max) || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
                       - message: >-
                           max names an unknown resource; use cpu, memory, ephemeral-storage or one like
                           nvidia.com/gpu, and storage for a claim
-                        rule: "!has(self.max) || self.max.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))"
+                        rule: "!has(self.max) || self.max.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
                     maxItems: 3
                     type: array
                     x-kubernetes-validations:
@@ -271,7 +271,7 @@ spec:
                         count/jobs.batch, and requests.nvidia.com/gpu for an extended resource
                       rule: >-
                         self.all(k,
-                        k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                        k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
                     - message: a count is not a whole number; round it
                       rule: >-
                         self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
@@ -294,7 +294,7 @@ spec:
                     count/jobs.batch, and requests.nvidia.com/gpu for an extended resource
                   rule: >-
                     self.all(k,
-                    k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$'))
+                    k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
                 - message: a count is not a whole number; round it
                   rule: >-
                     self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
