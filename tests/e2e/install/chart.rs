@@ -1,6 +1,9 @@
 //! What can be known of the chart with no cluster.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
+use tenure_shared::names;
 use tenure_tests::{Program, chart, items, text, tools};
 
 use super::{parse, read};
@@ -41,6 +44,53 @@ fn the_committed_install_is_current() {
     assert!(current, "{} is stale: run `make generate`", chart::INSTALL);
 }
 
+/// The guards and RBAC name what the binaries write, and would silently miss a renamed thing.
+#[test]
+fn the_chart_spells_names_as_the_binaries_do() {
+    // Under this release's name, none of its own objects starts with `tenure-`.
+    let mut objects = objects("x", &every_option("managed"));
+    let confining = ["ClusterRole", "Role", "AdmissionPolicy", "WebhookConfiguration"];
+    objects.retain(|object| confining.iter().any(|kind| text(&object["kind"]).ends_with(kind)));
+    let rendered = json!(objects).to_string();
+    let words = rendered.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c));
+    let words: BTreeSet<_> = words.collect();
+    let starting = |prefix| -> BTreeSet<_> {
+        words.iter().copied().filter(|word| word.starts_with(prefix)).collect()
+    };
+
+    let keys = [
+        names::INSTALLATION_LABEL,
+        names::OWNER,
+        names::MANAGED_LABELS,
+        names::MANAGED_ANNOTATIONS,
+        names::CANARY,
+        names::UNINSTALL_CHECK,
+        // The certificates' own, which the webhook's guard allows.
+        "tenure.dev/managed-ca",
+        // The prefix of them all.
+        "tenure.dev/",
+    ];
+    assert_eq!(starting("tenure.dev/"), keys.into());
+    let children = [
+        names::QUOTA,
+        names::LIMITS,
+        names::ISOLATION,
+        names::OWNERS,
+        names::GROUP_ADMINS,
+        names::GROUP_MEMBERS,
+        names::STORAGE_SECRET,
+        names::DATABASE_SECRET,
+        names::RESERVED_SECRET_PREFIX,
+        // CloudNativePG's objects, which the test of their guard covers.
+        "tenure-tenant-",
+        "tenure-tenant-SLUG",
+    ];
+    assert_eq!(starting("tenure-"), children.into());
+    assert!(words.contains(&*names::tenant_role("openbao-operator")));
+    let hook = read("manifests/chart/templates/uninstall-check.yaml");
+    assert!(hook.contains(&format!("{}:", names::UNINSTALL_CHECK)));
+}
+
 #[test]
 fn a_mistake_in_the_values_is_named() {
     let pem = "-----BEGIN CERTIFICATE-----";
@@ -66,12 +116,11 @@ fn a_mistake_in_the_values_is_named() {
 #[test]
 fn any_release_name_gives_valid_and_distinct_service_names() {
     let long = "a".repeat(52);
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     for release in ["123", "a.b", "a-b", &format!("{long}1"), &format!("{long}2")] {
         for service in of_kind(&objects(release, &json!({})), "Service") {
             let name = text(&service["metadata"]["name"]);
-            let valid =
-                tenure_shared::names::is_dns_label(name) && name.starts_with(char::is_alphabetic);
+            let valid = names::is_dns_label(name) && name.starts_with(char::is_alphabetic);
             assert!(valid && seen.insert(name.to_owned()), "{release} gives {name}");
         }
     }
