@@ -3,21 +3,21 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::kubectl::Outcome;
+use crate::kubectl::CommandResult;
 use crate::{Program, in_repository, tools};
 
 /// The committed rendering, for users of kubectl and Kustomize.
 pub const INSTALL: &str = "manifests/install/tenure.yaml";
 
 /// Leaves out the uninstall hook, which kubectl would apply like any other object.
-pub fn render(release: &str, namespace: &str, values: &Value) -> Result<Outcome> {
+pub fn render(release: &str, namespace: &str, values: &Value) -> Result<CommandResult> {
     let home = tempfile::tempdir()?;
     let helm = Program::new(tools::HELM.bin("helm")?)
         .env("HOME", home.path())
         .args(["template", release])
         .arg(in_repository("manifests/chart"))
         .args(["--namespace", namespace, "--no-hooks", "--values=-"]);
-    Ok(Outcome::of(&helm, Vec::new(), &values.to_string()))
+    Ok(CommandResult::of(&helm, Vec::new(), &values.to_string()))
 }
 
 /// What [`INSTALL`] must hold.

@@ -7,6 +7,7 @@ pub mod audit;
 pub mod ca;
 pub mod chart;
 pub mod cluster;
+mod direct;
 mod forwarder;
 pub mod harness;
 pub mod kubectl;
@@ -21,6 +22,7 @@ pub mod replica;
 pub mod sandbox;
 pub mod site;
 pub mod tools;
+mod turns;
 mod volumes;
 pub mod wait;
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio_postgres::Config;
 
 use crate::cluster::write_kubeconfig;
-use crate::kubectl::{Args, Outcome};
+use crate::kubectl::{Args, CommandResult};
 use crate::providers::Session;
 use crate::{Kubectl, Process, Program, Site, in_repository, tools};
 
@@ -108,8 +108,8 @@ impl Registry {
     }
 
     /// Runs a command, with `input` as its `/dev/stdin`.
-    pub fn run(&self, args: impl Args, input: &str) -> Outcome {
-        Outcome::of(&self.program, args.words(), input)
+    pub fn run(&self, args: impl Args, input: &str) -> CommandResult {
+        CommandResult::of(&self.program, args.words(), input)
     }
 
     /// A session as the registry's own login.

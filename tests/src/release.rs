@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::forwarder::Forwarder;
-use crate::kubectl::{Args, Outcome};
+use crate::kubectl::{Args, CommandResult};
 use crate::replica::Replica;
 use crate::{Cluster, Kubectl, Options, Program, Site, in_repository, tools, wait_for};
 
@@ -86,8 +86,8 @@ impl Release {
     }
 
     /// Runs Helm in the release's namespace: `helm("rollback tenure 1")`.
-    pub fn helm(&self, args: impl Args) -> Outcome {
-        Outcome::of(&self.helm, args.words(), "")
+    pub fn helm(&self, args: impl Args) -> CommandResult {
+        CommandResult::of(&self.helm, args.words(), "")
     }
 
     /// Makes later installs and upgrades use the chart in `folder`.
@@ -96,22 +96,24 @@ impl Release {
     }
 
     /// `helm install`. Starts no replica.
-    pub fn install(&self) -> Outcome {
+    pub fn install(&self) -> CommandResult {
         self.deploy("install", &json!({}))
     }
 
     /// `helm upgrade`, with `changes` merged over the values so far. Restarts no replica.
-    pub fn upgrade(&self, changes: Value) -> Outcome {
+    pub fn upgrade(&self, changes: Value) -> CommandResult {
         self.deploy("upgrade", &changes)
     }
 
-    fn deploy(&self, verb: &str, changes: &Value) -> Outcome {
+    fn deploy(&self, verb: &str, changes: &Value) -> CommandResult {
         let mut values = self.values();
         merge(&mut values, changes);
         let file = self.site.write("values.json", format!("{values:#}\n"));
         let (file, chart) = (file.expect("write values"), self.chart.lock().clone());
         let (file, chart) = (file.to_string_lossy(), chart.to_string_lossy());
-        let outcome = self.helm([verb, &self.name, &chart, "--values", &file]);
+        // Helm applies on the server, which refuses an unknown field at a fraction of the cost.
+        let unchecked = "--disable-openapi-validation";
+        let outcome = self.helm([verb, &self.name, &chart, "--values", &file, unchecked]);
         if outcome.success {
             *self.values.lock() = values;
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, ensure};
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde_json::{Value, json};
-use tenure_tests::kubectl::Outcome;
+use tenure_tests::kubectl::CommandResult;
 use tenure_tests::lifecycle::{self, Registry, Temporal};
 use tenure_tests::providers::Forwarder;
 use tenure_tests::{Options, Sandbox, Site, eventually, harness, text, unique};
@@ -40,6 +40,7 @@ pub fn world() -> &'static World {
         temporal.wait_ready()?;
         Ok(World { sandbox, temporal, storage, kubeconfig, site })
     });
+    harness::take_turn();
     let world = WORLD.as_ref().unwrap_or_else(|error| panic!("no sandbox: {error:#}"));
     harness::show_logs_on_failure(world.site.dir());
     world
@@ -86,12 +87,12 @@ impl Case {
     }
 
     /// `create` or `update`, with any flags.
-    pub fn ask(&self, command: &str, spec: &Value) -> Outcome {
+    pub fn ask(&self, command: &str, spec: &Value) -> CommandResult {
         let line = format!("{command} {} --spec /dev/stdin --timeout 240", self.tenant);
         self.run(line, &spec.to_string())
     }
 
-    pub fn delete(&self, flags: &str) -> Outcome {
+    pub fn delete(&self, flags: &str) -> CommandResult {
         self.run(format!("delete {} --timeout 240 {flags}", self.tenant), "")
     }
 
@@ -180,7 +181,7 @@ pub fn with_bucket() -> Value {
 
 /// The row that a successful command printed.
 #[track_caller]
-pub fn printed(outcome: Outcome) -> Value {
+pub fn printed(outcome: CommandResult) -> Value {
     serde_json::from_str(&outcome.allowed().stdout).unwrap()
 }
 

@@ -1,15 +1,12 @@
 //! A registry that a release has filled opens whole, and the release's flags are still there.
 
-#[path = "../fixtures/mod.rs"]
-mod fixtures;
-
 use serde_json::Value;
 use sha2::{Digest, Sha384};
 use tenure_tests::lifecycle::NAME;
 use tenure_tests::providers::{Postgres, Session};
 use tenure_tests::{Program, Site, in_repository, items, text, tools};
 
-use fixtures::{RELEASES, assert_flags_kept, assert_kept, parse, read};
+use crate::fixtures::{RELEASES, assert_flags_kept, assert_kept, parse, read};
 
 #[test]
 fn released_rows_are_migrated_and_read_whole() {
