@@ -4,6 +4,8 @@
 
 mod boundary;
 mod cli;
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
 mod install;
 mod lifecycle;
 mod objects;

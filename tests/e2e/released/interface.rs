@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tenure_tests::release::merge;
 use tenure_tests::{ca::Ca, chart, in_repository, items, text};
 
-use super::fixtures::{RELEASES, assert_flags_kept, assert_kept, parse, read};
+use crate::fixtures::{RELEASES, assert_flags_kept, assert_kept, parse, read};
 
 #[test]
 fn every_flag_is_still_offered() {

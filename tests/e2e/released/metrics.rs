@@ -5,7 +5,7 @@ use serde_json::json;
 use tenure_tests::metrics::Metrics;
 use tenure_tests::{Program, Site, eventually, shared, tools, unique};
 
-use super::fixtures::{RELEASES, read};
+use crate::fixtures::{RELEASES, read};
 use crate::objects::{ready_tenant, tenant};
 
 /// Expects the lines `SOURCE NAME TYPE LABEL...` of one source.

@@ -6,8 +6,6 @@ mod pin;
 
 #[path = "../../fixtures/51367e6/api/shared.rs"]
 mod api_51367e6;
-#[path = "../../fixtures/mod.rs"]
-mod fixtures;
 mod interface;
 mod metrics;
 mod stored;

@@ -20,7 +20,7 @@ use tenure_shared::rules;
 use tenure_shared::tenant::{Tenant, TenantKind, read_profile};
 use tenure_tests::text;
 
-use super::fixtures::{RELEASES, assert_kept, parse, read};
+use crate::fixtures::{RELEASES, assert_kept, parse, read};
 
 const PLATFORM: [&str; 6] = ["ready", "shrunk", "waiting", "held", "purging", "retaining"];
 const NAMESPACED: [&str; 2] = ["namespace-tenant", "openbao-tenant"];
