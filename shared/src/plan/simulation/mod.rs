@@ -13,7 +13,7 @@ use jiff::SignedDuration;
 use proptest::{
     prelude::*,
     strategy::ValueTree,
-    test_runner::{Config as ProptestConfig, TestRunner},
+    test_runner::{Config as ProptestConfig, RngSeed, TestRunner},
 };
 
 use self::{
@@ -25,6 +25,8 @@ use super::{Mode, Observed, Task, TenantEdit, children::ChildKind, plan};
 use crate::{api::Phase, fixtures, names, reason::Reason};
 
 const HISTORIES: u32 = 2000;
+/// Each has a seed of its own, and an equal share of the histories.
+const THREADS: u32 = 4;
 
 /// Whether it begins with tenants in service, and what happens then.
 fn any_history() -> impl Strategy<Value = (bool, Vec<Event>)> {
@@ -90,13 +92,21 @@ fn repair(world: &mut World) -> Verdict {
 #[test]
 fn every_history_keeps_the_guarantees_and_ends_in_silence() {
     let beginnings = beginnings(plan);
-    let mut runner = TestRunner::new(ProptestConfig { cases: HISTORIES, ..fixtures::seeded() });
-    let outcome = runner.run(&any_history(), |history| {
-        live_through(&beginnings, &history).map_err(|Broken(guarantee, how)| {
-            TestCaseError::fail(format!("{guarantee:?} is broken: {how}"))
-        })
+    let run = |seed| {
+        let (cases, rng_seed) = (HISTORIES / THREADS, RngSeed::Fixed(u64::from(seed)));
+        let mut runner = TestRunner::new(ProptestConfig { cases, rng_seed, ..fixtures::seeded() });
+        let outcome = runner.run(&any_history(), |history| {
+            live_through(&beginnings, &history).map_err(|Broken(guarantee, how)| {
+                TestCaseError::fail(format!("{guarantee:?} is broken: {how}"))
+            })
+        });
+        outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    };
+    std::thread::scope(|threads| {
+        for seed in 1..=THREADS {
+            threads.spawn(move || run(seed));
+        }
     });
-    outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
 /// What `planner` is caught breaking, in each history that catches it.
