@@ -14,6 +14,9 @@ up: build
 down:
 	@test ! -d .sandbox || $(SANDBOX) down
 
+# Dozens of Go servers share the cores. With one thread each, they neither spin nor wake each other.
+test: export GOMAXPROCS ?= 1
+test: export GOGC ?= 400
 test: build build-lifecycle
 	@rm -rf target/sandboxes
 	cargo test --locked --no-fail-fast

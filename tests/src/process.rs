@@ -17,8 +17,8 @@ use crate::{Site, wait_for};
 
 const NOBODY: u32 = 65534;
 
-/// A command line that can be run many times. Of our environment it inherits only `PATH`, so
-/// the user's kubeconfig, cloud credentials and proxy settings never reach it.
+/// A command line that can be run many times. Of our environment it inherits only `PATH` and
+/// Go's tuning, so the user's kubeconfig, cloud credentials and proxy settings never reach it.
 #[derive(Clone, Debug)]
 pub struct Program {
     path: PathBuf,
@@ -80,14 +80,16 @@ impl Program {
     }
 
     pub fn command(&self) -> Command {
+        let inherited = |name| std::env::var_os(name).map(|value| (name, value));
         let mut command = Command::new(&self.path);
         command
             .args(&self.args)
             .stdin(Stdio::null())
             .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .envs(inherited("PATH"))
             .env("AWS_EC2_METADATA_DISABLED", "true")
-            .envs(self.env.iter().cloned());
+            .envs(self.env.iter().cloned())
+            .envs(["GOGC", "GOMAXPROCS"].into_iter().filter_map(inherited));
         if self.unprivileged && Uid::effective().is_root() {
             command.uid(NOBODY).gid(NOBODY).current_dir("/");
         }

@@ -8,8 +8,13 @@ use std::cell::RefCell;
 use parking_lot::{Condvar, Mutex};
 
 /// These take the longest, mostly in waiting, so they do not queue.
-const FIRST: [&str; 4] =
-    ["recovery::sweep::", "recovery::chaos::", "install::leader::", "install::lifecycle::"];
+const FIRST: [&str; 5] = [
+    "recovery::sweep::",
+    "recovery::chaos::",
+    "recovery::outage::",
+    "install::leader::",
+    "install::lifecycle::",
+];
 
 /// Tests with a control plane of their own.
 pub(crate) static PRIVATE: Line = Line::new(1);

@@ -64,7 +64,7 @@ fn workload(slug: &str, name: &str, secret: &str) -> Value {
 /// Chart values under which resync and deletion come soon.
 fn brisk() -> Value {
     // A call that a busy machine times out would change a status, and look like a stray write.
-    let pace = json!({"resyncSeconds": 3, "timeoutSeconds": 60});
+    let pace = json!({"resyncSeconds": 5, "timeoutSeconds": 60});
     let mut values = tenure_tests::harness::for_each_provider(pace);
     values["maxConcurrentDeletions"] = 1000.into();
     values["defaultProfile"] =
