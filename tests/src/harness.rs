@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, LazyLock, Once, Weak};
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::providers::Providers;
@@ -33,11 +34,18 @@ pub fn shared() -> &'static Sandbox {
 }
 
 /// Like [`shared`], for the few tests that wait for a provider's resync. At this pace, the tenants
-/// that all other tests leave behind would keep a core busy.
-pub fn resyncing() -> &'static Sandbox {
-    static RESYNCING: LazyLock<Result<Sandbox>> =
-        LazyLock::new(|| start_shared("resyncing", resync_every(4)));
-    in_use(&RESYNCING)
+/// that tests leave behind are costly, so it runs only while a test holds it.
+pub fn resyncing() -> Arc<Sandbox> {
+    static RUNNING: Mutex<Weak<Sandbox>> = Mutex::new(Weak::new());
+    // Its tests take no turn, so that they overlap and one start serves them all.
+    let mut running = RUNNING.lock();
+    let sandbox = running.upgrade().unwrap_or_else(|| {
+        let sandbox = start_shared("resyncing", resync_every(4)).map(Arc::new);
+        started("the resyncing sandbox", &sandbox).clone()
+    });
+    *running = Arc::downgrade(&sandbox);
+    show_logs_on_failure(sandbox.dir());
+    sandbox
 }
 
 /// Chart values that set each provider's resync.

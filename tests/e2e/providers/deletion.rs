@@ -22,7 +22,8 @@ impl Drop for Stop<'_> {
 #[test]
 fn a_database_is_dropped_while_its_pool_keeps_reconnecting() {
     // The pool gets in once a resync has put the password back.
-    let tenant = Tenant::new(tenure_tests::harness::resyncing(), "pool");
+    let sandbox = tenure_tests::resyncing();
+    let tenant = Tenant::new(&sandbox, "pool");
     tenant.apply(json!({"database": {"enabled": true, "connectionLimit": 3}})).wait_ready();
     let (url, name) = (tenant.database_url(), &tenant.database);
     let mut elsewhere = Session::config(&url).unwrap();

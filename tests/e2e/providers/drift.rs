@@ -11,7 +11,7 @@ use super::tenant::Tenant;
 
 #[test]
 fn edits_in_keycloak_are_undone_and_what_the_spec_does_not_name_is_kept() {
-    let sandbox = resyncing();
+    let sandbox = &resyncing();
     let Some(keycloak) = sandbox.providers().keycloak_or_skip() else { return };
     let (realm, tenant) = (keycloak.realm(), Tenant::new(sandbox, "edited"));
     let domain = format!("{}.example", tenant.slug);
@@ -35,7 +35,7 @@ fn edits_in_keycloak_are_undone_and_what_the_spec_does_not_name_is_kept() {
 
 #[test]
 fn edits_to_versioning_policy_and_keys_are_undone() {
-    let sandbox = resyncing();
+    let sandbox = &resyncing();
     let (admin, tenant) = (sandbox.providers().seaweedfs().admin(), Tenant::new(sandbox, "edited"));
     tenant.apply(json!({"storage": {"buckets": [{"name": "data", "versioning": true}]}}));
     tenant.wait_ready();
@@ -76,7 +76,7 @@ fn edits_to_versioning_policy_and_keys_are_undone() {
 
 #[test]
 fn edits_in_sql_and_to_cloudnative_pgs_objects_are_undone_under_the_same_password() {
-    let sandbox = resyncing();
+    let sandbox = &resyncing();
     let (kubectl, tenant) = (&sandbox.kubectl, Tenant::new(sandbox, "edited"));
     tenant.apply(json!({"database": {"enabled": true, "connectionLimit": 9}})).wait_ready();
     let (url, name) = (tenant.database_url(), &tenant.database);

@@ -12,7 +12,7 @@ fn accept_loss(sandbox: &Sandbox, tenant: &Tenant, parts: &str) {
 
 #[test]
 fn a_vanished_bucket_or_database_degrades_the_tenant_until_each_loss_is_accepted() {
-    let sandbox = resyncing();
+    let sandbox = &resyncing();
     let (providers, tenant) = (sandbox.providers(), Tenant::new(sandbox, "lost"));
     let (s3, sql) = (providers.seaweedfs().admin(), providers.postgres().admin().unwrap());
     tenant.apply(everything()).wait_ready();
@@ -45,7 +45,7 @@ fn a_vanished_bucket_or_database_degrades_the_tenant_until_each_loss_is_accepted
 
 #[test]
 fn an_organization_that_an_import_gave_a_new_id_degrades_the_tenant_which_keeps_its_id() {
-    let sandbox = resyncing();
+    let sandbox = &resyncing();
     let Some(keycloak) = sandbox.providers().keycloak_or_skip() else { return };
     let (realm, tenant) = (keycloak.realm(), Tenant::new(sandbox, "imported"));
     let id = tenant.apply(json!({})).wait_ready()["status"]["tenantId"].clone();
