@@ -92,6 +92,12 @@ impl<'a> Fleet<'a> {
         sandbox.release().upgrade(json!({"maxConcurrentDeletions": 10})).allowed();
         sandbox.controller().restart().unwrap();
         waiting.delete().wait_false("Ready", "GracePeriod", "");
+        // A deletion is a new generation, of which each provider reports afresh.
+        for tenant in [&waiting, &held] {
+            for part in ["IdentityReady", "StorageReady", "DatabaseReady"] {
+                tenant.wait_true(part);
+            }
+        }
         let current = [&full, &waiting, &held].map(Credentials::of);
         Self {
             full,
