@@ -541,7 +541,8 @@ spec:
                 type: array
               podSecurity:
                 description: 'The Pod Security level. The stricter of this and the
-                  profile''s applies. Default: the profile''s.'
+                  profile''s applies. Default: the profile''s, which is written here,
+                  so a profile that is loosened later does not loosen this.'
                 enum:
                 - unmanaged
                 - privileged

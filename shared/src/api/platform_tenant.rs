@@ -49,7 +49,7 @@ pub struct PlatformTenantSpec {
     #[schemars(length(max = 256))]
     pub owners: Vec<Owner>,
 
-    /// The Pod Security level. The stricter of this and the profile's applies. Default: the profile's.
+    /// The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here, so a profile that is loosened later does not loosen this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_security: Option<PodSecurity>,
 

@@ -207,7 +207,7 @@ spec:
                 maxItems: 256
                 type: array
               podSecurity:
-                description: "The Pod Security level. The stricter of this and the profile's applies. Default: the profile's."
+                description: "The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here, so a profile that is loosened later does not loosen this."
                 enum:
                 - unmanaged
                 - privileged
