@@ -173,7 +173,7 @@ reasons! {
         GracePeriod,
         /// The deletion waits for `kubectl tenure retain` or `kubectl tenure confirm-delete`.
         DeletionHeld,
-        /// The purge has begun, or a bucket is being emptied.
+        /// The purge has begun, a part awaits its turn, or a bucket is being emptied.
         Purging,
         /// Access is being withdrawn, and the data is kept.
         Retaining,

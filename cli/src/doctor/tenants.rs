@@ -71,7 +71,9 @@ pub fn health(fleet: &Fleet) -> Vec<Finding> {
             let names = some_of(affected.iter().map(|(tenant, _)| &tenant.key), ", ");
             let level = if is_degraded { Level::Problem } else { Level::Note };
             let remedy = blocker.remedy.clone().unwrap_or_else(|| see(first));
-            Finding::new(level, format!("{names}: {reason}: {}", blocker.message), remedy)
+            let differ = affected.iter().any(|(_, other)| other.message != blocker.message);
+            let whose = if differ { format!("for {}, ", first.key) } else { String::new() };
+            Finding::new(level, format!("{names}: {reason}: {whose}{}", blocker.message), remedy)
         };
     let all_ready = format!("{} Ready", count(alive().count(), "tenant"));
     or_else(by_reason.into_iter().map(tell).collect(), &all_ready)
@@ -124,7 +126,9 @@ pub fn leftovers(fleet: &Fleet) -> Vec<Finding> {
             ));
         } else if mark.retained {
             let remedy = match owner.is_platform() {
-                true => "create the tenant again with spec.adopt, to use it or to delete it",
+                true => {
+                    "create the tenant again with spec.adopt and all that it had, to use it or to delete it"
+                }
                 false => "create a NamespaceTenant for it again, or leave it",
             };
             found.push(Finding::new(Level::Note, format!("retained from {owner}: {what}"), remedy));

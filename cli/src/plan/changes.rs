@@ -132,7 +132,9 @@ fn of_provider(
     new: &Tenant,
     plan: &ProviderPlan,
 ) -> Vec<Effect> {
-    let (kind, has) = (provider.names().kind, provider.holdings(new).unwrap_or_default());
+    // The provider does nothing then, and the tenant's condition says so.
+    let Ok(has) = provider.holdings(new) else { return Vec::new() };
+    let kind = provider.names().kind;
     let was = old.and_then(|old| old.spec.as_ref().ok());
     let mut before = was.map(|was| provider.resources(config, new, was)).unwrap_or_default();
     before.retain(|resource| has.granted.contains(&resource.name));
@@ -143,6 +145,9 @@ fn of_provider(
             (Some(had), _) if had.settings == *settings => return None,
             (Some(had), _) => {
                 on(Action::Change).with(diff::between("", &json!(had.settings), &json!(settings)))
+            }
+            (None, true) if plan.accepts_loss => {
+                on(Action::Create).noting("empty, if it is what has vanished")
             }
             (None, true) if old.is_some() => {
                 on(Action::Change).noting("access returns, with its data")

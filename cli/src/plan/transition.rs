@@ -6,7 +6,7 @@ use tenure_shared::{
     gate::Policies,
     plan::{
         Mode, deletion,
-        forecast::{Forecast, forecast},
+        forecast::{Forecast, forecast, forecast_revocation},
     },
     rules,
     tenant::Tenant,
@@ -49,7 +49,7 @@ impl Transition<'_> {
         Ok(())
     }
 
-    /// `None` if the tenant's teardown has begun, which no apply changes.
+    /// `None` if the tenant is being let go, which no apply changes.
     fn tell(self, contents: &Contents, now: Timestamp, entry: &mut Entry) -> Option<Forecast> {
         let Self { fleet, policies, old, new } = self;
         let (config, mut tenant) = (&fleet.config, new.clone());
@@ -59,14 +59,18 @@ impl Transition<'_> {
         }
         let mut observed = fleet.observed(&tenant, contents);
         observed.policies = policies.clone();
-        let end = forecast(config, &tenant, observed, now);
-        if !matches!(end.plan.mode, Mode::Active | Mode::Waiting(_) | Mode::Held) {
-            return None;
+        let mut end = forecast(config, &tenant, observed.clone(), now);
+        match end.plan.mode {
+            Mode::Retain | Mode::Release => return None,
+            Mode::Purge => end = forecast_revocation(config, &tenant, observed, now),
+            Mode::Active | Mode::Waiting(_) | Mode::Held => {
+                let mut advice =
+                    rules::check(config, &tenant, fleet.surroundings(&tenant)).warnings;
+                advice.retain(|it| !entry.warnings.contains(it));
+                entry.warnings.extend(warnings::not_ready(&end.plan.status));
+                entry.warnings.extend(advice);
+            }
         }
-
-        let mut advice = rules::check(config, &tenant, fleet.surroundings(&tenant)).warnings;
-        advice.retain(|it| !entry.warnings.contains(it));
-        entry.warnings.extend(warnings::not_ready(&end.plan.status).into_iter().chain(advice));
         for (name, forecast) in &end.namespaces {
             let (before, after) = (fleet.namespaces.get(name), forecast.state.as_deref());
             let claim = after.and_then(|it| changes::of_namespace(config, &tenant, before, it));
@@ -99,6 +103,48 @@ mod tests {
             enforced.bindings.push(serde_json::from_value(binding).unwrap());
         }
         enforced
+    }
+
+    /// The plan for `acme` with the bucket `data`, and these annotations.
+    fn with_annotations(annotations: serde_json::Value) -> Entry {
+        let mut fleet = Fleet::default();
+        let store = json!({"endpoint": "", "tenantEndpoint": "", "region": "", "bucketPrefix": "",
+            "iamEndpoint": "", "stsEndpoint": "", "stsRoleArn": "", "stsDurationSeconds": 900,
+            "pathStyle": true, "credentials": "iam",
+            "timeoutSeconds": 1, "concurrency": 1, "resyncSeconds": 1});
+        fleet.config.storage = serde_json::from_value(store).unwrap();
+        fleet.profiles.insert("default".into(), Ok(TenantProfileSpec::default()));
+        let new = &fixtures::acme(json!({"metadata": {"annotations": annotations},
+            "spec": {"storage": {"buckets": [{"name": "data"}]}}}));
+        let policies = &enforcing(&fleet.config);
+        let change = Transition { fleet: &fleet, policies, old: Some(new), new };
+        let mut entry = Entry::new(&(&new.key).into(), None, ObjectOutcome::Changed);
+        change.tell(&Contents::default(), Timestamp::UNIX_EPOCH, &mut entry).unwrap();
+        entry.effects.retain(|effect| effect.kind == "Bucket");
+        entry
+    }
+
+    #[test]
+    fn a_bucket_that_was_lost_is_not_promised_back_with_its_data() {
+        let record = json!({"buckets": ["acme--data"], "withdrawn": ["acme--data"]}).to_string();
+        let mut annotations = json!({"tenure.dev/provisioned-storage": record});
+        let told = |annotations| json!(with_annotations(annotations).effects).to_string();
+        assert!(told(annotations.clone()).contains("with its data"));
+        annotations["tenure.dev/accept-loss"] = "storage".into();
+        let accepted = told(annotations);
+        assert!(accepted.contains("empty") && !accepted.contains("with its data"), "{accepted}");
+    }
+
+    #[test]
+    fn nothing_is_foreseen_of_a_provider_whose_record_cannot_be_read() {
+        let entry = with_annotations(json!({"tenure.dev/provisioned-storage": "{oops"}));
+        assert!(entry.effects.is_empty(), "{}", json!(entry.effects));
+        let warnings = entry.warnings.join("\n");
+        assert!(
+            warnings.contains("Degraded: annotation tenure.dev/provisioned-storage"),
+            "{warnings}"
+        );
+        assert_eq!(with_annotations(json!({})).effects.len(), 1);
     }
 
     #[test]

@@ -78,12 +78,7 @@ impl Job {
 
     /// The record as it was when the run began.
     pub fn record<T: DeserializeOwned>(&self) -> Result<Option<T>, Failure> {
-        self.tenant.record(self.part).map_err(|error| {
-            let annotation = record::annotation(self.part);
-            let message =
-                format!("annotation {annotation} cannot be read ({error}); restore or remove it");
-            Failure::needs_admin(Reason::RecordUnreadable, message)
-        })
+        self.tenant.record(self.part).map_err(|error| Failure::unreadable_record(self.part, &error))
     }
 
     /// Stores the record on the tenant. Call it only when the record has changed.

@@ -1,7 +1,7 @@
 //! Why something could not be done.
 
 use super::status::{State, TenantCondition};
-use crate::reason::Reason;
+use crate::{api::Part, reason::Reason, record};
 
 /// It is tried again with backoff.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +21,13 @@ impl Failure {
 
     pub fn needs_admin(reason: Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into(), needs_admin: true }
+    }
+
+    pub fn unreadable_record(part: Part, error: &serde_json::Error) -> Self {
+        let annotation = record::annotation(part);
+        let message =
+            format!("annotation {annotation} cannot be read ({error}); restore or remove it");
+        Self::needs_admin(Reason::RecordUnreadable, message)
     }
 
     pub fn condition(&self) -> TenantCondition {

@@ -8,8 +8,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 
 use super::{
-    Failure, Goal, LiveWorkload, Mode, NamespaceAction, ObjectWrite, Observed, ObservedNamespace,
-    ProviderResult, TenantEdit, TenantPlan,
+    Area, Failure, Goal, LiveWorkload, Mode, NamespaceAction, ObjectWrite, Observed,
+    ObservedNamespace, ProviderResult, TenantEdit, TenantPlan,
     children::{Child, ChildKind},
     plan,
 };
@@ -91,6 +91,28 @@ pub fn forecast_deletion(
     (first, forecast(config, &tenant, observed, now))
 }
 
+/// What a tenant that is being purged loses at once, however long the rest of the purge takes.
+pub fn forecast_revocation(
+    config: &Config,
+    tenant: &Tenant,
+    mut observed: Observed,
+    now: Timestamp,
+) -> Forecast {
+    let mut next = plan(config, tenant, &observed, now);
+    next.providers.retain(|_, asked| asked.goal == Goal::Ensure);
+    let mut namespaces = BTreeMap::<String, NamespaceForecast>::new();
+    for (name, namespace) in &mut observed.namespaces {
+        let forecast = namespaces.entry(name.clone()).or_default();
+        let steps = next.namespaces.get(name).into_iter().flat_map(|it| &it.steps);
+        for step in steps.filter(|step| step.task.area() != Area::Teardown) {
+            let result = forecast.carry_out(name, namespace, &step.action);
+            namespace.attempts.insert(step.task.clone(), result);
+        }
+        forecast.state = namespace.state.clone();
+    }
+    Forecast { plan: next, namespaces }
+}
+
 /// Gives whether any provider had something to answer.
 fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantPlan) -> bool {
     let mut answered = false;
@@ -98,14 +120,14 @@ fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantP
         let (Some(provider), None) = (part.provider(), plan.outcome(observed, *part)) else {
             continue;
         };
-        if plan.goal == Goal::Ensure {
+        let mut outcome = Ok(Arc::default());
+        if let (Goal::Ensure, Err(error)) = (plan.goal, provider.holdings(tenant)) {
+            outcome = Err(Failure::unreadable_record(*part, &error).condition());
+        } else if plan.goal == Goal::Ensure {
             let after = provider.record_after(tenant, &plan.resources, plan.credentials_revision);
             tenant.annotations.insert(record::annotation(*part), after.to_string());
         }
-        observed.providers.insert(
-            *part,
-            ProviderResult { plan: plan.clone().into(), outcome: Ok(Arc::default()) },
-        );
+        observed.providers.insert(*part, ProviderResult { plan: plan.clone().into(), outcome });
         answered = true;
     }
     answered

@@ -7,7 +7,7 @@ use super::{
     status::{TenantCondition, not_requested, waiting_for_namespace},
 };
 use crate::{
-    api::{Part, PlatformTenantSpec, Services},
+    api::{Part, Services},
     config::Config,
     namespace::NamespaceState,
     providers::{ProviderModel, Resource},
@@ -121,7 +121,7 @@ impl Serving<'_> {
         let count = wanted.len();
         let resources = match self.may_grant {
             true => Some(wanted),
-            false => self.without_granting(part, provider, spec, wanted),
+            false => self.without_granting(part, provider, wanted),
         };
         let Some(resources) = resources else { return withheld };
 
@@ -148,7 +148,6 @@ impl Serving<'_> {
         &self,
         part: Part,
         provider: &dyn ProviderModel,
-        spec: &PlatformTenantSpec,
         mut wanted: Vec<Resource>,
     ) -> Option<Vec<Resource>> {
         if !self.tenant.has_record(part) {
@@ -163,10 +162,20 @@ impl Serving<'_> {
             return Some(wanted);
         }
         // New credentials have nowhere to go, so the only way to end the old ones is to end all.
-        let rotates =
-            provider.issues_credentials(self.config) && has.revision != spec.credentials_revision;
-        (rotates || wanted.len() < has.granted.len()).then(Vec::new)
+        has_access_to_lose(self.config, self.tenant, provider).then(Vec::new)
     }
+}
+
+/// Whether credentials still work that the spec has rotated, or reach what it no longer asks for.
+pub(super) fn has_access_to_lose(
+    config: &Config,
+    tenant: &Tenant,
+    provider: &dyn ProviderModel,
+) -> bool {
+    let (Ok(spec), Ok(has)) = (&tenant.spec, provider.holdings(tenant)) else { return false };
+    let rotates = provider.issues_credentials(config) && has.revision != spec.credentials_revision;
+    let wanted = provider.resources(config, tenant, spec);
+    has.granted.iter().any(|name| rotates || !wanted.iter().any(|it| it.name == *name))
 }
 
 pub(super) fn not_configured(part: Part) -> TenantCondition {

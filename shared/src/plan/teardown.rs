@@ -9,8 +9,8 @@ use super::{
     deletion,
     operators::Entitlement,
     planner::{Halt, Planner},
-    providers::not_configured,
-    status::TenantCondition,
+    providers::{has_access_to_lose, not_configured},
+    status::{State, TenantCondition},
 };
 use crate::{
     api::Part, config::Config, gate::Policies, names, providers, reason::Reason, tenant::Tenant,
@@ -21,8 +21,10 @@ use crate::{
 pub(super) struct Teardown {
     pub namespaces: BTreeMap<String, NamespacePlan>,
     pub providers: BTreeMap<Part, ProviderPlan>,
-    /// The parts whose turn has come.
+    /// The parts of which there is news.
     pub conditions: Vec<(Part, TenantCondition)>,
+    /// The parts that await their turn, and whose credentials are gone or going.
+    pub withdrawn: Vec<Part>,
     /// What it waits for. `None` once everything is gone or retained.
     pub blocker: Option<TenantCondition>,
 }
@@ -59,9 +61,42 @@ impl Teardown {
                     })
                 })
         };
+        if goal == Goal::Purge {
+            teardown.await_turns(config, tenant, observed);
+        }
         teardown.namespaces =
             planners.into_iter().map(|it| (it.name.into(), it.finish())).collect();
         teardown
+    }
+
+    /// A part whose turn has not come keeps its data, but not access that the spec has taken away.
+    fn await_turns(&mut self, config: &Config, tenant: &Tenant, observed: &Observed) {
+        for (part, provider) in providers::all() {
+            let has_turn = self.providers.contains_key(&part);
+            if has_turn || !config.provides(part) || !tenant.involves(config, part) {
+                continue;
+            }
+            let mut condition =
+                Reason::Purging.progressing("the tenant is being deleted; its turn has not come");
+            let loses = has_access_to_lose(config, tenant, provider);
+            if loses {
+                // No new credentials are issued now, so all of them go.
+                let plan = ProviderPlan::new(tenant, part, Goal::Ensure, Vec::new());
+                if let Some(Err(unfinished)) = plan.outcome(observed, part) {
+                    condition = unfinished.clone();
+                }
+                self.providers.insert(part, plan);
+            }
+            let has = provider.holdings(tenant).unwrap_or_default();
+            let is_withdrawn = loses || (has.granted.is_empty() && !has.existing.is_empty());
+            self.withdrawn.extend(is_withdrawn.then_some(part));
+            let still_holds = |stored: TenantCondition| {
+                stored.reason == Reason::Removed || (stored.state == State::Ready && !is_withdrawn)
+            };
+            if !TenantCondition::stored(tenant, part.condition()).is_none_or(still_holds) {
+                self.conditions.push((part, condition));
+            }
+        }
     }
 
     /// Gives the first part that is not done.

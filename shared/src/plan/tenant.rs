@@ -14,7 +14,7 @@ use super::{
     teardown::Teardown,
 };
 use crate::{
-    api::{DeletionStage, Part, SECRET_ACCESS_READY, TenantStatus},
+    api::{DeletionStage, Part, SECRET_ACCESS_READY, Services, TenantStatus},
     config::Config,
     providers,
     reason::Reason,
@@ -239,6 +239,9 @@ impl<'a> Draft<'a> {
         let teardown = Teardown::plan(self.config, self.tenant, self.observed, goal);
         for (part, condition) in teardown.conditions {
             self.status.set(part.condition(), condition);
+        }
+        for part in teardown.withdrawn {
+            self.status.fields.services.replace(part, &Services::default());
         }
         (self.plan.namespaces, self.plan.providers) = (teardown.namespaces, teardown.providers);
         self.plan.edit = teardown.blocker.is_none().then_some(TenantEdit::RemoveFinalizer);

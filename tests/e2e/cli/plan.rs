@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
-use tenure_tests::providers::s3::call;
+use tenure_tests::providers::{Session, s3::call};
 use tenure_tests::{items, shared, text, unique};
 
 use super::*;
@@ -232,6 +232,32 @@ fn without_its_profile_a_tenant_loses_what_the_plan_says_and_gains_nothing() {
         .says("subjects: - User alice")
         .says(format!("= retain Bucket {slug}--old"))
         .says("it would be Degraded: spec.profile")
+        .omits("+ User bob")
+        .omits("+ create");
+}
+
+#[test]
+fn during_a_purge_a_tenant_loses_what_the_plan_says_and_gains_nothing() {
+    let mut story = Story::new("purged");
+    let (admin, slug) = (&shared().kubectl, &story.slug.clone());
+    let with = |owner: &str, bucket: &str| {
+        let owners = json!([{"kind": "User", "name": owner}]);
+        let spec = json!({"profile": slug, "owners": owners,
+            "storage": {"buckets": [{"name": bucket}]}, "database": {"enabled": true}});
+        tenant(slug, spec)
+    };
+    story
+        .then("apply", [profile(slug, json!({"deletionGracePeriod": "0s"})), with("alice", "old")]);
+    let database = format!("tenant_{}", slug.replace('-', "_"));
+    let _visitor = Session::open(&shared().providers().postgres().admin_config(&database)).unwrap();
+    admin.run(format!("delete {} --wait=false", story.object));
+    admin.wait_condition(&story.object, "DatabaseReady", "False", "DeletionBlocked");
+
+    story.ends_ready = false;
+    (story.then("apply", [with("bob", "new")]))
+        .says("subjects: - User alice")
+        .says(format!("= retain Bucket {slug}--old"))
+        .says("an apply does not undo that")
         .omits("+ User bob")
         .omits("+ create");
 }

@@ -136,3 +136,23 @@ fn a_bucket_that_denies_tenure_does_not_hold_up_the_keys_of_the_others() {
     call(admin.s3.delete_bucket_policy().bucket(&shut).send()).unwrap();
     tenant.wait_ready();
 }
+
+#[test]
+fn a_purge_that_is_stuck_on_the_database_does_not_keep_the_old_keys_working() {
+    let tenant = Tenant::new(shared(), "stuck");
+    tenant.apply(everything()).wait_ready();
+    tenant.write_data();
+    let (providers, keys) = (shared().providers(), tenant.s3());
+    let visitor = Session::open(&providers.postgres().admin_config(&tenant.database)).unwrap();
+    tenant.delete().wait_false("DatabaseReady", "DeletionBlocked", "in use by postgres");
+    keys.get(&tenant.bucket, "kept").unwrap();
+
+    tenant.edit(json!({"credentialsRevision": 1}));
+    awaits_refusal("the old key", "InvalidAccessKeyId", || keys.get(&tenant.bucket, "kept"));
+    tenant.wait_false("StorageReady", "Purging", "its turn has not come");
+    assert_eq!(providers.seaweedfs().admin().get(&tenant.bucket, "kept").unwrap(), tenant.slug);
+
+    drop(visitor);
+    tenant.wait_gone();
+    assert_eq!(tenant.traces(), [""; 0]);
+}
