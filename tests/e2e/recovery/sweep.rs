@@ -323,7 +323,6 @@ fn a_crash_or_a_lost_reply_at_any_write_ends_as_a_clean_run_does() -> Result<()>
     }
 
     let mut random = StdRng::seed_from_u64(seed());
-    // Crashes wait the longest, so they go while other tests still have work for the cores.
     for fault in [Fault::Crash, Fault::LostReply] {
         let mut chosen = Vec::new();
         for phase in PHASES {
