@@ -72,6 +72,24 @@ impl Mark {
         }
     }
 
+    /// Whether `found` was left by a retained tenant of this install that had this slug.
+    pub fn was_retained_as(&self, found: Option<&str>) -> bool {
+        found.and_then(Self::parse).is_some_and(|left| {
+            left.retained && (&left.installation, &left.slug) == (&self.installation, &self.slug)
+        })
+    }
+
+    /// What to do if `found` is this very tenant's mark under another `installationId`.
+    pub fn installation_remedy(&self, found: &str) -> Option<String> {
+        let found = Self::parse(found).filter(|it| it.installation != self.installation)?;
+        (found.tenant == self.tenant && found.slug == self.slug).then(|| {
+            format!(
+                "if the chart's installationId was changed to {:?}, set it back to {:?}",
+                self.installation, found.installation
+            )
+        })
+    }
+
     /// Names the holder of a foreign mark, for a message.
     pub fn holder(&self, found: &str) -> String {
         match Self::parse(found) {

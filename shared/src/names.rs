@@ -25,6 +25,8 @@ pub const FOUND_WHEN_CLAIMED: &str = "tenure.dev/found-when-claimed";
 pub const CONFIRM_DELETE: &str = "tenure.dev/confirm-delete";
 /// On a tenant: the parts, separated by commas, whose vanished resources may be replaced.
 pub const ACCEPT_LOSS: &str = "tenure.dev/accept-loss";
+/// On a tenant, with a part's key after it: what was made anew, because there was nothing to adopt.
+pub const NOTHING_ADOPTED: &str = "tenure.dev/nothing-adopted-";
 /// On a dry run by the controller: the guards must treat it as somebody else's write.
 pub const CANARY: &str = "tenure.dev/canary";
 /// Label of the ConfigMap that `helm uninstall` creates first.

@@ -113,6 +113,8 @@ reasons! {
         Provisioned,
         /// The namespace has its boundary, and held other quotas or offending pods when it was claimed.
         Adopted,
+        /// The tenant adopts this part, but there was nothing of its name, so a new and empty one was made.
+        NothingAdopted,
         /// Each workload operator reaches the Secrets that its workloads name.
         Granted,
         /// The tenant does not ask for this part.
@@ -195,6 +197,8 @@ reasons! {
         RetainingIdentity,
         /// Something that Tenure cannot clear, such as a legal hold, keeps a resource from going.
         DeletionBlocked,
+        /// A resource that the tenant had no longer bears its mark. Put the mark back, or accept the loss.
+        OwnershipLost,
         /// This part is gone, and the deletion goes on with the next.
         Removed,
         /// This part is closed to the tenant, and its data is kept.

@@ -182,6 +182,13 @@ impl Tenant {
         text.map(|text| serde_json::from_str(text)).transpose()
     }
 
+    /// What the tenant's record says that a provider has of it.
+    pub fn holdings(&self, part: Part) -> Vec<Kept> {
+        let Some(provider) = part.provider() else { return Vec::new() };
+        let names = provider.holdings(self).unwrap_or_default().existing.into_iter();
+        names.map(|name| Kept::new(part, name).with_id(provider.recorded_id(self))).collect()
+    }
+
     pub fn tenant_id(&self) -> Option<String> {
         let recorded = self.record::<record::IdentityRecord>(Part::Identity);
         let own = recorded.ok().flatten().filter(|record| record.slug == self.slug);

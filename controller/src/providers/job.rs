@@ -11,14 +11,15 @@ use serde_json::json;
 use tenure_shared::{
     api::Part,
     mark::Mark,
-    plan::{Failure, Goal, ProviderPlan, deletion},
+    names,
+    plan::{Failure, Goal, ProviderPlan, adoption, deletion},
     process,
     reason::Reason,
     record,
     tenant::Tenant,
 };
 
-use crate::runtime::{context::Context, queue::Priority};
+use crate::runtime::{context::Context, events, queue::Priority};
 
 pub struct Job {
     pub part: Part,
@@ -67,15 +68,6 @@ impl Job {
         }))
     }
 
-    /// Fails if `Retain` has been set since the run began.
-    pub async fn confirm_removal(&self) -> Result<(), Failure> {
-        let live = process::read_tenant(&self.client, &self.ctx.config, &self.tenant.key).await;
-        match live.map_err(|error| Failure::kubernetes("read the tenant", &error))? {
-            Some(live) if live.uid == self.tenant.uid && deletion::destroys(&live) => Ok(()),
-            _ => Err(Failure::transient(Reason::Retaining, "the removal has been called off")),
-        }
-    }
-
     /// The record as it was when the run began.
     pub fn record<T: DeserializeOwned>(&self) -> Result<Option<T>, Failure> {
         self.tenant.record(self.part).map_err(|error| Failure::unreadable_record(self.part, &error))
@@ -83,8 +75,28 @@ impl Job {
 
     /// Stores the record on the tenant. Call it only when the record has changed.
     pub async fn write_record<T: Serialize>(&self, record: &T) -> Result<(), Failure> {
-        let key = &self.tenant.key;
-        let annotations = json!({record::annotation(self.part): json!(record).to_string()});
+        self.annotate(record::annotation(self.part), json!(record).to_string()).await
+    }
+
+    /// Call it before creating `what`, such as `bucket acme--data`. If the tenant meant to adopt
+    /// this part, its status then says that the thing is new.
+    pub async fn note_creation(&self, what: &str) -> Result<(), Failure> {
+        let key = format!("{}{}", names::NOTHING_ADOPTED, self.part.key());
+        let latest = self.ctx.platform_tenant(&self.tenant.key.name).unwrap_or(self.tenant.clone());
+        let mut noted: Vec<_> =
+            latest.annotations.get(&key).into_iter().flat_map(|it| it.split(", ")).collect();
+        if !self.plan.adopts || noted.contains(&what) {
+            return Ok(());
+        }
+        noted.push(what);
+        self.annotate(key, noted.join(", ")).await?;
+        let (reason, message) = (Reason::NothingAdopted, adoption::nothing_found(what));
+        events::publish(&self.ctx, &self.tenant, true, reason.as_str(), &message).await;
+        Ok(())
+    }
+
+    async fn annotate(&self, annotation: String, value: String) -> Result<(), Failure> {
+        let (key, annotations) = (&self.tenant.key, json!({annotation: value}));
         // The UID keeps this off a later tenant of the same name.
         let patch = json!({"metadata": {"uid": self.tenant.uid, "annotations": annotations}});
         let api = process::api(&self.client, &key.kind.api_resource(), "");

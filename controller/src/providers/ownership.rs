@@ -30,6 +30,28 @@ impl PartOwner {
         self.mark.ownership(found) == Ownership::Ours
     }
 
+    /// [`owns`](Self::owns), for something that the tenant's record names. A tenant that was made
+    /// to restore or purge what its slug retained owns that from the start.
+    pub fn owns_recorded(&self, found: Option<&str>) -> bool {
+        self.owns(found) || (self.adopts && self.mark.was_retained_as(found))
+    }
+
+    /// For a teardown that finds `what` in the tenant's record, and without a mark that it may act
+    /// on. Fails until an admin has agreed to leave it as it is.
+    pub fn check_disowned(&self, what: &str, found: Option<&str>) -> Result<(), Failure> {
+        if self.accepts_loss {
+            return Ok(());
+        }
+        let remedy = found.and_then(|found| self.mark.installation_remedy(found));
+        let remedy = remedy.unwrap_or_else(|| format!("put back {}={}", names::OWNER, self.mark));
+        let message = format!(
+            "{what} was this tenant's and no longer bears its mark, so Tenure does not touch it; \
+             {remedy}, or leave it as it is with: {}",
+            self.consent()
+        );
+        Err(Failure::needs_admin(Reason::OwnershipLost, message))
+    }
+
     /// Fails unless `what`, which bears the mark `found`, is the tenant's or may be adopted.
     pub fn check(&self, what: &str, found: Option<&str>) -> Result<(), Failure> {
         let ownership = self.mark.ownership(found);
@@ -40,7 +62,9 @@ impl PartOwner {
         let message = match (ownership, found) {
             (Ownership::Foreign, Some(found)) => {
                 let holder = self.mark.holder(found);
-                format!("{what} belongs to {holder}; use another slug, or have it released")
+                let remedy = self.mark.installation_remedy(found);
+                let remedy = remedy.as_deref().unwrap_or("use another slug, or have it released");
+                format!("{what} belongs to {holder}; {remedy}")
             }
             (Ownership::Retained, _) => format!("{what} was retained by a tenant; {remedy}"),
             _ => format!("{what} exists without this tenant's mark; {remedy}"),
@@ -53,14 +77,14 @@ impl PartOwner {
         if self.accepts_loss {
             return Ok(());
         }
-        let message = format!(
-            "{happened}; restore it, or accept the loss with: \
-             kubectl annotate platformtenant {} {}={}",
-            self.mark.tenant.name,
-            names::ACCEPT_LOSS,
-            self.part.key()
-        );
+        let message =
+            format!("{happened}; restore it, or accept the loss with: {}", self.consent());
         Err(Failure::needs_admin(Reason::ResourceLost, message))
+    }
+
+    fn consent(&self) -> String {
+        let (name, key) = (&self.mark.tenant.name, self.part.key());
+        format!("kubectl annotate platformtenant {name} {}={key}", names::ACCEPT_LOSS)
     }
 }
 

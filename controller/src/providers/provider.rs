@@ -6,9 +6,19 @@
 
 use std::{error::Error, future::Future, iter::successors, time::Duration};
 
-use tenure_shared::{api::Services, plan::Failure, process::Process, reason::Reason};
+use tenure_shared::{
+    api::{Kept, Services},
+    mark::Mark,
+    plan::Failure,
+    process::Process,
+    reason::Reason,
+};
 
 use super::job::Job;
+use crate::runtime::removal::Removal;
+
+/// Whether a tenant or a retention record names the resource of this name.
+pub type IsKnown<'a> = dyn Fn(&str) -> bool + Sync + 'a;
 
 /// One method for each [`Goal`](tenure_shared::plan::Goal).
 pub trait Provider: Send + Sync + 'static {
@@ -17,10 +27,24 @@ pub trait Provider: Send + Sync + 'static {
     fn ensure(&self, job: &Job) -> impl Future<Output = Result<Progress<Ensured>, Failure>> + Send;
 
     /// Destroys all that bears the tenant's mark. `Done` means that it is really gone.
-    fn purge(&self, job: &Job) -> impl Future<Output = Result<Progress<()>, Failure>> + Send;
+    fn purge(
+        &self,
+        job: &Job,
+        removal: &Removal<'_>,
+    ) -> impl Future<Output = Result<Progress<()>, Failure>> + Send;
 
-    /// Withdraws access, and marks the rest as retained.
-    fn retain(&self, job: &Job) -> impl Future<Output = Result<Progress<()>, Failure>> + Send;
+    /// Withdraws access, and marks the rest as retained. It gives all of the tenant's that is then
+    /// kept, with what an earlier run has marked and without what has been purged.
+    fn retain(
+        &self,
+        job: &Job,
+    ) -> impl Future<Output = Result<Progress<Vec<Kept>>, Failure>> + Send;
+
+    /// Reads the marks of what `is_known` does not account for. It writes nothing.
+    fn survey(
+        &self,
+        is_known: &IsKnown<'_>,
+    ) -> impl Future<Output = Result<Vec<(Mark, Kept)>, Failure>> + Send;
 
     /// Starts any watches of its own. `wake` runs the named PlatformTenant's plan again.
     fn watch(&self, _: &mut Process, _wake: impl Fn(&str) + Clone + Send + Sync + 'static) {}

@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tenure_shared::{
-    api::{Part, Services},
+    api::{Kept, Part, Services},
     config::ProviderLimits,
     plan::{Failure, Goal, ProviderPlan, ProviderResult, status::TenantCondition},
     reason::Reason,
@@ -20,13 +20,15 @@ use crate::runtime::{
     context::Context,
     metrics,
     queue::{Next, Priority, Queue, jittered},
+    removal::Removal,
 };
 
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// As in a reconcile: a lost race at the API server is not worth a status write.
 const QUIET_RETRIES: u32 = 3;
 
-type Answer = Result<Arc<Services>, TenantCondition>;
+/// The `outcome` and `kept` of a [`ProviderResult`].
+type Answer = (Result<Arc<Services>, TenantCondition>, Vec<Kept>);
 
 struct Request {
     plan: Arc<ProviderPlan>,
@@ -68,7 +70,8 @@ impl ProviderQueue {
     pub fn result(&self, name: &str) -> Option<ProviderResult> {
         let requests = self.requests.lock();
         let Request { plan, answer } = requests.get(name)?;
-        Some(ProviderResult { plan: plan.clone(), outcome: answer.clone()? })
+        let (outcome, kept) = answer.clone()?;
+        Some(ProviderResult { plan: plan.clone(), outcome, kept })
     }
 
     /// Runs the tenant's plan again, because something that it made has changed.
@@ -101,7 +104,7 @@ impl ProviderQueue {
 
     async fn carry_out(&self, ctx: &Context, provider: &impl Provider, job: &Job) -> Next {
         let (key, step) = (&job.tenant.key, self.part.key());
-        let (answer, next) = match metrics::step(step, self.run(provider, job)).await {
+        let (answer, next) = match metrics::step(step, self.run(ctx, provider, job)).await {
             Ok(answered) => answered,
             Err(failure) => {
                 let failures = self.queue.failures(&key.name);
@@ -111,7 +114,7 @@ impl ProviderQueue {
                 if failure.reason == Reason::KubernetesError && failures < QUIET_RETRIES {
                     return Next::Backoff;
                 }
-                (Err(failure.condition()), Next::Backoff)
+                ((Err(failure.condition()), Vec::new()), Next::Backoff)
             }
         };
         if let Some(request) = self.requests.lock().get_mut(&key.name)
@@ -124,20 +127,29 @@ impl ProviderQueue {
         next
     }
 
-    async fn run(&self, provider: &impl Provider, job: &Job) -> Result<(Answer, Next), Failure> {
+    async fn run(
+        &self,
+        ctx: &Context,
+        provider: &impl Provider,
+        job: &Job,
+    ) -> Result<(Answer, Next), Failure> {
+        let ended = |kept| ((Ok(Arc::default()), kept), Next::OnChange);
         let progress = match job.plan.goal {
-            Goal::Ensure => provider.ensure(job).await?.map(Some),
-            Goal::Purge => provider.purge(job).await?.map(|()| None),
-            Goal::Retain => provider.retain(job).await?.map(|()| None),
+            Goal::Ensure => provider.ensure(job).await?.map(|Ensured { services, renew_in }| {
+                let resync = jittered(self.resync);
+                let next = Next::After(resync.min(renew_in.unwrap_or(resync)));
+                ((Ok(services.into()), Vec::new()), next)
+            }),
+            Goal::Purge => {
+                let removal = Removal::of(ctx, &job.tenant);
+                provider.purge(job, &removal).await?.map(|()| ended(Vec::new()))
+            }
+            Goal::Retain => provider.retain(job).await?.map(ended),
         };
         Ok(match progress {
+            Progress::Done(answered) => answered,
             Progress::Waiting { reason, message, retry } => {
-                (Err(reason.progressing(message)), Next::After(retry))
-            }
-            Progress::Done(None) => (Ok(Arc::default()), Next::OnChange),
-            Progress::Done(Some(Ensured { services, renew_in })) => {
-                let resync = jittered(self.resync);
-                (Ok(services.into()), Next::After(resync.min(renew_in.unwrap_or(resync))))
+                ((Err(reason.progressing(message)), Vec::new()), Next::After(retry))
             }
         })
     }

@@ -5,6 +5,7 @@ mod namespace_tenant;
 mod platform_tenant;
 mod profile;
 mod resources;
+mod retained;
 mod status;
 
 pub use crds::crds;
@@ -12,6 +13,7 @@ pub use namespace_tenant::*;
 pub use platform_tenant::*;
 pub use profile::*;
 pub use resources::*;
+pub use retained::*;
 pub use status::*;
 
 pub use crate::providers::{

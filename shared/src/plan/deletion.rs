@@ -58,6 +58,13 @@ pub fn destroys(tenant: &Tenant) -> bool {
     tenant.key.is_platform() && !retains && tenant.status.deletion != Some(DeletionStage::Retaining)
 }
 
+/// Whether the purge has begun, and has not been called off. Nothing is destroyed otherwise.
+pub fn is_purging(tenant: &Tenant) -> bool {
+    tenant.deleted.is_some()
+        && tenant.status.deletion == Some(DeletionStage::Purging)
+        && destroys(tenant)
+}
+
 /// Whether the deletion counts towards the brake, and deserves a warning.
 pub fn destroys_anything(
     config: &Config,

@@ -127,7 +127,10 @@ fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantP
             let after = provider.record_after(tenant, &plan.resources, plan.credentials_revision);
             tenant.annotations.insert(record::annotation(*part), after.to_string());
         }
-        observed.providers.insert(*part, ProviderResult { plan: plan.clone().into(), outcome });
+        observed.providers.insert(
+            *part,
+            ProviderResult { plan: plan.clone().into(), outcome, kept: tenant.holdings(*part) },
+        );
         answered = true;
     }
     answered

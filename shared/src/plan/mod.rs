@@ -2,6 +2,7 @@
 //! decides; it has no client and no clock.
 
 pub mod access;
+pub mod adoption;
 mod boundary;
 pub mod children;
 pub mod deletion;

@@ -7,7 +7,7 @@ use super::{
     status::{TenantCondition, not_requested, waiting_for_namespace},
 };
 use crate::{
-    api::{Part, Services},
+    api::{Kept, Part, Services},
     config::Config,
     namespace::NamespaceState,
     providers::{ProviderModel, Resource},
@@ -45,6 +45,8 @@ pub struct ProviderResult {
     pub plan: Arc<ProviderPlan>,
     /// The provider's entry of `status.services` once the goal is reached, or else why it is not.
     pub outcome: Result<Arc<Services>, TenantCondition>,
+    /// Once [`Goal::Retain`] is reached: all of the tenant's that the provider still has.
+    pub kept: Vec<Kept>,
 }
 
 impl ProviderPlan {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
-    api::{Part, PlatformTenantSpec, Services, is_default},
+    api::{Kept, Part, PlatformTenantSpec, Services, is_default},
     config::Config,
     names,
     reason::Reason,
@@ -133,6 +133,23 @@ impl ProviderModel for DatabaseModel {
         let existing = vec![names::database(&tenant.slug)];
         let granted = if record.withdrawn { Vec::new() } else { existing.clone() };
         Ok(Holdings { existing, granted, revision: record.revision })
+    }
+
+    fn recorded_id(&self, tenant: &Tenant) -> Option<String> {
+        record(tenant).ok()??.oid.map(|oid| oid.to_string())
+    }
+
+    fn record_with(&self, _: &Config, tenant: &Tenant, kept: &[Kept], withdrawn: bool) -> Value {
+        json!(DatabaseRecord {
+            name: names::database(&tenant.slug),
+            oid: kept.iter().find_map(|it| it.id.as_ref()?.parse().ok()),
+            withdrawn,
+            ..DatabaseRecord::default()
+        })
+    }
+
+    fn ask_for(&self, spec: &mut PlatformTenantSpec, _: &[Kept]) {
+        spec.database.get_or_insert_default().enabled = true;
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Holdings, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
-    api::{Part, PlatformTenantSpec, Services},
+    api::{Kept, Part, PlatformTenantSpec, Services},
     config::Config,
     names,
     reason::Reason,
@@ -123,6 +123,15 @@ impl ProviderModel for IdentityModel {
         let record = tenant.record::<IdentityRecord>(Part::Identity)?;
         let existing = Vec::from_iter(record.map(|_| tenant.slug.clone()));
         Ok(Holdings { granted: existing.clone(), existing, revision: 0 })
+    }
+
+    fn recorded_id(&self, tenant: &Tenant) -> Option<String> {
+        tenant.tenant_id()
+    }
+
+    fn record_with(&self, _: &Config, tenant: &Tenant, kept: &[Kept], _: bool) -> Value {
+        let tenant_id = kept.iter().find_map(|it| it.id.clone()).unwrap_or_default();
+        json!(IdentityRecord { tenant_id, slug: tenant.slug.clone() })
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    api::{Part, PlatformTenantSpec, Services},
+    api::{Kept, Part, PlatformTenantSpec, Services},
     config::Config,
     reason::Reason,
     rules::Findings,
@@ -66,6 +66,24 @@ pub trait ProviderModel: Sync {
 
     /// What the tenant's record says that it has.
     fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings>;
+
+    /// The id in the tenant's record, where its one resource has an id.
+    fn recorded_id(&self, _: &Tenant) -> Option<String> {
+        None
+    }
+
+    /// The tenant's record once it also names `kept`. Unless `withdrawn`, credentials that nobody
+    /// has on record may still reach those.
+    fn record_with(
+        &self,
+        config: &Config,
+        tenant: &Tenant,
+        kept: &[Kept],
+        withdrawn: bool,
+    ) -> Value;
+
+    /// Makes `spec` ask for `kept`.
+    fn ask_for(&self, _: &mut PlatformTenantSpec, _kept: &[Kept]) {}
 
     /// False if the record was copied from another tenant. Having none is sound.
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool>;

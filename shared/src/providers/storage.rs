@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
-    api::{Part, PlatformTenantSpec, Services, is_default},
+    api::{Kept, Part, PlatformTenantSpec, Services, is_default},
     config::Config,
     names,
     reason::Reason,
@@ -233,6 +233,30 @@ impl ProviderModel for StorageModel {
         let record = record(tenant)?;
         let granted = record.granted().cloned().collect();
         Ok(Holdings { existing: record.buckets, granted, revision: record.revision })
+    }
+
+    fn record_with(
+        &self,
+        config: &Config,
+        tenant: &Tenant,
+        kept: &[Kept],
+        withdrawn: bool,
+    ) -> Value {
+        let mut record = record(tenant).unwrap_or_default();
+        let added = kept.iter().map(|it| it.name.clone());
+        record.buckets.extend(added.clone());
+        record.buckets.sort();
+        record.buckets.dedup();
+        record.withdrawn.extend(added.filter(|_| withdrawn));
+        record.iam_user |= !withdrawn
+            && config.storage.as_ref().is_some_and(|it| it.credentials == StorageCredentials::Iam);
+        json!(record)
+    }
+
+    fn ask_for(&self, spec: &mut PlatformTenantSpec, kept: &[Kept]) {
+        let short: BTreeSet<_> = kept.iter().filter_map(|it| it.name.rsplit("--").next()).collect();
+        let bucket = |name: &str| Bucket { name: name.into(), versioning: false };
+        spec.storage = Some(Storage { buckets: short.into_iter().map(bucket).collect() });
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {

@@ -24,8 +24,10 @@ use crate::providers::{
     digest::digest,
     job::Job,
     mounted::Mounted,
-    provider::{Ensured, Progress, Provider},
+    provider::{Ensured, IsKnown, Progress, Provider},
 };
+use crate::runtime::removal::Removal;
+use tenure_shared::{api::Kept, mark::Mark};
 
 pub struct Database {
     config: DatabaseConfig,
@@ -66,12 +68,22 @@ impl Provider for Database {
         }))
     }
 
-    async fn purge(&self, job: &Job) -> Result<Progress<()>, Failure> {
+    async fn purge(&self, job: &Job, _removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
         progress(self.begin(job).await?.drop_all(&self.teardown_password(job)).await)
     }
 
-    async fn retain(&self, job: &Job) -> Result<Progress<()>, Failure> {
-        progress(self.begin(job).await?.withdraw(&self.teardown_password(job), true).await)
+    async fn retain(&self, job: &Job) -> Result<Progress<Vec<Kept>>, Failure> {
+        progress(
+            self.begin(job)
+                .await?
+                .withdraw(&self.teardown_password(job), true)
+                .await
+                .map(|()| job.tenant.holdings(job.part)),
+        )
+    }
+
+    async fn survey(&self, _: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
+        Ok(Vec::new())
     }
 
     fn watch(&self, process: &mut Process, wake: impl Fn(&str) + Clone + Send + Sync + 'static) {

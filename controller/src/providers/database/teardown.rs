@@ -97,8 +97,6 @@ impl Run<'_> {
     }
 
     async fn drop_database(&mut self) -> Result<(), Halt> {
-        // Locking the tenant out may have taken a while.
-        self.job.confirm_removal().await?;
         let doomed = self.database_spec(DatabaseState::Doomed);
         if !(self.database.is_terminating() && self.database.matches(&doomed)) {
             // An object that was never applied drops nothing.

@@ -24,9 +24,11 @@ use crate::providers::{
     job::Job,
     mounted::Mounted,
     ownership::PartOwner,
-    provider::{Ensured, Progress, Provider},
+    provider::{Ensured, IsKnown, Progress, Provider},
     record::Record,
 };
+use crate::runtime::removal::Removal;
+use tenure_shared::{api::Kept, mark::Mark};
 
 /// The parent of every tenant's group. It is nobody's, and is never deleted.
 const TENANTS: &str = "tenants";
@@ -79,7 +81,7 @@ impl Provider for Identity {
         Ok(Progress::Done(Ensured { services, renew_in: None }))
     }
 
-    async fn purge(&self, job: &Job) -> Result<Progress<()>, Failure> {
+    async fn purge(&self, job: &Job, _removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
         let keycloak = self.keycloak()?;
         let ours = find(&keycloak, job).await?.owned(&PartOwner::of(job));
         if let Some(group) = ours.group {
@@ -91,7 +93,7 @@ impl Provider for Identity {
         Ok(Progress::Done(()))
     }
 
-    async fn retain(&self, job: &Job) -> Result<Progress<()>, Failure> {
+    async fn retain(&self, job: &Job) -> Result<Progress<Vec<Kept>>, Failure> {
         let keycloak = self.keycloak()?;
         let ours = find(&keycloak, job).await?.owned(&PartOwner::of(job));
         if let Some(group) = ours.group {
@@ -100,7 +102,11 @@ impl Provider for Identity {
         if let Some(organization) = ours.organization {
             keycloak.update_organization(&organization.retained(&job.mark)).await?;
         }
-        Ok(Progress::Done(()))
+        Ok(Progress::Done(job.tenant.holdings(job.part)))
+    }
+
+    async fn survey(&self, _: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
+        Ok(Vec::new())
     }
 }
 

@@ -40,10 +40,12 @@ use crate::providers::{
     job::Job,
     mounted::Mounted,
     ownership::PartOwner,
-    provider::{Ensured, Progress, Provider},
+    provider::{Ensured, IsKnown, Progress, Provider},
     record::Record,
     secret::TenantSecret,
 };
+use crate::runtime::removal::Removal;
+use tenure_shared::{api::Kept, mark::Mark};
 
 pub struct Storage {
     config: StorageConfig,
@@ -239,7 +241,7 @@ impl Provider for Storage {
         Ok(Progress::Done(Ensured { services, renew_in }))
     }
 
-    async fn purge(&self, job: &Job) -> Result<Progress<()>, Failure> {
+    async fn purge(&self, job: &Job, _removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
         let store = self.store()?;
         for (bucket, _) in self.withdraw(&store, job).await? {
             let purge = store.purge(&bucket).await?;
@@ -260,13 +262,17 @@ impl Provider for Storage {
         Ok(Progress::Done(()))
     }
 
-    async fn retain(&self, job: &Job) -> Result<Progress<()>, Failure> {
+    async fn retain(&self, job: &Job) -> Result<Progress<Vec<Kept>>, Failure> {
         let store = self.store()?;
         for (bucket, tags) in self.withdraw(&store, job).await? {
             store.mark(&bucket, tags, &job.mark.as_retained()).await?;
             self.purged.lock().remove(&bucket);
         }
-        Ok(Progress::Done(()))
+        Ok(Progress::Done(job.tenant.holdings(job.part)))
+    }
+
+    async fn survey(&self, _: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
+        Ok(Vec::new())
     }
 }
 

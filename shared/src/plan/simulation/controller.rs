@@ -112,7 +112,14 @@ impl World {
         home.rivals = rivals.map(|rival| (rival.clone(), view.profile.clone())).collect();
         let answers = self.controller.requests.iter().filter(|((other, _), _)| other == key);
         let answers = answers.filter_map(|((_, part), (plan, answer))| {
-            Some((*part, ProviderResult { plan: plan.clone(), outcome: answer.clone()? }))
+            Some((
+                *part,
+                ProviderResult {
+                    plan: plan.clone(),
+                    outcome: answer.clone()?,
+                    kept: tenant.holdings(*part),
+                },
+            ))
         });
         let mut observed = Observed {
             profile: view.profile.clone(),
