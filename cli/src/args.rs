@@ -123,6 +123,38 @@ pub enum Command {
     ConfirmDelete {
         #[arg(value_name = "TENANT", required = true)]
         tenants: Vec<String>,
+        /// Also end the grace period.
+        #[arg(long)]
+        now: bool,
+    },
+    /// List what retained tenants have kept, and since when.
+    Retained {
+        /// A tenant's name or slug. Default: all.
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Undo a deletion: bring back a tenant that is waiting, held or retained.
+    Restore {
+        /// A tenant's name or slug.
+        #[arg(value_name = "NAME", required = true)]
+        names: Vec<String>,
+        /// The TenantProfile to use in place of the one that it had.
+        #[arg(long, value_name = "NAME")]
+        profile: Option<String>,
+        /// How long to wait until it is Ready.
+        #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+        timeout: SignedDuration,
+    },
+    /// Destroy what a retained tenant has kept.
+    Purge {
+        /// The tenant's name or slug.
+        name: String,
+        /// Go ahead. Without this, it only shows what would be destroyed and exits 1.
+        #[arg(long)]
+        yes: bool,
+        /// How long to wait until it is gone.
+        #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+        timeout: SignedDuration,
     },
     /// Delete every tenant and keep all that it owns, before an uninstall.
     ///

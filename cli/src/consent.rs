@@ -1,6 +1,7 @@
 //! `retain` and `confirm-delete`: the two answers to a deletion.
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use tenure_shared::{
     config::Config,
     names,
     plan::deletion,
+    process::Writer,
     rules,
     tenant::{Tenant, TenantKind},
 };
@@ -16,10 +18,11 @@ use tenure_shared::{
 use crate::{
     cluster::{Cluster, OrCannot},
     output::{BAD, BOLD, Exit, Page, Report, WARY},
+    reclaim,
     reference::Reference,
 };
 
-pub const FIELD_MANAGER: &str = "kubectl-tenure";
+const FIELD_MANAGER: &str = "kubectl-tenure";
 
 /// How it went for each tenant. One's failure does not stop the rest.
 #[derive(Default, Serialize)]
@@ -47,44 +50,69 @@ impl Results {
     }
 }
 
-/// It reads nothing but the tenant, so that nothing else can stand in its way.
+/// Until `Retain` is stored it reads nothing but the tenant, so that nothing can stand in its way.
 pub async fn retain(cluster: &Cluster, named: &[String]) -> Results {
     let mut results = Results::default();
     for text in named {
         let retained = async {
             let tenant = platform_tenant(cluster, &Config::default(), text).await?;
-            set_retain(cluster, &tenant).await?;
+            let tenant = set_retain(cluster, &tenant, tenant.deleted.is_some()).await?;
+            let back = format!("to bring it back: kubectl tenure restore {}", tenant.key.name);
             Ok(match (tenant.deleted, tenant.status.deletion) {
-                (None, _) => "deleting it will keep its data",
+                (None, _) => "deleting it will keep its data".into(),
                 (_, Some(DeletionStage::Purging)) => {
-                    "the purge stops; what it has destroyed is gone"
+                    let kept = async {
+                        reclaim::keep_database(cluster, &cluster.config().await?, &tenant).await
+                    };
+                    let unsure = kept.await.err().map(|error| {
+                        format!("; only a running controller can call off a pending drop, as this command {error:#}")
+                    });
+                    format!(
+                        "the purge stops; what it has destroyed is gone, and a call that is under \
+                         way may still finish{}; {back}",
+                        unsure.unwrap_or_default()
+                    )
                 }
-                _ => "its data is kept; to bring it back, create it again with spec.adopt",
-            }
-            .into())
+                _ => format!("its data is kept; {back}"),
+            })
         };
         results.add(text, retained.await);
     }
     results
 }
 
-pub async fn confirm_delete(cluster: &Cluster, named: &[String]) -> Result<Results> {
+pub async fn confirm_delete(cluster: &Cluster, named: &[String], now: bool) -> Result<Results> {
     let config = cluster.config().await?;
     let mut results = Results::default();
     for text in named {
         let confirmed = async {
             let tenant = platform_tenant(cluster, &config, text).await?;
             check_confirmable(&tenant)?;
-            let consent = json!({"metadata": {"annotations": {names::CONFIRM_DELETE: tenant.uid}}});
-            edit(cluster, &tenant, consent).await?;
+            let tenant = edit(cluster, &tenant, consent(&tenant, now)).await?;
+            let doomed = deletion::inventory(&config, &tenant).join(", ");
             Ok(format!(
-                "confirmed; this destroys {}",
-                deletion::inventory(&config, &tenant).join(", ")
+                "confirmed; {} this destroys {doomed}",
+                beginning(&tenant, Timestamp::now())
             ))
         };
         results.add(text, confirmed.await);
     }
     Ok(results)
+}
+
+/// The patch that lets a deletion past the brake and, if `now`, past its grace period.
+pub fn consent(tenant: &Tenant, now: bool) -> Value {
+    let keys = [names::CONFIRM_DELETE].into_iter().chain(now.then_some(names::PURGE_NOW));
+    json!({"metadata": {"annotations": Value::from_iter(keys.map(|key| (key, &*tenant.uid)))}})
+}
+
+/// When a confirmed purge begins.
+fn beginning(tenant: &Tenant, now: Timestamp) -> String {
+    let due = deletion::purge_after(tenant, tenant.deleted.unwrap_or(now), None);
+    match due > now && !tenant.has_consent(names::PURGE_NOW) {
+        true => format!("the purge begins at {due}, or with --now at once, and"),
+        false => "the purge begins now, and".into(),
+    }
 }
 
 /// Consent given early would lie in wait for an accident.
@@ -103,19 +131,31 @@ async fn platform_tenant(cluster: &Cluster, config: &Config, text: &str) -> Resu
     cluster.tenant(config, &key).await
 }
 
-pub async fn set_retain(cluster: &Cluster, tenant: &Tenant) -> Result<()> {
-    edit(cluster, tenant, json!({"spec": {"deletionPolicy": DeletionPolicy::Retain}})).await
+/// If `at_once`, its deletion withdraws its access with no grace period.
+pub async fn set_retain(cluster: &Cluster, tenant: &Tenant, at_once: bool) -> Result<Tenant> {
+    let mut patch = json!({"spec": {"deletionPolicy": DeletionPolicy::Retain}});
+    if at_once {
+        patch["metadata"] = json!({"annotations": {names::RETAIN_NOW: tenant.uid}});
+    }
+    edit(cluster, tenant, patch).await
 }
 
 /// A merge patch. The UID keeps it off a newer tenant of the same name.
-pub async fn edit(cluster: &Cluster, tenant: &Tenant, mut patch: Value) -> Result<()> {
+pub async fn edit(cluster: &Cluster, tenant: &Tenant, mut patch: Value) -> Result<Tenant> {
     patch["metadata"]["uid"] = tenant.uid.clone().into();
     let (api, patch) = (cluster.api_of(&tenant.key), Patch::Merge(patch));
     let written = api.patch(&tenant.key.name, &params(), &patch).await;
-    written.map(drop).or_cannot(format_args!("change {}", tenant.key))
+    let written = written.or_cannot(format_args!("change {}", tenant.key))?;
+    // The install's settings decide only the default namespace, which is known already.
+    let read = Tenant::read(&Config::default(), tenant.key.kind, &written);
+    Ok(Tenant { target: tenant.target.clone(), ..read })
 }
 
-fn params() -> PatchParams {
+pub fn writer(cluster: &Cluster) -> Writer<'_> {
+    Writer { client: &cluster.client, field_manager: FIELD_MANAGER }
+}
+
+pub fn params() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
 }
 
@@ -141,6 +181,20 @@ impl Report for Results {
 mod tests {
     use super::*;
     use crate::fixtures::acme;
+
+    #[test]
+    fn a_confirmation_says_when_the_purge_begins() {
+        let mut tenant =
+            acme(json!({"metadata": {"uid": "u", "deletionTimestamp": "2026-01-01T00:00:00Z"},
+            "status": {"purgeAfter": "2026-01-04T00:00:00Z"}}));
+        let at = |tenant: &Tenant, day: &str| {
+            beginning(tenant, format!("{day}T00:00:00Z").parse().unwrap())
+        };
+        assert!(at(&tenant, "2026-01-02").contains("at 2026-01-04T00:00:00Z, or with --now"));
+        assert!(at(&tenant, "2026-01-05").contains("begins now"));
+        tenant.annotations.insert(names::PURGE_NOW.into(), "u".into());
+        assert!(at(&tenant, "2026-01-02").contains("begins now"));
+    }
 
     #[test]
     fn only_a_deletion_that_would_destroy_can_be_confirmed() {

@@ -13,9 +13,11 @@ mod get;
 mod output;
 mod plan;
 mod quota;
+mod reclaim;
 mod reference;
 mod release;
 mod remedy;
+mod retained;
 mod secrets;
 mod validate;
 
@@ -82,8 +84,18 @@ async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
         Command::Retain { tenants } => {
             show(output, consent::retain(&connect().await?, &tenants).await)
         }
-        Command::ConfirmDelete { tenants } => {
-            show(output, consent::confirm_delete(&connect().await?, &tenants).await?)
+        Command::ConfirmDelete { tenants, now } => {
+            show(output, consent::confirm_delete(&connect().await?, &tenants, now).await?)
+        }
+        Command::Retained { names } => {
+            show(output, retained::list(&connect().await?, &names).await?)
+        }
+        Command::Restore { names, profile, timeout } => {
+            let cluster = connect().await?;
+            show(output, retained::restore(&cluster, &names, profile.as_deref(), timeout).await?)
+        }
+        Command::Purge { name, yes, timeout } => {
+            retained::purge(&connect().await?, output, &name, yes, timeout).await
         }
         Command::Release { yes, timeout } => {
             show(output, release::run(&connect().await?, yes, timeout).await?)

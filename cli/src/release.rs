@@ -13,16 +13,18 @@ use anyhow::{Result, anyhow, bail, ensure};
 use futures::{StreamExt, stream};
 use jiff::SignedDuration;
 use kube::api::{DeleteParams, Preconditions};
+use serde_json::json;
 use tenure_shared::{
     api::{DeletionStage, Part},
     config::Config,
+    names,
     namespace::NamespaceState,
     plan::{
         NamespaceAction, ObjectWrite, ObservedNamespace, Task,
         children::{ChildKind, ObservedChild},
         deletion, plan_retention, status,
     },
-    process::{self, Writer, unless_gone},
+    process::{self, unless_gone},
     reason::Reason,
     rules,
     tenant::Tenant,
@@ -32,7 +34,7 @@ use tenure_shared::{
 use crate::{
     cluster::{CONCURRENCY, Cluster, OrCannot},
     consent::{self, Results},
-    contents,
+    contents, reclaim, retained,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -82,14 +84,18 @@ impl Release<'_> {
     /// All are made safe before any is deleted, so a refusal leaves every tenant in service.
     async fn delete_all(&self, tenants: &[Tenant]) -> Result<()> {
         let at_risk = tenants.iter().filter(|tenant| deletion::destroys(tenant));
-        let retained =
-            stream::iter(at_risk).map(|tenant| consent::set_retain(self.cluster, tenant));
+        let retained = stream::iter(at_risk).map(|tenant| self.keep(tenant));
         let retained: Vec<_> = retained.buffered(CONCURRENCY).collect().await;
         if let Some(error) = retained.into_iter().find_map(Result::err) {
             bail!("no tenant was deleted: {error:#}; kubectl tenure doctor checks the webhook");
         }
         let deleted = stream::iter(tenants).map(|tenant| self.delete(tenant));
         deleted.buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    async fn keep(&self, tenant: &Tenant) -> Result<()> {
+        let tenant = consent::set_retain(self.cluster, tenant, false).await?;
+        reclaim::keep_database(self.cluster, self.config, &tenant).await
     }
 
     async fn delete(&self, tenant: &Tenant) -> Result<()> {
@@ -103,6 +109,14 @@ impl Release<'_> {
                 !deletion::destroys(&live),
                 "{key} was set back to Delete; pause whatever applies it"
             );
+            if key.is_platform() && !live.has_consent(names::RETAIN_NOW) {
+                let at_once = json!({"metadata": {"annotations": {names::RETAIN_NOW: live.uid}}});
+                match consent::edit(self.cluster, &live, at_once).await {
+                    Err(error) if live.deleted.is_none() => return Err(error),
+                    // One that is deleted already may have just gone.
+                    _ => continue,
+                }
+            }
             if live.deleted.is_some() {
                 return Ok(());
             }
@@ -138,12 +152,12 @@ impl Release<'_> {
             let mut left = self.cluster.tenants(self.config).await?;
             for gone in awaited.iter().filter(|tenant| !left.iter().any(|it| it.uid == tenant.uid))
             {
-                results.add(&gone.key, Ok(retained(gone).into()));
+                results.add(&gone.key, Ok(outcome(gone).into()));
             }
             newcomers.extend(left.extract_if(.., |it| it.deleted.is_none()).map(|it| it.key));
             // Whatever applies the tenants may have put Delete back before the controller looked.
             for tenant in left.iter().filter(|tenant| deletion::destroys(tenant)) {
-                consent::set_retain(self.cluster, tenant).await?;
+                self.keep(tenant).await?;
             }
             // The controller keeps a namespaced tenant for as long as it has workloads.
             let (by_hand, rest): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| {
@@ -178,11 +192,13 @@ impl Release<'_> {
         Ok(())
     }
 
-    /// Withdraws access, marks the namespace as retained, and takes the finalizer off.
+    /// Withdraws access, marks the namespace as retained, leaves a record, and takes the finalizer off.
     async fn let_go(&self, tenant: &Tenant) -> Result<String> {
+        reclaim::keep_database(self.cluster, self.config, tenant).await?;
         for name in tenant.namespaces() {
             self.leave_namespace(tenant, name).await?;
         }
+        retained::record_by_hand(self.cluster, self.config, tenant).await?;
         let finalizers = self.remove_finalizer(tenant).await?;
         ensure!(
             finalizers.is_empty(),
@@ -194,10 +210,10 @@ impl Release<'_> {
             .into_iter()
             .filter(|part| tenant.key.is_platform() && tenant.has_record(*part));
         Ok(match some_of(parts.map(Part::key), ", ") {
-            parts if parts.is_empty() => retained(tenant).into(),
+            parts if parts.is_empty() => outcome(tenant).into(),
             parts => format!(
                 "{}. With no controller, its credentials still work ({parts}); revoke them at the provider",
-                retained(tenant)
+                outcome(tenant)
             ),
         })
     }
@@ -209,7 +225,7 @@ impl Release<'_> {
             let Some(live) = live.filter(|live| live.uid == tenant.uid) else {
                 return Ok(Vec::new());
             };
-            match self.writer().remove_finalizer(&live).await {
+            match consent::writer(self.cluster).remove_finalizer(&live).await {
                 Err(error) if process::answered(&error, 409) => continue,
                 removed => unless_gone(removed).or_cannot("remove the finalizer")?,
             }
@@ -253,7 +269,7 @@ impl Release<'_> {
             || anyhow!("namespace {} needs a step that only the controller takes", namespace.name);
         let (written, what) = match &action {
             NamespaceAction::Edit(edit) => (
-                self.writer().edit_namespace(namespace, edit).await.map(drop),
+                consent::writer(self.cluster).edit_namespace(namespace, edit).await.map(drop),
                 format!("mark namespace {} as retained", namespace.name),
             ),
             NamespaceAction::Write(writes) => {
@@ -261,7 +277,7 @@ impl Release<'_> {
                 let ObservedChild { kind, name, .. } = object;
                 let role = format!("{}-restore", self.config.name);
                 let what = format!("delete {kind} {name}, which takes the ClusterRole {role}");
-                (self.writer().delete_child(object).await, what)
+                (consent::writer(self.cluster).delete_child(object).await, what)
             }
             _ => return Err(beyond_us()),
         };
@@ -270,13 +286,9 @@ impl Release<'_> {
             written => written.or_cannot(what),
         }
     }
-
-    fn writer(&self) -> Writer<'_> {
-        Writer { client: &self.cluster.client, field_manager: consent::FIELD_MANAGER }
-    }
 }
 
-fn retained(tenant: &Tenant) -> &'static str {
+fn outcome(tenant: &Tenant) -> &'static str {
     match (tenant.key.is_platform(), tenant.status.deletion) {
         (true, Some(DeletionStage::Purging)) => {
             "released; its purge had begun, and what that destroyed is gone"

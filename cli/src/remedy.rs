@@ -14,9 +14,13 @@ pub fn of(tenant: &Tenant, reason: &str) -> Option<String> {
         );
     }
     Some(match Reason::parse(reason)? {
-        Reason::GracePeriod => format!("to keep its data: kubectl tenure retain {name}"),
+        Reason::GracePeriod => format!(
+            "to undo it: kubectl tenure restore {name}; to keep only its data: kubectl tenure retain {name}"
+        ),
         Reason::DeletionHeld => {
-            format!("kubectl tenure retain {name}, or kubectl tenure confirm-delete {name}")
+            format!(
+                "kubectl tenure restore {name}, kubectl tenure retain {name}, or kubectl tenure confirm-delete {name}"
+            )
         }
         Reason::NamespaceMissing => format!("kubectl create namespace {}", tenant.target),
         Reason::GateClosed => {

@@ -1,6 +1,9 @@
 # A DNS label that is part of every ownership mark. Give each cluster that shares a Keycloak
 # realm, S3 account or PostgreSQL server its own, and never change it once tenants exist.
 installationId: default
+# An upgrade that changes installationId is refused while a namespace bears the old one, unless
+# this names the old one.
+abandonInstallationId: ""
 
 # A tenant's namespace is this prefix and its slug.
 namespacePrefix: tenant-

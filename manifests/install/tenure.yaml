@@ -411,7 +411,8 @@ spec:
                 - Retain
                 type: string
               deletionProtection:
-                description: While true, this object cannot be deleted.
+                description: While true, neither this object nor its namespace can
+                  be deleted.
                 type: boolean
               displayName:
                 description: 'The name that people see. Default: the slug.'
@@ -669,7 +670,8 @@ spec:
                 type: string
               deletionGracePeriod:
                 description: The profile's `deletionGracePeriod` as last seen. It
-                  applies if the profile is gone.
+                  applies if the profile is gone, or is replaced by one with a shorter
+                  period as the tenant is deleted.
                 type: string
               namespace:
                 description: The namespace, once the tenant holds it.
@@ -794,6 +796,122 @@ metadata:
     app.kubernetes.io/instance: tenure
     app.kubernetes.io/name: tenure
     app.kubernetes.io/version: 0.1.0
+  name: retainedtenants.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: RetainedTenant
+    plural: retainedtenants
+    shortNames:
+    - rt
+    singular: retainedtenant
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mark
+      name: Mark
+      type: string
+    - jsonPath: .spec.since
+      name: Since
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Tenure's record of what a PlatformTenant left behind. Read it
+          with `kubectl tenure retained`.
+        properties:
+          spec:
+            default: {}
+            description: What a tenant left behind. All of it is in the spec, because
+              backups drop status.
+            properties:
+              bindings:
+                description: The RoleBindings in its namespace that are not Tenure's,
+                  and so were not withdrawn.
+                items:
+                  type: string
+                type: array
+              kept:
+                default: []
+                description: What is kept. An entry is removed once a tenant has taken
+                  it back.
+                items:
+                  properties:
+                    id:
+                      description: An Organization's UUID, which is the `tenantId`,
+                        or a database's OID.
+                      type: string
+                    name:
+                      description: The name of the namespace, Organization, bucket
+                        or database.
+                      type: string
+                    part:
+                      description: '`Namespace`, `Identity`, `Storage` or `Database`.'
+                      enum:
+                      - Namespace
+                      - Identity
+                      - Storage
+                      - Database
+                      type: string
+                  required:
+                  - name
+                  - part
+                  type: object
+                type: array
+              mark:
+                default: ""
+                description: The ownership mark that the providers' resources bear.
+                  Unless it ends in `/retained`, the tenant's credentials were never
+                  withdrawn.
+                type: string
+              since:
+                description: When the tenant was deleted or, if Tenure found these
+                  things later, when it found them.
+                format: date-time
+                type: string
+              tenant:
+                description: The tenant as it last was. Absent if Tenure found these
+                  things later.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Its annotations.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Its labels.
+                    type: object
+                  spec:
+                    default: {}
+                    description: Its spec, as it was stored.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              tenantUid:
+                description: The UID that the tenant had. Absent if Tenure found these
+                  things later.
+                type: string
+            type: object
+        title: RetainedTenant
+        type: object
+    served: true
+    storage: true
+---
+# Source: tenure/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: tenure
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/version: 0.1.0
   name: tenantprofiles.tenure.dev
 spec:
   group: tenure.dev
@@ -832,8 +950,8 @@ spec:
             properties:
               deletionGracePeriod:
                 default: 10s
-                description: How long a deleted PlatformTenant stays untouched, such
-                  as `10s`, `15m` or `72h`.
+                description: How long a deleted PlatformTenant is served as before,
+                  such as `10s`, `15m` or `72h`.
                 maxLength: 24
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$
@@ -1249,12 +1367,15 @@ rules:
     resources: [tenantprofiles]
     verbs: [list, watch]
   - apiGroups: [tenure.dev]
+    resources: [retainedtenants]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [tenure.dev]
     resources: [tenantprofiles]
     resourceNames: [default]
     verbs: [get, create, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [platformtenants.tenure.dev, namespacetenants.tenure.dev, openbaotenants.openbao.org]
+    resourceNames: [platformtenants.tenure.dev, namespacetenants.tenure.dev, retainedtenants.tenure.dev, openbaotenants.openbao.org]
     verbs: [get, list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -1314,6 +1435,14 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [resourcequotas, limitranges]
+    resourceNames: [tenure-quota, tenure-limits, openbao-operator-tenant-quota, openbao-operator-tenant-limits]
+    verbs: [get]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    resourceNames: [tenure-isolation]
+    verbs: [get]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -1365,7 +1494,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [tenure.dev]
-    resources: [platformtenants, tenantprofiles]
+    resources: [platformtenants, retainedtenants, tenantprofiles]
     verbs: [create, delete, deletecollection, get, list, patch, update, watch]
 ---
 # Source: tenure/templates/user-roles.yaml
@@ -2070,6 +2199,35 @@ spec:
       reason: Forbidden
       message: Tenure writes Events only about tenants
 ---
+# Source: tenure/templates/guards/deletion-protection.yaml
+# A tenant's deletionProtection covers its namespace, for cluster admins too.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-deletion-protection
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: tenure.dev/deletion-protection, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}
+  variables:
+    - name: claim
+      expression: oldObject.metadata.?annotations[?'tenure.dev/owner'].orValue('').split('/')
+  validations:
+    # A retained claim has a seventh field. The controller deletes only once the protection is off.
+    - expression: size(variables.claim) != 6 || request.userInfo.username == "system:serviceaccount:tenure-system:tenure-controller"
+      reason: Forbidden
+      message: the tenant of this namespace has spec.deletionProtection; set it to false first
+      messageExpression: >-
+        'PlatformTenant ' + variables.claim[4] + ' has spec.deletionProtection, which covers its namespace; '
+        + 'set it to false first or, if that tenant is gone, remove the label tenure.dev/deletion-protection'
+---
 # Source: tenure/templates/guards/namespaces.yaml
 # Only Tenure writes a claim, or changes the labels and annotations that it keeps on a namespace.
 apiVersion: admissionregistration.k8s.io/v1
@@ -2234,6 +2392,20 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: tenure-guard-controller
+  validationActions: [Deny]
+
+---
+# Source: tenure/templates/guards/deletion-protection.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-deletion-protection
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-deletion-protection
   validationActions: [Deny]
 
 ---

@@ -16,6 +16,7 @@ pub mod process;
 pub mod providers;
 pub mod reason;
 pub mod record;
+pub mod retained;
 pub mod rules;
 pub mod tenant;
 pub mod violation;

@@ -23,9 +23,17 @@ pub const MANAGED_ANNOTATIONS: &str = "tenure.dev/managed-annotations";
 pub const FOUND_WHEN_CLAIMED: &str = "tenure.dev/found-when-claimed";
 /// On a held tenant: its UID, to let this one deletion go ahead.
 pub const CONFIRM_DELETE: &str = "tenure.dev/confirm-delete";
+/// On a deleted tenant: its UID, to end the grace period of this one deletion.
+pub const PURGE_NOW: &str = "tenure.dev/purge-now";
+/// On a tenant: its UID, to have `Retain` withdraw its access with no grace period.
+pub const RETAIN_NOW: &str = "tenure.dev/retain-now";
+/// On a tenant that `kubectl tenure purge` made only to delete it. It is never served.
+pub const PURGE_ONLY: &str = "tenure.dev/purge-only";
+/// Label on the namespace of a tenant with `deletionProtection`. A policy refuses its deletion.
+pub const DELETION_PROTECTION: &str = "tenure.dev/deletion-protection";
 /// On a tenant: the parts, separated by commas, whose vanished resources may be replaced.
 pub const ACCEPT_LOSS: &str = "tenure.dev/accept-loss";
-/// On a tenant, with a part's key after it: what was made anew, because there was nothing to adopt.
+/// On a tenant or namespace, with a part's key after it: what was made anew, as there was nothing to adopt.
 pub const NOTHING_ADOPTED: &str = "tenure.dev/nothing-adopted-";
 /// On a dry run by the controller: the guards must treat it as somebody else's write.
 pub const CANARY: &str = "tenure.dev/canary";
@@ -57,6 +65,11 @@ pub fn tenant_role(operator: &str) -> String {
 /// Both the database and its role.
 pub fn database(slug: &str) -> String {
     format!("tenant_{}", slug.replace('-', "_"))
+}
+
+/// The Database, the DatabaseRole and the password's Secret. The chart's guard relies on the prefix.
+pub fn cnpg_object(slug: &str) -> String {
+    format!("tenure-tenant-{slug}")
 }
 
 pub fn admins_group(slug: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{DynamicObject, Selector, SelectorExt};
 
@@ -16,6 +17,9 @@ pub struct NamespaceState {
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
+    pub created: Option<Timestamp>,
+    /// Its ownerReferences, each as a kind and a name.
+    pub owners: Vec<String>,
     pub terminating: bool,
     /// What Kubernetes says keeps a terminating namespace from going.
     pub remaining: Vec<String>,
@@ -27,12 +31,15 @@ impl NamespaceState {
         let mut annotations = meta.annotations.clone().unwrap_or_default();
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
         let conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
+        let owners = meta.owner_references.iter().flatten();
         Self {
             name: meta.name.clone().unwrap_or_default(),
             uid: meta.uid.clone().unwrap_or_default(),
             resource_version: meta.resource_version.clone().unwrap_or_default(),
             labels: meta.labels.clone().unwrap_or_default(),
             annotations,
+            created: meta.creation_timestamp.as_ref().map(|time| time.0),
+            owners: owners.map(|owner| format!("{} {}", owner.kind, owner.name)).collect(),
             terminating: meta.deletion_timestamp.is_some(),
             remaining: conditions
                 .filter(|condition| condition["status"] == "True")

@@ -93,6 +93,8 @@ reasons! {
         ProfileClosed,
         /// A self-service tenant sets its own quota or limits.
         SelfServiceValues,
+        /// A self-service tenant names a profile that would loosen its namespace's quota, limits or isolation.
+        BoundaryLoosened,
         /// The author adds to `spec.adopt` without holding the verb `adopt`.
         AdoptionForbidden,
         /// The tenant has `deletionProtection`. Set it to false first.
@@ -111,7 +113,7 @@ reasons! {
     "A part is ready" {
         /// The part exists and works. On `Ready`, every part does.
         Provisioned,
-        /// The namespace has its boundary, and held other quotas or offending pods when it was claimed.
+        /// The namespace has its boundary, and held other quotas, other bindings or offending pods when it was claimed.
         Adopted,
         /// The tenant adopts this part, but there was nothing of its name, so a new and empty one was made.
         NothingAdopted,
@@ -133,6 +135,8 @@ reasons! {
         NamespaceMissing,
         /// The namespace is being deleted. A PlatformTenant's is then made again, empty.
         NamespaceTerminating,
+        /// Kubernetes has yet to enforce the quota, so nobody new is let in. If this lasts, check kube-controller-manager.
+        WaitingForQuota,
         /// CloudNativePG has yet to act. If this lasts, check that its Cluster is running.
         WaitingForCloudNativePG,
     }
@@ -173,7 +177,9 @@ reasons! {
     "A tenant is being deleted" {
         /// Nothing is touched before `status.purgeAfter`.
         GracePeriod,
-        /// The deletion waits for `kubectl tenure retain` or `kubectl tenure confirm-delete`.
+        /// `kubectl tenure purge` made this tenant and has not deleted it yet. Run the command again.
+        PurgePending,
+        /// The deletion waits for `kubectl tenure restore`, `retain` or `confirm-delete`.
         DeletionHeld,
         /// The purge has begun, a part awaits its turn, or a bucket is being emptied.
         Purging,
@@ -201,8 +207,20 @@ reasons! {
         OwnershipLost,
         /// This part is gone, and the deletion goes on with the next.
         Removed,
-        /// This part is closed to the tenant, and its data is kept.
+        /// This part is closed to the tenant, and its data is kept. As an Event, it lists all that is kept.
         Retained,
+    }
+    "Only in Events" {
+        /// The purge has ended, and the message lists what it destroyed.
+        Destroyed,
+        /// The namespace had vanished, and was made again without its contents.
+        NamespaceRecreated,
+        /// The namespace had an ownerReference, through which the garbage collector could have deleted it.
+        OwnerReferenceRemoved,
+        /// An object with another tenant's mark was found in the namespace, and what it granted was removed.
+        ForeignObjectRemoved,
+        /// The tenant's access is being withdrawn, and RoleBindings that are not Tenure's still let people in.
+        BindingsRemain,
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
@@ -130,7 +130,7 @@ impl Tenant {
             slug,
             target: raw[kind.namespace_field()].as_str().map_or(default_target, String::from),
             spec: read_spec(config, kind, raw),
-            status: TenantStatus::deserialize(&object.data["status"]).unwrap_or_default(),
+            status: TenantStatus::read(&object.data["status"]),
         }
     }
 
@@ -159,6 +159,23 @@ impl Tenant {
 
     pub fn is_finalized_by_us(&self) -> bool {
         self.foreign_finalizers() != self.finalizers
+    }
+
+    /// Whether the annotation holds the tenant's UID. That ties consent to one deletion, so that
+    /// an annotation left in a manifest means nothing.
+    pub fn has_consent(&self, annotation: &str) -> bool {
+        self.annotations.get(annotation) == Some(&self.uid)
+    }
+
+    /// Whether it was made only to destroy what its slug has retained, and is never served.
+    pub fn is_purge_only(&self) -> bool {
+        self.key.is_platform()
+            && self.annotations.contains_key(names::PURGE_ONLY)
+            && self.status.namespace.is_none()
+    }
+
+    pub fn adopts(&self, part: Part) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.adopts(part))
     }
 
     /// Every namespace that the tenant claims.
@@ -210,7 +227,7 @@ impl Tenant {
         let is_listed = |part: &Part| {
             listed.split(',').any(|word| word.trim().eq_ignore_ascii_case(part.key()))
         };
-        Part::PROVIDED.into_iter().filter(is_listed).collect()
+        Part::VARIANTS.iter().copied().filter(is_listed).collect()
     }
 }
 

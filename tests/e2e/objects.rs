@@ -79,3 +79,20 @@ pub fn settled_writes(sandbox: &Sandbox) -> Vec<tenure_tests::audit::Write> {
         Ok(sandbox.tenure_writes())
     })
 }
+
+/// Waits for an Event about a PlatformTenant, and gives its type and message.
+#[track_caller]
+pub fn await_event(admin: &Kubectl, tenant: &str, reason: &str) -> String {
+    let selector = format!("--field-selector=involvedObject.name={tenant},reason={reason}");
+    eventually(&format!("an Event {reason}"), || {
+        let format = "-o=jsonpath={range .items[*]}{.type}: {.message}{end}";
+        let told = admin.try_run(["-n", "default", "get", "events", &selector, format])?;
+        ensure!(!told.is_empty(), "there is none");
+        Ok(told)
+    })
+}
+
+/// A tenant's `spec.owners`.
+pub fn owned_by(user: &str) -> Value {
+    json!([{"kind": "User", "name": user}])
+}

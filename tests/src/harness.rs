@@ -61,6 +61,9 @@ pub fn for_each_provider(settings: Value) -> Value {
 fn start_shared(name: &str, mut values: Value) -> Result<Sandbox> {
     values["maxConcurrentDeletions"] = 10_000.into();
     let providers = wants_providers()?.then(providers);
+    if name != "shared" {
+        values["installationId"] = unique(name).into();
+    }
     start(&Site::temporary(name)?, Options { values, providers, ..Options::default() })
 }
 
@@ -110,7 +113,11 @@ pub struct Private {
 
 /// Starts a sandbox of the test's own, once the test has its turn.
 #[track_caller]
-pub fn private(options: Options) -> Private {
+pub fn private(mut options: Options) -> Private {
+    // With one id, installs that share providers would take each other's tenants for orphans.
+    if options.providers.is_some() && options.values["installationId"].is_null() {
+        options.values["installationId"] = unique("private").into();
+    }
     turns::PRIVATE.join();
     let site = Site::temporary("private").expect("make a folder for the sandbox");
     eprintln!("Logs are in {}", site.dir().display());

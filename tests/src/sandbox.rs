@@ -70,6 +70,7 @@ impl Default for Options {
 pub struct Addresses {
     pub namespace: String,
     pub full_name: String,
+    pub installation: String,
     pub webhook_port: u16,
     pub webhook_metrics: String,
     pub controller_metrics: String,
@@ -150,6 +151,7 @@ impl Sandbox {
         let addresses = Addresses {
             namespace: release.namespace.clone(),
             full_name: release.full_name.clone(),
+            installation: options.values["installationId"].as_str().unwrap_or("default").into(),
             webhook_port: release.service_port,
             webhook_metrics: metrics(&release.webhooks),
             controller_metrics: metrics(&release.controllers),

@@ -2,6 +2,7 @@
 
 mod admission;
 mod certificate;
+mod leftovers;
 mod tenants;
 
 use anyhow::Result;
@@ -13,6 +14,7 @@ use crate::{
     cluster::Cluster,
     fleet::Fleet,
     output::{BAD, BOLD, Exit, GOOD, PLAIN, Page, Report, WARY, count},
+    retained,
 };
 
 #[derive(Serialize)]
@@ -73,7 +75,10 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
             ("providers", Ok(tenants::providers(&fleet))),
             ("tenants", Ok(tenants::health(&fleet))),
             ("deletions", Ok(tenants::deletions(&fleet, now.saturating_sub(stuck_after)?))),
-            ("leftovers", Ok(tenants::leftovers(&fleet))),
+            (
+                "leftovers",
+                retained::read_records(cluster).await.map(|it| leftovers::check(&fleet, &it)),
+            ),
         ]),
         Err(error) => checks.push(("tenants", Err(error))),
     }

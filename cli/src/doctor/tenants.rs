@@ -100,52 +100,6 @@ pub fn deletions(fleet: &Fleet, overdue: Timestamp) -> Vec<Finding> {
     or_else(deleted.map(tell).collect(), "none is under way")
 }
 
-/// A namespace is the last thing that a teardown lets go of, so its mark speaks for the rest.
-pub fn leftovers(fleet: &Fleet) -> Vec<Finding> {
-    let mut found = Vec::new();
-    for (name, namespace) in fleet.namespaces.iter().filter(|(_, namespace)| !namespace.terminating)
-    {
-        let Some(mark) = namespace.mark() else { continue };
-        let owner = &mark.tenant;
-        let has_more =
-            owner.is_platform() && Part::PROVIDED.iter().any(|it| fleet.config.provides(*it));
-        let what = match has_more {
-            true => format!(
-                "namespace {name}, with any Organization, buckets and database of slug {}",
-                mark.slug
-            ),
-            false => format!("namespace {name}"),
-        };
-        if mark.installation != fleet.config.installation_id {
-            let message =
-                format!("namespace {name} has the mark of installation {}", mark.installation);
-            found.push(Finding::new(
-                Level::Note,
-                message,
-                "if that was this install, restore its installationId",
-            ));
-        } else if mark.retained {
-            let remedy = match owner.is_platform() {
-                true => {
-                    "create the tenant again with spec.adopt and all that it had, to use it or to delete it"
-                }
-                false => "create a NamespaceTenant for it again, or leave it",
-            };
-            found.push(Finding::new(Level::Note, format!("retained from {owner}: {what}"), remedy));
-        } else if fleet
-            .tenants
-            .get(owner)
-            .is_none_or(|it| it.mark(&fleet.config) != mark || it.target != *name)
-        {
-            found.push(Finding::problem(
-                format!("orphaned, as {owner} is gone and its access was not withdrawn: {what}"),
-                "create the tenant again under the same name and slug, and it finds its own",
-            ));
-        }
-    }
-    or_else(found, "nothing is retained or orphaned")
-}
-
 fn see(tenant: &Tenant) -> String {
     let key = &tenant.key;
     match key.is_platform() {
@@ -156,7 +110,7 @@ fn see(tenant: &Tenant) -> String {
     }
 }
 
-fn or_else(found: Vec<Finding>, all_is_well: &str) -> Vec<Finding> {
+pub fn or_else(found: Vec<Finding>, all_is_well: &str) -> Vec<Finding> {
     if found.is_empty() { vec![Finding::ok(all_is_well)] } else { found }
 }
 

@@ -40,7 +40,8 @@ pub fn of_namespace(
     // Tenure's own marks, and the labels that follow `enforce`, would bury the rest.
     let enforce = format!("{POD_SECURITY_PREFIX}enforce");
     let is_telling = |key: &str| {
-        key == enforce || !(key.starts_with("tenure.dev/") || key.starts_with(POD_SECURITY_PREFIX))
+        [&*enforce, names::DELETION_PROTECTION].contains(&key)
+            || !(key.starts_with("tenure.dev/") || key.starts_with(POD_SECURITY_PREFIX))
     };
     let absent = NamespaceState::bare(&after.name);
     let before = before.unwrap_or(&absent);
@@ -56,7 +57,12 @@ pub fn of_namespace(
             to: json!(value),
         })
     });
-    let effect = action.on("Namespace", &after.name).with(changes.collect());
+    let disowned = (before.owners != after.owners).then(|| FieldChange {
+        field: "ownerReferences".into(),
+        from: before.owners.join(", ").into(),
+        to: Value::Null,
+    });
+    let effect = action.on("Namespace", &after.name).with(changes.chain(disowned).collect());
     Some(match before.mark().filter(|mark| action == Action::Adopt && !mark.retained) {
         Some(holder) => effect.noting(format!("displaces {}", holder.tenant)),
         None => effect,

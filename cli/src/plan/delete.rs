@@ -20,7 +20,7 @@ use tenure_shared::{
     reason::Reason,
     rules,
     tenant::Tenant,
-    violation::some_of,
+    violation::{self, some_of},
 };
 
 use super::{Action, Effect, Entry, ObjectOutcome, Plan, changes, warnings};
@@ -144,7 +144,12 @@ impl<'a> Deletion<'a> {
         let stays = |tenant: &&Tenant| self.doomed.binary_search(&(&tenant.key).into()).is_err();
         entry.reaches =
             self.fleet.users_of(profile).filter(stays).map(|it| it.key.to_string()).collect();
-        if profile == DEFAULT_PROFILE && self.fleet.config.default_profile.is_some() {
+        let Fleet { config, profiles, .. } = self.fleet;
+        let is_rewritten = |charts| {
+            self.fleet.users_of(profile).next().is_none()
+                || profiles.get(profile) == Some(&violation::decode("spec", charts))
+        };
+        if profile == DEFAULT_PROFILE && config.default_profile.as_ref().is_some_and(is_rewritten) {
             entry
                 .warnings
                 .push("the controller would write it again from the chart's values".into());
@@ -181,6 +186,9 @@ impl<'a> Deletion<'a> {
             is_destroyed = false;
             entry.effects.extend(changes::of_objects(contents, &forecast.objects));
             entry.warnings.extend(workloads_left(contents, forecast));
+            entry
+                .warnings
+                .extend(warnings::foreign_bindings(contents).filter(|_| tenant.key.is_platform()));
         }
         let secrets = providers::all().filter(|_| !is_destroyed).filter_map(|(_, provider)| {
             let mut service = Services::default();
@@ -189,7 +197,7 @@ impl<'a> Deletion<'a> {
         });
         entry.effects.extend(secrets.map(|secret| Action::Remove.on("Secret", secret)));
 
-        let action = if first.mode == Mode::Retain { Action::Retain } else { Action::Destroy };
+        let action = if end.plan.mode == Mode::Retain { Action::Retain } else { Action::Destroy };
         let provided = deletion::provided_resources(config, tenant).into_iter();
         entry.effects.extend(provided.map(|(names, name)| action.on(names.kind, &name)));
         if end.plan.edit.is_none() {
@@ -219,7 +227,7 @@ fn beginning(
             ),
         },
         Mode::Waiting(until) => format!(
-            "this begins after {:#}; to keep the data: kubectl tenure retain {name}",
+            "this begins after {:#}; to undo it until then: kubectl tenure restore {name}",
             jiff::SignedDuration::from_secs(until.duration_since(now).as_secs())
         ),
         Mode::Purge if tenant.key.is_platform() => {

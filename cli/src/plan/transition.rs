@@ -12,7 +12,7 @@ use tenure_shared::{
     tenant::Tenant,
 };
 
-use super::{Entry, changes, delete::Deletion, warnings};
+use super::{Action, Entry, changes, delete::Deletion, warnings};
 use crate::{cluster::Cluster, contents::Contents, fleet::Fleet};
 
 #[derive(Clone, Copy)]
@@ -74,6 +74,11 @@ impl Transition<'_> {
         for (name, forecast) in &end.namespaces {
             let (before, after) = (fleet.namespaces.get(name), forecast.state.as_deref());
             let claim = after.and_then(|it| changes::of_namespace(config, &tenant, before, it));
+            if claim.as_ref().is_some_and(|it| it.action == Action::Adopt)
+                && tenant.key.is_platform()
+            {
+                entry.warnings.extend(warnings::foreign_bindings(contents));
+            }
             entry.effects.extend(claim);
             entry.effects.extend(changes::of_objects(contents, &forecast.objects));
             let stranded = warnings::stranded_workloads(contents, forecast).into_iter();

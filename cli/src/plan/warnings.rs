@@ -7,7 +7,7 @@ use tenure_shared::{
     api::{Amounts, Part, SECRET_ACCESS_READY, TenantStatus},
     config::Config,
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
-    plan::{NamespaceEdit, children::ChildKind, forecast::NamespaceForecast, status},
+    plan::{NamespaceEdit, adoption, children::ChildKind, forecast::NamespaceForecast, status},
     process,
     reason::Reason,
 };
@@ -28,8 +28,22 @@ pub fn not_ready(status: &TenantStatus) -> Vec<String> {
         parts.extend(status::summary(status));
     }
     parts.retain(|it| it.status != "True" && it.reason != Reason::WaitingForNamespace);
+    let new = status.conditions.iter().filter(|it| it.reason == Reason::NothingAdopted);
     let phase = status::phase(status, false);
-    parts.iter().map(|it| format!("it would be {phase}: {}", it.message)).collect()
+    parts
+        .iter()
+        .map(|it| format!("it would be {phase}: {}", it.message))
+        .chain(new.map(|it| it.message.clone()))
+        .collect()
+}
+
+/// Those that neither an adoption nor `Retain` takes away.
+pub fn foreign_bindings(contents: &Contents) -> impl Iterator<Item = String> {
+    let others =
+        contents.objects.iter().filter(|(it, _)| it.kind == ChildKind::RoleBinding && !it.marked);
+    others.map(|(it, fields)| {
+        format!("{}; it is not Tenure's, and stays", adoption::describe_binding(&it.name, fields))
+    })
 }
 
 /// The workloads whose operator has access now, and would have none.

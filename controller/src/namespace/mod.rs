@@ -12,7 +12,7 @@ use tenure_shared::{
     tenant::Tenant,
 };
 
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, removal::Removal};
 
 /// What the caches hold of a namespace. Take its lock first.
 pub fn observe(ctx: &Context, name: &str) -> ObservedNamespace {
@@ -42,16 +42,24 @@ pub async fn carry_out(
 ) -> Result<(), Failure> {
     // A plan edits only a namespace that it has observed.
     let state = observed.state.clone().unwrap_or_default();
+    let removal = || {
+        let unowned = || Failure::transient(Reason::Retaining, "no tenant asks for this removal");
+        tenant.map(|tenant| Removal::of(ctx, tenant)).ok_or_else(unowned)
+    };
     match action {
         NamespaceAction::Create(edit) => {
-            observed.state = Some(claim::create(ctx, name, edit).await?)
+            observed.state = Some(claim::create(ctx, tenant, name, edit).await?)
         }
         NamespaceAction::Adopt(edit) => {
             observed.state = Some(claim::adopt(ctx, tenant, &state, edit).await?)
         }
-        NamespaceAction::Edit(edit) => observed.state = Some(claim::edit(ctx, &state, edit).await?),
-        NamespaceAction::Delete => claim::delete(ctx, &state).await?,
-        NamespaceAction::Write(writes) => objects::write(ctx, name, observed, writes).await?,
+        NamespaceAction::Edit(edit) => {
+            observed.state = Some(claim::edit(ctx, tenant, &state, edit).await?)
+        }
+        NamespaceAction::Delete => claim::delete(ctx, &removal()?, &state).await?,
+        NamespaceAction::Write(writes) => {
+            objects::write(ctx, tenant, name, observed, writes).await?
+        }
         NamespaceAction::ProveGuards { operator, mark } => {
             let proof = process::prove_guards(&ctx.client, &ctx.config, mark, name, operator).await;
             let faults =
@@ -63,7 +71,9 @@ pub async fn carry_out(
         NamespaceAction::ListWorkloads(resources) => {
             observed.live_workloads = workloads::list(ctx, name, resources).await?
         }
-        NamespaceAction::DeleteWorkloads(live) => workloads::delete(ctx, name, live).await?,
+        NamespaceAction::DeleteWorkloads(live) => {
+            workloads::delete(ctx, &removal()?, name, live).await?
+        }
     }
     Ok(())
 }

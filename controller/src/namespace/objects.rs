@@ -15,18 +15,21 @@ use tenure_shared::{
         children::{Change, Child, ChildKind, ObservedChild},
     },
     process::{self, ONLY_IF_ABSENT, setting},
+    reason::Reason,
+    tenant::Tenant,
 };
 
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, events};
 
 /// Stops at the first failure: later writes may rely on earlier ones.
 pub async fn write(
     ctx: &Context,
+    tenant: Option<&Tenant>,
     namespace: &str,
     observed: &mut ObservedNamespace,
     writes: &[ObjectWrite],
 ) -> Result<(), Failure> {
-    let mut objects = Objects { ctx, namespace, observed };
+    let mut objects = Objects { ctx, tenant, namespace, observed };
     for write in writes {
         match write {
             ObjectWrite::Create(child) => objects.create_or_reclaim(child).await?,
@@ -39,6 +42,7 @@ pub async fn write(
 
 struct Objects<'a> {
     ctx: &'a Context,
+    tenant: Option<&'a Tenant>,
     namespace: &'a str,
     observed: &'a mut ObservedNamespace,
 }
@@ -61,7 +65,32 @@ impl Objects<'_> {
                 (deleted.map(|()| self.observed.remove(old)), "delete", old.kind, &old.name)
             }
         };
-        result.map_err(|error| Failure::kubernetes(format_args!("{verb} {kind} {name}"), &error))
+        result
+            .map_err(|error| Failure::kubernetes(format_args!("{verb} {kind} {name}"), &error))?;
+        match change {
+            Change::Update(child, old) if child.takes_from(old) => self.explain(old).await,
+            Change::Delete(old) => self.explain(old).await,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whoever copied another tenant's binding here would otherwise see it vanish without a word.
+    async fn explain(&self, removed: &ObservedChild) {
+        let ObservedChild { kind, name, namespace, .. } = removed;
+        let is_foreign =
+            |tenant: &&Tenant| removed.is_marked_for_another(&tenant.mark(&self.ctx.config));
+        if let Some(tenant) =
+            self.tenant.filter(|_| *kind == ChildKind::RoleBinding).filter(is_foreign)
+        {
+            let message = format!(
+                "{kind} {name} in namespace {namespace} bore another tenant's mark, so what it \
+                 granted was removed; have the tool that copies it skip the label {}",
+                names::INSTALLATION_LABEL
+            );
+            events::publish_once(self.ctx, tenant, true, Reason::ForeignObjectRemoved, &message)
+                .await;
+        }
     }
 
     /// The cache holds only labelled objects, so one may exist that it does not show.

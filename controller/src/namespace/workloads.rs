@@ -9,7 +9,7 @@ use tenure_shared::{
     process,
 };
 
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, removal::Removal};
 
 pub async fn list(
     ctx: &Context,
@@ -33,6 +33,7 @@ pub async fn list(
             name: workload.name_any(),
             uid: workload.uid().unwrap_or_default(),
             terminating: workload.metadata.deletion_timestamp.is_some(),
+            finalizers: workload.finalizers().into(),
         }));
     }
     Ok(workloads)
@@ -40,12 +41,13 @@ pub async fn list(
 
 pub async fn delete(
     ctx: &Context,
+    removal: &Removal<'_>,
     namespace: &str,
     workloads: &[LiveWorkload],
 ) -> Result<(), Failure> {
     for LiveWorkload { resource, name, uid, .. } in workloads {
         let api = process::api(&ctx.client, resource, namespace);
-        let deleted = api.delete(name, &process::only(Some(uid.clone()))).await;
+        let deleted = removal.send(api.delete(name, &process::only(Some(uid.clone())))).await?;
         deleted.map_err(|error| cannot_end(resource, &error))?;
     }
     Ok(())

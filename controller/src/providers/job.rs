@@ -11,7 +11,6 @@ use serde_json::json;
 use tenure_shared::{
     api::Part,
     mark::Mark,
-    names,
     plan::{Failure, Goal, ProviderPlan, adoption, deletion},
     process,
     reason::Reason,
@@ -81,7 +80,7 @@ impl Job {
     /// Call it before creating `what`, such as `bucket acme--data`. If the tenant meant to adopt
     /// this part, its status then says that the thing is new.
     pub async fn note_creation(&self, what: &str) -> Result<(), Failure> {
-        let key = format!("{}{}", names::NOTHING_ADOPTED, self.part.key());
+        let key = adoption::annotation(self.part);
         let latest = self.ctx.platform_tenant(&self.tenant.key.name).unwrap_or(self.tenant.clone());
         let mut noted: Vec<_> =
             latest.annotations.get(&key).into_iter().flat_map(|it| it.split(", ")).collect();

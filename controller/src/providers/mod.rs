@@ -11,6 +11,7 @@ mod queue;
 mod record;
 mod secret;
 mod storage;
+mod survey;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
@@ -21,6 +22,7 @@ use tenure_shared::{
     mark::Mark,
     process::{Cache, Cacheable, Process},
 };
+use tokio::sync::Notify;
 
 use self::{
     database::Database, identity::Identity, provider::Provider, queue::ProviderQueue,
@@ -34,6 +36,7 @@ pub type ProviderQueues = BTreeMap<Part, Arc<ProviderQueue>>;
 /// `secrets` holds a folder for each provider, with its mounted Secret.
 pub fn start(process: &mut Process, ctx: &Arc<Context>, secrets: &Path) -> ProviderQueues {
     let config = &ctx.config;
+    let mut surveys = Vec::new();
     let start = |part: Part| {
         let secret = secrets.join(part.key());
         let queue = match part {
@@ -48,9 +51,13 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>, secrets: &Path) -> Provi
                 spawn(process, ctx, part, Database::new(config.database.clone()?, secret))
             }
         };
-        Some((part, queue?))
+        let (queue, survey) = queue?;
+        surveys.push(survey);
+        Some((part, queue))
     };
-    Part::PROVIDED.into_iter().filter_map(start).collect()
+    let queues = Part::PROVIDED.into_iter().filter_map(start).collect();
+    process.spawn("the survey", survey::relay(ctx.clone(), surveys));
+    queues
 }
 
 fn spawn(
@@ -58,7 +65,7 @@ fn spawn(
     ctx: &Arc<Context>,
     part: Part,
     provider: impl Provider,
-) -> Option<Arc<ProviderQueue>> {
+) -> Option<(Arc<ProviderQueue>, Arc<Notify>)> {
     let limits = ctx.config.provider_limits(part)?;
     let (queue, provider) = (Arc::new(ProviderQueue::new(part, limits)), Arc::new(provider));
     for _ in 0..limits.concurrency.max(1) {
@@ -72,7 +79,10 @@ fn spawn(
     if let Some(name) = part.provider()?.names().secret {
         repair_credentials(process, queue.clone(), name);
     }
-    Some(queue)
+    let wanted = Arc::new(Notify::new());
+    let survey = survey::keep(ctx.clone(), part, provider, wanted.clone());
+    process.spawn(format!("the survey of {}", part.key()), survey);
+    Some((queue, wanted))
 }
 
 /// Of a tenant's credentials, only whose they are is kept.

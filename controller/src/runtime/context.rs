@@ -30,6 +30,7 @@ use tenure_shared::{
         deletion,
     },
     process::{self, Cache, NamedProfile, Process, Writer},
+    retained::{self, RetentionRecord},
     rules,
     tenant::{Profile, Tenant, TenantKey, TenantKind},
 };
@@ -66,12 +67,20 @@ pub struct Context {
     pub tenants: BTreeMap<TenantKind, Arc<Cache<Tenant>>>,
     pub profiles: Arc<Cache<NamedProfile>>,
     pub namespaces: Arc<Cache<NamespaceState>>,
+    /// Without their manifests.
+    pub retained: Arc<Cache<RetentionRecord>>,
     pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
     /// By operator, one for each of its kinds.
     pub workloads: BTreeMap<String, Vec<Arc<Cache<Workload>>>>,
     pub(super) policies: Arc<Cache<ValidatingAdmissionPolicy>>,
     pub(super) bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
     pub default_profile_changed: Notify,
+    /// The `default` profile as it last was, even if it is gone.
+    pub(super) last_default_profile: Mutex<Option<Profile>>,
+    /// Something may have been left behind with no record.
+    pub survey_wanted: Notify,
+    /// The UIDs of the tenants that this process lets go, until their going is seen.
+    pub released: Mutex<HashSet<String>>,
     /// The names of the terminating PlatformTenants.
     pub(super) terminating: Mutex<HashSet<String>>,
     is_synced: AtomicBool,
@@ -108,6 +117,8 @@ impl Context {
             tenants: config.tenant_kinds().map(tenants).collect(),
             profiles: Arc::new(process::profiles()),
             namespaces: Arc::new(Cache::new(process::namespace_resource(), NamespaceState::read)),
+            // Deleting every CRD of Tenure's must not keep tenants from leaving.
+            retained: Arc::new(Cache::new(retained::api_resource(), summary).optional(true)),
             children: ChildKind::ALL.map(children).into(),
             workloads: workloads.collect(),
             policies: Arc::new(Cache::new(
@@ -119,6 +130,9 @@ impl Context {
                 typed,
             )),
             default_profile_changed: Notify::new(),
+            last_default_profile: Mutex::default(),
+            survey_wanted: Notify::new(),
+            released: Mutex::default(),
             terminating: Mutex::default(),
             is_synced: AtomicBool::new(false),
         }
@@ -210,6 +224,7 @@ impl Context {
             self.bindings.synced()
         );
         let optional = async {
+            self.retained.synced().await;
             join_all(foreign.iter().map(|(_, cache)| cache.synced())).await;
             join_all(self.workloads.values().flatten().map(|cache| cache.synced())).await;
         };
@@ -236,6 +251,10 @@ impl Context {
         self.tenants[&TenantKind::PlatformTenant].get("", name)
     }
 
+    pub fn platform_tenants(&self) -> Vec<Arc<Tenant>> {
+        self.tenants[&TenantKind::PlatformTenant].all()
+    }
+
     /// The tenant's namespace, if it bears the tenant's mark.
     pub fn held_namespace(&self, tenant: &Tenant) -> Option<Arc<NamespaceState>> {
         self.namespace(&tenant.target).filter(|it| rules::holds(&self.config, tenant, it))
@@ -244,6 +263,12 @@ impl Context {
     pub fn policies(&self) -> Policies {
         Policies { policies: self.policies.all(), bindings: self.bindings.all() }
     }
+}
+
+fn summary(object: &DynamicObject) -> RetentionRecord {
+    let mut record = RetentionRecord::read(object);
+    (record.spec.tenant, record.spec.bindings) = (None, Vec::new());
+    record
 }
 
 /// A policy that cannot be decoded counts as missing, which shuts the gate.

@@ -2,7 +2,8 @@
 //!
 //! Helm cannot install a CRD and an object of that kind in one release, so the controller writes
 //! the profile: when it is absent, and when the chart's values for it change. As with any object of
-//! a release, an edit by hand stands until then.
+//! a release, an edit by hand stands until then. A profile that was somebody else's, or edited, is
+//! not replaced while tenants use it: they would lose its quota, isolation and grace period.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,6 +17,8 @@ use tenure_shared::{
     names,
     plan::Failure,
     process,
+    reason::Reason,
+    violation,
 };
 
 use super::{context::Context, metrics};
@@ -37,12 +40,7 @@ pub async fn keep(ctx: Arc<Context>) -> anyhow::Result<()> {
 /// Whether the profile is now as it should be.
 pub async fn write_if_outdated(ctx: &Context) -> bool {
     let Some(spec) = &ctx.config.default_profile else { return true };
-    let written = async {
-        write(ctx, spec)
-            .await
-            .map_err(|error| Failure::kubernetes("write defaultProfile.spec", &error))
-    };
-    let written = metrics::step("profile", written).await;
+    let written = metrics::step("profile", write(ctx, spec)).await;
     written
         .inspect_err(
             |failure| tracing::error!(error = %failure, "the default profile is not in place"),
@@ -50,17 +48,31 @@ pub async fn write_if_outdated(ctx: &Context) -> bool {
         .is_ok()
 }
 
-async fn write(ctx: &Context, spec: &Value) -> kube::Result<()> {
+/// Fails if tenants use the profile, and may have had another than the chart's.
+fn check_replaceable(ctx: &Context, spec: &Value) -> Result<(), Failure> {
+    let was_the_charts = *ctx.last_default_profile.lock() == Some(violation::decode("spec", spec));
+    let mut tenants = ctx.tenants.values().flat_map(|cache| cache.all());
+    if was_the_charts || !tenants.any(|tenant| tenant.profile_name() == DEFAULT_PROFILE) {
+        return Ok(());
+    }
+    let message = format!(
+        "it was deleted while tenants use it; apply it again, or to get the chart's, create an \
+         empty one with the annotation {RENDERED_FROM}=\"\""
+    );
+    Err(Failure::needs_admin(Reason::ProfileNotFound, message))
+}
+
+async fn write(ctx: &Context, spec: &Value) -> Result<(), Failure> {
+    let failed = |error| Failure::kubernetes("write defaultProfile.spec", &error);
     let api = process::api(&ctx.client, &ctx.profiles.resource, "");
     let rendered = spec.to_string();
-    // One without the annotation is the admin's own.
-    let is_outdated = |from: Option<&String>| from.is_some_and(|from| *from != rendered);
-    if api
-        .get_metadata_opt(DEFAULT_PROFILE)
-        .await?
-        .is_some_and(|found| !is_outdated(found.annotations().get(RENDERED_FROM)))
-    {
-        return Ok(());
+    match api.get_metadata_opt(DEFAULT_PROFILE).await.map_err(failed)? {
+        None => check_replaceable(ctx, spec)?,
+        // One without the annotation is the admin's own.
+        Some(found) if found.annotations().get(RENDERED_FROM).is_none_or(|it| *it == rendered) => {
+            return Ok(());
+        }
+        Some(_) => {}
     }
     let profile = json!({
         "apiVersion": API_VERSION, "kind": "TenantProfile",
@@ -68,5 +80,5 @@ async fn write(ctx: &Context, spec: &Value) -> kube::Result<()> {
         "spec": spec,
     });
     let params = PatchParams::apply(names::FIELD_MANAGER).force().validation_strict();
-    api.patch(DEFAULT_PROFILE, &params, &Patch::Apply(profile)).await.map(drop)
+    api.patch(DEFAULT_PROFILE, &params, &Patch::Apply(profile)).await.map(drop).map_err(failed)
 }

@@ -9,7 +9,7 @@ use kube::{
     Api,
     api::{ObjectMeta, PostParams},
 };
-use tenure_shared::{tenant::Tenant, violation::shorten};
+use tenure_shared::{reason::Reason, tenant::Tenant, violation::shorten};
 
 use super::context::Context;
 
@@ -21,14 +21,37 @@ pub async fn publish(
     reason: &str,
     message: &str,
 ) {
+    let generated =
+        ObjectMeta { generate_name: Some(format!("{}-", tenant.key.name)), ..Default::default() };
+    write(ctx, tenant, generated, is_warning, reason, message).await
+}
+
+/// For what may be noticed again and again: there is one such Event, until it expires.
+pub async fn publish_once(
+    ctx: &Context,
+    tenant: &Tenant,
+    is_warning: bool,
+    reason: Reason,
+    message: &str,
+) {
+    let name = format!("{}.{}", tenant.uid, reason.as_str().to_lowercase());
+    let named = ObjectMeta { name: Some(name), ..ObjectMeta::default() };
+    write(ctx, tenant, named, is_warning, reason.as_str(), message).await
+}
+
+async fn write(
+    ctx: &Context,
+    tenant: &Tenant,
+    metadata: ObjectMeta,
+    is_warning: bool,
+    reason: &str,
+    message: &str,
+) {
     let (resource, now) = (tenant.key.kind.api_resource(), Time(Timestamp::now()));
     let home = Some(tenant.key.namespace.clone()).filter(|namespace| !namespace.is_empty());
     let events = Api::namespaced(ctx.client.clone(), home.as_deref().unwrap_or("default"));
     let event = Event {
-        metadata: ObjectMeta {
-            generate_name: Some(format!("{}-", tenant.key.name)),
-            ..ObjectMeta::default()
-        },
+        metadata,
         involved_object: ObjectReference {
             api_version: Some(resource.api_version),
             kind: Some(resource.kind),

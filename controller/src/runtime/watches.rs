@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::ApiResource;
 use tenure_shared::{
-    api::DEFAULT_PROFILE,
+    api::{DEFAULT_PROFILE, Part},
     process::{Cache, Cacheable, Process},
     tenant::Tenant,
 };
@@ -31,6 +31,7 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
     on(process, ctx, &ctx.profiles, |ctx, old, new| {
         let Some(profile) = new.or(old) else { return };
         if profile.name == DEFAULT_PROFILE {
+            *ctx.last_default_profile.lock() = Some(profile.spec.clone());
             ctx.default_profile_changed.notify_one();
         }
         if old != new {
@@ -39,6 +40,20 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
     });
     on(process, ctx, &ctx.namespaces, |ctx, old, new| {
         new.or(old).inspect(|namespace| ctx.enqueue_namespace(&namespace.name, priority(ctx)));
+    });
+    on(process, ctx, &ctx.retained, |ctx, old, new| {
+        let Some(record) = new.or(old) else { return };
+        if new.is_none() {
+            ctx.survey_wanted.notify_one();
+        }
+        let Some(mark) = record.mark() else { return };
+        let namespaces = record.spec.kept.iter().filter(|kept| kept.part == Part::Namespace);
+        let homes =
+            namespaces.map(|kept| kept.name.clone()).chain([ctx.config.namespace_for(&mark.slug)]);
+        homes.for_each(|name| {
+            ctx.claimants(&name).for_each(|it| ctx.enqueue(&it.key, priority(ctx)))
+        });
+        ctx.enqueue(&mark.tenant, priority(ctx));
     });
     for cache in ctx.children.values() {
         on(process, ctx, cache, |ctx, old, new| {
@@ -83,6 +98,9 @@ fn tenant_changed(ctx: &Context, old: Option<&Tenant>, new: Option<&Tenant>) {
     if let Some(gone) = old.filter(|old| new.is_none_or(|new| new.uid != old.uid)) {
         if gone.key.is_platform() {
             ctx.terminating.lock().remove(&gone.key.name);
+        }
+        if !ctx.released.lock().remove(&gone.uid) && gone.key.is_platform() {
+            ctx.survey_wanted.notify_one();
         }
         gone.namespaces().for_each(|name| ctx.enqueue_namespace(name, priority(ctx)));
     }

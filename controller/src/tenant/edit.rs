@@ -2,27 +2,40 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use kube::api::DynamicObject;
+use serde_json::{Value, json};
 use tenure_shared::{
-    api::{Part, TenantStatus},
+    api::Part,
     names,
-    plan::{Failure, TenantEdit},
+    plan::{Failure, TenantEdit, TenantPlan},
+    process,
+    reason::Reason,
+    record,
     tenant::Tenant,
 };
 
 use super::status;
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, events};
 
 /// Gives the tenant as it then is.
 pub async fn apply(
     ctx: &Context,
     tenant: &Arc<Tenant>,
     edit: &TenantEdit,
-    planned: &TenantStatus,
+    planned: &TenantPlan,
 ) -> Result<Arc<Tenant>, Failure> {
     let writer = ctx.writer();
     let (action, written) = match edit {
-        TenantEdit::RecordStage => return status::write(ctx, tenant, planned).await,
+        TenantEdit::RecordStage => {
+            let written = status::write(ctx, tenant, &planned.status).await?;
+            name_bindings(ctx, tenant).await;
+            return Ok(written);
+        }
+        TenantEdit::Inherit(records) => {
+            let records = records.iter().map(|(part, text)| (record::annotation(*part), &**text));
+            let metadata = json!({"annotations": Value::from_iter(records)});
+            ("record what bears the tenant's mark", writer.edit_tenant(tenant, metadata).await)
+        }
         TenantEdit::AddFinalizer => {
             let finalizers = [&tenant.finalizers[..], &[names::CLEANUP_FINALIZER.into()]].concat();
             (
@@ -37,13 +50,45 @@ pub async fn apply(
             ("clear an accepted loss", writer.edit_tenant(tenant, metadata).await)
         }
         TenantEdit::RemoveFinalizer => {
-            let written = writer.remove_finalizer(tenant).await;
-            (
-                "release the finalizer",
-                written.inspect(|_| tracing::info!(tenant = %tenant.key, "released")),
-            )
+            ("release the finalizer", release(ctx, tenant, planned).await)
         }
     };
     let written = written.map_err(|error| Failure::kubernetes(action, &error))?;
     Ok(ctx.remember_tenant(tenant.key.kind, &written))
+}
+
+/// The outcome is told first: after a crash, there would be no tenant left to tell it of.
+async fn release(
+    ctx: &Context,
+    tenant: &Tenant,
+    planned: &TenantPlan,
+) -> kube::Result<DynamicObject> {
+    if let Some((reason, message)) = &planned.outcome {
+        tracing::info!(tenant = %tenant.key, %reason, detail = message, "the teardown has ended");
+        events::publish_once(ctx, tenant, false, *reason, message).await;
+    }
+    ctx.released.lock().insert(tenant.uid.clone());
+    let written = ctx.writer().remove_finalizer(tenant).await;
+    match &written {
+        Ok(_) => tracing::info!(tenant = %tenant.key, "released"),
+        Err(_) => drop(ctx.released.lock().remove(&tenant.uid)),
+    }
+    written
+}
+
+/// Tenure withdraws only its own bindings, so an admin has to hear of the others.
+async fn name_bindings(ctx: &Context, tenant: &Tenant) {
+    let Some(home) = ctx.held_namespace(tenant) else { return };
+    match process::foreign_bindings(&ctx.client, &home.name).await {
+        Ok(bindings) if bindings.is_empty() => {}
+        Ok(bindings) => {
+            let message = format!(
+                "these are not Tenure's, and let people into namespace {} until it or they are deleted: {}",
+                home.name,
+                bindings.join("; ")
+            );
+            events::publish_once(ctx, tenant, true, Reason::BindingsRemain, &message).await
+        }
+        Err(error) => tracing::warn!(tenant = %tenant.key, %error, "cannot list the RoleBindings"),
+    }
 }

@@ -1,7 +1,9 @@
 //! One tenant at a time: observe, plan, dispatch, and write the status.
 
+mod census;
 mod edit;
 pub mod gauges;
 mod observe;
 pub mod reconcile;
+mod records;
 mod status;

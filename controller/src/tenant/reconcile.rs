@@ -17,7 +17,7 @@ use tenure_shared::{
     tenant::{Tenant, TenantKey},
 };
 
-use super::{edit, observe, status};
+use super::{census::Census, edit, observe, records, status};
 use crate::{
     namespace::{self, locks::NamespaceLocks},
     providers::ProviderQueues,
@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-/// A lost race or a lagging cache passes within a few retries, and is worth no status or warning.
+/// A lost race, a lagging cache or a new quota passes within a few retries, and is worth no status or warning.
 const QUIET_RETRIES: u32 = 4;
 
 /// The time that a reconcile has spent in each area.
@@ -40,11 +40,13 @@ pub struct Reconciler {
     /// The operators whose Secrets wait at the gate, for the gauge.
     pub shut_gates: Mutex<HashMap<TenantKey, Vec<String>>>,
     locks: NamespaceLocks,
+    census: Census,
 }
 
 impl Reconciler {
     pub fn new(ctx: Arc<Context>, providers: ProviderQueues) -> Self {
-        Self { ctx, providers, shut_gates: Mutex::default(), locks: NamespaceLocks::default() }
+        let (shut_gates, locks, census) = Default::default();
+        Self { ctx, providers, shut_gates, locks, census }
     }
 
     pub async fn work(self: Arc<Self>) -> anyhow::Result<()> {
@@ -86,9 +88,9 @@ impl Reconciler {
 
         let planned = self.settle(&mut tenant, &mut observed).await?;
         let mut failures = planned.namespaces.values().flat_map(|it| it.failures.values());
-        if failures.any(|it| it.reason == Reason::KubernetesError)
-            && ctx.queue.failures(&key.into()) < QUIET_RETRIES
-        {
+        let is_passing = failures.any(|it| it.reason == Reason::KubernetesError)
+            || planned.status.conditions.iter().any(|it| it.reason == Reason::WaitingForQuota);
+        if is_passing && ctx.queue.failures(&key.into()) < QUIET_RETRIES {
             return Ok(Next::Backoff);
         }
         metrics::step("status", status::write(ctx, &tenant, &planned.status)).await?;
@@ -111,11 +113,19 @@ impl Reconciler {
         loop {
             let (started, mut timings) = (Timestamp::now(), Timings::new());
             let mut planned = plan(&ctx.config, tenant, observed, started);
+            if planned.begins_purge(tenant) {
+                let counted = self.census.update(ctx, tenant, &mut observed.deletion).await;
+                counted.map_err(|error| Failure::kubernetes("count the deletions", &error))?;
+                planned = plan(&ctx.config, tenant, observed, started);
+            }
             while planned.has_steps() {
                 for (name, namespace) in &mut observed.namespaces {
                     if let Some(steps) = planned.namespaces.get(name) {
                         self.carry_out(Some(tenant), name, namespace, steps, &mut timings).await;
                     }
+                }
+                for write in &planned.records {
+                    records::write(ctx, tenant, &mut observed.retention, write).await;
                 }
                 planned = plan(&ctx.config, tenant, observed, started);
             }
@@ -124,7 +134,7 @@ impl Reconciler {
             // An edit that comes up again was undone by somebody else's webhook.
             match planned.edit.take() {
                 Some(next) if !edits.contains(&next) => {
-                    *tenant = edit::apply(ctx, tenant, &next, &planned.status).await?;
+                    *tenant = edit::apply(ctx, tenant, &next, &planned).await?;
                     edits.push(next);
                 }
                 undone => {

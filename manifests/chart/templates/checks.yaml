@@ -19,3 +19,13 @@
 {{- fail (printf "%s.existingSecret is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $part $name) }}
 {{- end }}
 {{- end }}
+{{- /* Only a render that can read the cluster sees this, which helm template cannot. */}}
+{{- $installed := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-config" (include "tenure.fullname" .)) }}
+{{- $old := get (dig "data" "config.json" "{}" $installed | fromJson) "installationId" }}
+{{- if and $old (ne $old .Values.installationId) (ne $old .Values.abandonInstallationId) }}
+{{- range (lookup "v1" "Namespace" "" "").items }}
+{{- if eq (dig "metadata" "labels" "tenure.dev/installation" "" .) $old }}
+{{- fail (printf "installationId would change from %q to %q, and Tenure would no longer recognise what its tenants have, such as namespace %s: set it back, or to abandon all of that, set abandonInstallationId to %q" $old $.Values.installationId .metadata.name $old) }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -28,7 +28,7 @@ metadata:
   labels: {{- include "tenure.labels" . | nindent 4 }}
 rules:
   - apiGroups: [tenure.dev]
-    resources: [platformtenants, tenantprofiles]
+    resources: [platformtenants, retainedtenants, tenantprofiles]
     verbs: [create, delete, deletecollection, get, list, patch, update, watch]
 {{- range list "adopt" "restore" }}
 ---

@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{NamespaceTenant, PlatformTenant, TenantProfile};
+use super::{NamespaceTenant, PlatformTenant, RetainedTenant, TenantProfile};
 use crate::amount;
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
@@ -15,9 +15,9 @@ const QUALIFIED: &str = concat!(
     " && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64",
 );
 
-/// The three CRDs, as JSON.
+/// The CRDs, as JSON.
 pub fn crds() -> Vec<Value> {
-    vec![platform_tenants(), namespace_tenants(), tenant_profiles()]
+    vec![platform_tenants(), namespace_tenants(), tenant_profiles(), retained_tenants()]
 }
 
 fn platform_tenants() -> Value {
@@ -52,6 +52,14 @@ fn namespace_tenants() -> Value {
     define::<NamespaceTenant>(columns, |root| {
         root["properties"]["spec"][RULES] = json!([immutable("targetNamespace")]);
     })
+}
+
+fn retained_tenants() -> Value {
+    let columns = json!([
+        column("Mark", ".spec.mark"),
+        {"name": "Since", "type": "date", "jsonPath": ".spec.since"},
+    ]);
+    define::<RetainedTenant>(columns, |_| {})
 }
 
 /// No webhook sees a profile, so its schema holds all of its rules.

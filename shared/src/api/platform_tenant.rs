@@ -87,7 +87,7 @@ pub struct PlatformTenantSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
 
-    /// While true, this object cannot be deleted.
+    /// While true, neither this object nor its namespace can be deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_protection: bool,
 

@@ -57,7 +57,7 @@ pub struct TenantProfileSpec {
     #[schemars(length(max = 32), inner(length(max = 63)))]
     pub workload_operators: Vec<String>,
 
-    /// How long a deleted PlatformTenant stays untouched, such as `10s`, `15m` or `72h`.
+    /// How long a deleted PlatformTenant is served as before, such as `10s`, `15m` or `72h`.
     #[schemars(length(max = 24), regex(pattern = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"))]
     #[schemars(extend("minLength" = 2))]
     pub deletion_grace_period: String,

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
@@ -14,6 +14,7 @@ use super::Part;
     group = "tenure.dev",
     version = "v1alpha1",
     kind = "RetainedTenant",
+    shortname = "rt",
     category = "tenure",
     doc = "Tenure's record of what a PlatformTenant left behind. Read it with `kubectl tenure retained`."
 )]
@@ -30,6 +31,9 @@ pub struct RetainedTenantSpec {
     pub tenant_uid: Option<String>,
     /// What is kept. An entry is removed once a tenant has taken it back.
     pub kept: Vec<Kept>,
+    /// The RoleBindings in its namespace that are not Tenure's, and so were not withdrawn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bindings: Vec<String>,
     /// The tenant as it last was. Absent if Tenure found these things later.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant: Option<LastManifest>,
@@ -58,6 +62,13 @@ impl Kept {
     /// Whether both name one thing, whatever is known of its id.
     pub fn is(&self, other: &Kept) -> bool {
         (self.part, &self.name) == (other.part, &other.name)
+    }
+}
+
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let noun = self.part.provider().map_or("namespace", |provider| provider.names().noun);
+        write!(f, "{noun} {}", self.name)
     }
 }
 

@@ -1,6 +1,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use super::{DatabaseService, IdentityService, Part, StorageService, is_default, stored_names};
 
@@ -29,7 +30,7 @@ pub struct TenantStatus {
     /// Names, endpoints and Secret names of what the tenant has. Never a credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub services: Services,
-    /// The profile's `deletionGracePeriod` as last seen. It applies if the profile is gone.
+    /// The profile's `deletionGracePeriod` as last seen. It applies if the profile is gone, or is replaced by one with a shorter period as the tenant is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_grace_period: Option<String>,
     /// Once deleted: nothing is destroyed before this time.
@@ -41,6 +42,39 @@ pub struct TenantStatus {
 }
 
 impl TenantStatus {
+    /// Reads each field by itself, since a later release may have written one. A deletion whose
+    /// stage or time cannot be read is held.
+    pub fn read(status: &Value) -> Self {
+        fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
+            T::deserialize(value).ok()
+        }
+        let conditions = status["conditions"].as_array().into_iter().flatten();
+        let services = &status["services"];
+        let (stage, purge_after) = (field(&status["deletion"]), field(&status["purgeAfter"]));
+        let is_unclear = match stage {
+            None if !status["deletion"].is_null() => true,
+            None | Some(DeletionStage::Waiting) => {
+                purge_after.is_none() && !status["purgeAfter"].is_null()
+            }
+            Some(_) => false,
+        };
+        Self {
+            phase: field(&status["phase"]),
+            observed_generation: field(&status["observedGeneration"]),
+            tenant_id: field(&status["tenantId"]),
+            namespace: field(&status["namespace"]),
+            conditions: conditions.filter_map(field).collect(),
+            services: Services {
+                identity: field(&services["identity"]),
+                storage: field(&services["storage"]),
+                database: field(&services["database"]),
+            },
+            deletion_grace_period: field(&status["deletionGracePeriod"]),
+            purge_after,
+            deletion: if is_unclear { Some(DeletionStage::Held) } else { stage },
+        }
+    }
+
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == name)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::children::{Child, ChildKind, Subject};
@@ -35,6 +35,17 @@ pub struct Boundary {
 pub struct NamespaceEdit {
     pub labels: BTreeMap<String, Option<String>>,
     pub annotations: BTreeMap<String, Option<String>>,
+    /// Whether its ownerReferences go.
+    #[serde(
+        rename = "ownerReferences",
+        serialize_with = "none",
+        skip_serializing_if = "is_default"
+    )]
+    pub drops_owners: bool,
+}
+
+fn none<S: Serializer>(_: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_none()
 }
 
 impl Boundary {
@@ -168,17 +179,19 @@ impl Boundary {
                 annotations,
                 old_annotations.chain([names::MANAGED_LABELS, names::MANAGED_ANNOTATIONS]),
             ),
+            drops_owners: false,
         }
     }
 }
 
 impl NamespaceEdit {
     pub fn is_empty(&self) -> bool {
-        self.labels.is_empty() && self.annotations.is_empty()
+        *self == Self::default()
     }
 
     /// What the API server makes of the patch.
     pub fn apply_to(&self, namespace: &mut NamespaceState) {
+        namespace.owners.retain(|_| !self.drops_owners);
         for (map, edit) in
             [(&mut namespace.labels, &self.labels), (&mut namespace.annotations, &self.annotations)]
         {

@@ -178,10 +178,11 @@ impl Child {
             || (!observed.rules.is_empty() && allowlist::widens(&rules(), &observed.rules))
     }
 
-    /// The object as it would be read back once written.
+    /// The object as it would be read back once written and in force.
     pub fn as_observed(&self, namespace: &str) -> ObservedChild {
         let object = DynamicObject::deserialize(self.manifest(namespace));
-        ObservedChild::read(self.kind, &object.expect("a manifest is an object"))
+        let written = ObservedChild::read(self.kind, &object.expect("a manifest is an object"));
+        ObservedChild { is_pending: false, ..written }
     }
 
     /// Why this cannot be created while somebody else's object has its name.
@@ -218,6 +219,9 @@ pub struct ObservedChild {
     pub finalizers: Vec<String>,
     /// A Role's rules, if it is an allowlist.
     pub rules: Vec<PolicyRule>,
+    /// A quota that is not yet copied to its status, and so does not bind as it says.
+    pub is_pending: bool,
+    owner: u64,
     role: Option<String>,
     subjects: Vec<u64>,
     digest: u64,
@@ -248,6 +252,10 @@ impl ObservedChild {
                 .then(|| Vec::deserialize(&data["rules"]).ok())
                 .flatten()
                 .unwrap_or_default(),
+            is_pending: kind == ChildKind::ResourceQuota
+                && digest_of(&data["spec"]["hard"], true)
+                    != digest_of(&data["status"]["hard"], true),
+            owner: owner.map_or(0, |owner| digest_of(&owner.as_str().into(), false)),
             role: role["name"].as_str().filter(|_| role["kind"] == role_kind).map(String::from),
             subjects: data["subjects"]
                 .as_array()
@@ -265,6 +273,11 @@ impl ObservedChild {
         self.role.as_deref()
     }
 
+    /// Whether it bears the mark of a tenant other than this one.
+    pub fn is_marked_for_another(&self, mark: &Mark) -> bool {
+        self.owner != 0 && self.owner != digest_of(&mark.to_string().into(), false)
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.finalizers.iter().any(|name| name == names::WORKLOADS_FINALIZER)
     }
@@ -280,8 +293,8 @@ impl ObservedChild {
 
     /// Whether a newer version differs in anything that a plan reads. Quota use does not count.
     pub fn differs_from(&self, other: &ObservedChild) -> bool {
-        (self.digest, self.terminating, &self.finalizers)
-            != (other.digest, other.terminating, &other.finalizers)
+        (self.digest, self.terminating, self.is_pending, &self.finalizers)
+            != (other.digest, other.terminating, other.is_pending, &other.finalizers)
     }
 }
 

@@ -16,6 +16,9 @@ use crate::{
     tenant::Tenant,
 };
 
+/// The longest that a purge waits for other deletions to stop arriving.
+const MAX_QUIET_PERIOD: SignedDuration = SignedDuration::from_mins(1);
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum DeletionDecision {
     /// It owns nothing, so nothing is touched.
@@ -48,6 +51,7 @@ pub fn owns_anything(config: &Config, tenant: &Tenant, namespace: Option<&Namesp
     namespace.is_some_and(|namespace| rules::holds(config, tenant, namespace))
         || (tenant.key.is_platform()
             && (tenant.status.namespace.is_some()
+                || tenant.is_purge_only()
                 || Part::PROVIDED.into_iter().any(|part| tenant.has_record(part))))
 }
 
@@ -86,12 +90,27 @@ pub fn purge_after(
     deleted: Timestamp,
     grace: Option<SignedDuration>,
 ) -> Timestamp {
-    // A prune may take the profile just before its tenants.
-    let grace = grace.or_else(|| tenant.status.deletion_grace_period.as_ref()?.parse().ok());
+    // A prune may take the profile just before its tenants, and another may take its place.
+    let grace =
+        grace.max(tenant.status.deletion_grace_period.as_ref().and_then(|it| it.parse().ok()));
     let published = tenant.status.purge_after.as_ref().map(|time| time.0);
     published.unwrap_or_else(|| {
         deleted.checked_add(grace.unwrap_or(DEFAULT_GRACE_PERIOD)).unwrap_or(Timestamp::MAX)
     })
+}
+
+/// When a purge that is due may begin, if other deletions have only just arrived: the brake counts
+/// them all, however slowly they come.
+pub fn quiet_after(
+    tenant: &Tenant,
+    purge_after: Timestamp,
+    latest_other: Option<Timestamp>,
+) -> Option<Timestamp> {
+    let has_begun = tenant.status.deletion == Some(DeletionStage::Purging);
+    let latest =
+        latest_other.filter(|_| !has_begun && !tenant.has_consent(names::CONFIRM_DELETE))?;
+    let grace = purge_after.duration_since(tenant.deleted?);
+    latest.checked_add(grace.min(MAX_QUIET_PERIOD)).ok()
 }
 
 /// Whether the tenant was due to go before `overdue`. One that is held is not stuck: it waits for a person.
@@ -107,11 +126,19 @@ pub fn decide(config: &Config, tenant: &Tenant, circumstances: Circumstances) ->
     if !owns_anything {
         return DeletionDecision::Release;
     }
-    if crd_is_deleted || (tenant.key.is_platform() && !destroys(tenant)) {
+    if crd_is_deleted {
         return DeletionDecision::Retain;
     }
     if !tenant.key.is_platform() {
         return DeletionDecision::Purge;
+    }
+    if !destroys(tenant) {
+        let is_served = matches!(stage, None | Some(DeletionStage::Waiting))
+            && !tenant.has_consent(names::RETAIN_NOW);
+        return match is_served && now < purge_after {
+            true => DeletionDecision::Wait(purge_after),
+            false => DeletionDecision::Retain,
+        };
     }
     if let Err(unreadable) = &tenant.spec {
         return DeletionDecision::Hold(TenantCondition::violated([unreadable]));
@@ -122,16 +149,15 @@ pub fn decide(config: &Config, tenant: &Tenant, circumstances: Circumstances) ->
     if let Some(protected) = rules::check_delete(tenant) {
         return DeletionDecision::Hold(TenantCondition::violated([&protected]));
     }
-    let limit = config.max_concurrent_deletions;
-    // The UID ties consent to this deletion: one left in a manifest confirms nothing.
-    let confirmed = tenant.annotations.get(names::CONFIRM_DELETE) == Some(&tenant.uid);
+    let (limit, name) = (config.max_concurrent_deletions, &tenant.key.name);
+    let confirmed = tenant.has_consent(names::CONFIRM_DELETE);
     if !confirmed && (stage == Some(DeletionStage::Held) || destroying > limit) {
         return DeletionDecision::Hold(Reason::DeletionHeld.stalled(
             format!(
-                "nothing has been destroyed, because more than {limit} tenants were terminating at once or this one \
-                 was protected. To keep its data, set spec.deletionPolicy to Retain. To destroy it: \
-                 kubectl annotate platformtenant {} {}={}",
-                tenant.key.name,
+                "nothing has been destroyed, because more than {limit} tenants were terminating at once, or this one \
+                 was protected or its status could not be read. To undo the deletion: kubectl tenure restore {name}. \
+                 To keep only its data, set spec.deletionPolicy to Retain. To destroy it: \
+                 kubectl annotate platformtenant {name} {}={}",
                 names::CONFIRM_DELETE,
                 tenant.uid
             ),

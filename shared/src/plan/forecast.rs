@@ -11,7 +11,8 @@ use super::{
     Area, Failure, Goal, LiveWorkload, Mode, NamespaceAction, ObjectWrite, Observed,
     ObservedNamespace, ProviderResult, TenantEdit, TenantPlan,
     children::{Child, ChildKind},
-    plan,
+    deletion, plan,
+    retention::RecordWrite,
 };
 use crate::{
     api::DeletionStage, config::Config, names, namespace::NamespaceState, record, tenant::Tenant,
@@ -54,6 +55,9 @@ pub fn forecast(
                     namespace.attempts.insert(step.task.clone(), result);
                 }
             }
+            for record in next.records.iter().map(RecordWrite::record) {
+                observed.retention.note(&record.name, Ok(Some(record.clone())));
+            }
         } else if answer_providers(&mut tenant, &mut observed, &next) {
             // A new record can call for more steps, and would start another reconcile.
             observed.namespaces.values_mut().for_each(|it| it.attempts.clear());
@@ -85,7 +89,10 @@ pub fn forecast_deletion(
     tenant.deleted.get_or_insert(now);
     let first = plan(config, &tenant, &observed, now);
     if matches!(first.mode, Mode::Waiting(_) | Mode::Held) {
-        tenant.status.deletion = Some(DeletionStage::Purging);
+        tenant.status.deletion = Some(match deletion::destroys(&tenant) {
+            true => DeletionStage::Purging,
+            false => DeletionStage::Retaining,
+        });
         tenant.spec = Ok(tenant.spec.unwrap_or_default());
     }
     (first, forecast(config, &tenant, observed, now))
@@ -127,10 +134,10 @@ fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantP
             let after = provider.record_after(tenant, &plan.resources, plan.credentials_revision);
             tenant.annotations.insert(record::annotation(*part), after.to_string());
         }
-        observed.providers.insert(
-            *part,
-            ProviderResult { plan: plan.clone().into(), outcome, kept: tenant.holdings(*part) },
-        );
+        let kept = if plan.goal == Goal::Retain { tenant.holdings(*part) } else { Vec::new() };
+        observed
+            .providers
+            .insert(*part, ProviderResult { plan: plan.clone().into(), outcome, kept });
         answered = true;
     }
     answered
@@ -184,6 +191,7 @@ impl NamespaceForecast {
                         name: workload.name.clone(),
                         uid: workload.uid.clone(),
                         terminating: workload.terminating,
+                        finalizers: Vec::new(),
                     })
                 });
                 namespace.live_workloads = live.collect();

@@ -15,6 +15,8 @@ mod planner;
 mod providers;
 #[doc(hidden)]
 pub mod reasons;
+pub mod retention;
+mod safeguard;
 pub mod status;
 mod step;
 mod teardown;
@@ -22,7 +24,9 @@ mod tenant;
 
 pub use boundary::{Boundary, NamespaceEdit};
 pub use failure::Failure;
-pub use observed::{LiveWorkload, Observed, ObservedDeletion, ObservedNamespace};
+pub use observed::{
+    LiveWorkload, Observed, ObservedDeletion, ObservedNamespace, ObservedRetention,
+};
 pub use planner::NamespacePlan;
 pub use providers::{Goal, ProviderPlan, ProviderResult};
 pub use step::{Area, NamespaceAction, ObjectWrite, Step, Task};

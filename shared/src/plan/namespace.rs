@@ -1,14 +1,15 @@
 //! Serving one namespace: revoke, claim, put up the boundary, and only then grant.
 
 use super::{
-    Area, Boundary, Failure, NamespaceAction, NamespacePlan, Task, boundary,
+    Area, Boundary, Failure, NamespaceAction, NamespaceEdit, NamespacePlan, Task, adoption,
+    boundary,
     children::{Change, Child, ObservedChild, changes},
     operators::Entitlement,
     planner::{Halt, Planner},
     status::TenantCondition,
 };
 use crate::{
-    api::{PlatformTenantSpec, TenantProfileSpec},
+    api::{Part, PlatformTenantSpec, TenantProfileSpec},
     config::Config,
     gate::Policies,
     names,
@@ -27,8 +28,8 @@ pub(super) struct Served {
     pub may_grant: bool,
     /// Set if the boundary is in place, and only the guards are missing.
     pub unguarded: Option<TenantCondition>,
-    /// It yields to a rival, whose claim or failure may not wake it.
-    pub yields: bool,
+    /// It waits for something that may not wake it, such as a rival's claim or failure.
+    pub waits: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -48,6 +49,9 @@ impl<'a> Planner<'a> {
 
         let revoked = self.revoke_people(tenant, spec, profile);
         let sound = wanted.as_ref().filter(|_| found.blocking().next().is_none());
+        if sound.is_none() {
+            self.safeguard(tenant);
+        }
         let first = sound.and_then(|_| self.earlier_rival(tenant));
         let stands = match (sound, first) {
             (None, _) => Err(Halt::Blocked(TenantCondition::violated(found.blocking()))),
@@ -86,7 +90,7 @@ impl<'a> Planner<'a> {
                 .filter(|it| it.reason == Reason::QuotaAboveCeiling)
                 .peekable();
             if clamped.peek().is_none() {
-                return Ok(self.ready());
+                return Ok(self.ready(tenant));
             }
             let mut condition = TenantCondition::violated(clamped);
             condition.message.push_str("\nThe ceiling applies meanwhile.");
@@ -94,19 +98,24 @@ impl<'a> Planner<'a> {
         });
         let boundary = self.conclude(Area::Boundary, granted);
         let access = self.operators(entitlement, policies);
-        Served {
-            plan: self.finish(),
-            boundary,
-            access,
-            may_grant,
-            unguarded,
-            yields: first.is_some(),
+        let waits = first.is_some() || boundary.reason == Reason::WaitingForQuota;
+        Served { plan: self.finish(), boundary, access, may_grant, unguarded, waits }
+    }
+
+    /// For a namespace whose boundary cannot be worked out. Otherwise the claim's edit does this.
+    fn safeguard(&mut self, tenant: &Tenant) {
+        let held = self.held().filter(|it| !it.terminating && !self.config.protects(self.name));
+        let edit = held.map(|held| NamespaceEdit::default().with_safeguards(tenant, Some(held)));
+        if let Some(edit) = edit.filter(|edit| !edit.is_empty())
+            && let Err(halt) = self.step(Task::Claim, NamespaceAction::Edit(edit))
+        {
+            self.conclude(Area::Boundary, Err(halt));
         }
     }
 
     /// Whoever has left the spec loses access, whatever else is wrong. Without a profile, those who
     /// stay keep the role that they have.
-    pub fn revoke_people(
+    fn revoke_people(
         &mut self,
         tenant: &Tenant,
         spec: Option<&PlatformTenantSpec>,
@@ -131,13 +140,20 @@ impl<'a> Planner<'a> {
     fn put_up(&mut self, tenant: &Tenant, wanted: &Boundary) -> Result<(), Halt> {
         self.claim(tenant, wanted)?;
         let limits = self.objects(|object| !object.kind.grants_access());
-        self.write(Task::Boundary, changes(&wanted.children(), &limits, false))
+        self.write(Task::Boundary, changes(&wanted.children(), &limits, false))?;
+        match limits.iter().find(|object| object.is_pending) {
+            None => Ok(()),
+            Some(quota) => Err(Halt::Blocked(Reason::WaitingForQuota.progressing(format!(
+                "nobody new is let in until kube-controller-manager enforces ResourceQuota {}",
+                quota.name
+            )))),
+        }
     }
 
     fn claim(&mut self, tenant: &Tenant, wanted: &Boundary) -> Result<(), Halt> {
         let (name, state) = (self.name, self.state());
         let wait = |reason: Reason, message| Err(Halt::Blocked(reason.pending(message)));
-        let edit = wanted.edit(state);
+        let mut edit = wanted.edit(state).with_safeguards(tenant, state);
         let action = match rules::claim(self.config, tenant, state) {
             Claim::Refused(violation) => {
                 return Err(Halt::Blocked(TenantCondition::violated([&violation])));
@@ -162,7 +178,13 @@ impl<'a> Planner<'a> {
                 );
             }
             Claim::Take => NamespaceAction::Adopt(edit),
-            Claim::Create => NamespaceAction::Create(edit),
+            Claim::Create => {
+                if tenant.adopts(Part::Namespace) && tenant.status.namespace.is_none() {
+                    let what = Some(format!("namespace {name}"));
+                    edit.annotations.insert(adoption::annotation(Part::Namespace), what);
+                }
+                NamespaceAction::Create(edit)
+            }
         };
         self.step(Task::Claim, action)?;
         self.held().map(drop).ok_or_else(|| {
@@ -187,9 +209,13 @@ impl<'a> Planner<'a> {
         if bindings.iter().all(is_bound) { Ok(()) } else { Err(Halt::Blocked(unguarded.clone())) }
     }
 
-    fn ready(&self) -> TenantCondition {
-        let name = self.name;
-        match self.state().and_then(|state| state.annotations.get(names::FOUND_WHEN_CLAIMED)) {
+    fn ready(&self, tenant: &Tenant) -> TenantCondition {
+        let (name, note) = (self.name, |key: &str| self.state()?.annotations.get(key));
+        let is_new = note(&adoption::annotation(Part::Namespace));
+        if let Some(what) = is_new.filter(|_| tenant.adopts(Part::Namespace)) {
+            return Reason::NothingAdopted.ready(adoption::nothing_found(what));
+        }
+        match note(names::FOUND_WHEN_CLAIMED) {
             Some(found) => {
                 Reason::Adopted.ready(format!("when namespace {name} was claimed: {found}"))
             }
@@ -222,6 +248,6 @@ fn could_claim(config: &Config, tenant: &Tenant, state: Option<&NamespaceState>)
         && matches!(rules::claim(config, tenant, state), Claim::Take | Claim::Create)
 }
 
-fn is_for_people(object: &ObservedChild) -> bool {
+pub(super) fn is_for_people(object: &ObservedChild) -> bool {
     object.kind.grants_access() && object.operator().is_none()
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use jiff::Timestamp;
 use kube::core::ApiResource;
 
 use super::{Failure, ProviderResult, Task, children::ObservedChild};
@@ -10,6 +11,7 @@ use crate::{
     api::Part,
     gate::Policies,
     namespace::NamespaceState,
+    retained::RetentionRecord,
     tenant::{Profile, Tenant},
 };
 
@@ -25,6 +27,17 @@ pub struct Observed {
     pub providers: BTreeMap<Part, ProviderResult>,
     /// Read only for a tenant that is being deleted.
     pub deletion: ObservedDeletion,
+    pub retention: ObservedRetention,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ObservedRetention {
+    /// The records of the tenant's slug, and those that list its namespace.
+    pub records: Vec<Arc<RetentionRecord>>,
+    /// The records cannot be listed, so there may be others.
+    pub is_unknown: bool,
+    /// By record: what this reconcile has tried. Whoever writes one brings `records` up to date.
+    pub attempts: BTreeMap<String, Result<(), Failure>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,6 +45,9 @@ pub struct ObservedDeletion {
     pub crd_is_deleted: bool,
     /// How many tenants are terminating that would destroy something, this one included.
     pub destroying: usize,
+    /// When the last of those others was deleted, unless a person has confirmed it. `None` if the
+    /// fleet is too small for the brake.
+    pub latest_other: Option<Timestamp>,
 }
 
 /// Whoever carries out a step brings this up to date with what the API server answered.
@@ -57,6 +73,7 @@ pub struct LiveWorkload {
     pub name: String,
     pub uid: String,
     pub terminating: bool,
+    pub finalizers: Vec<String>,
 }
 
 impl ObservedNamespace {

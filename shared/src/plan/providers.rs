@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Observed,
+    Observed, adoption,
     status::{TenantCondition, not_requested, waiting_for_namespace},
 };
 use crate::{
@@ -137,7 +137,12 @@ impl Serving<'_> {
             Some(Err(unfinished)) => Some(unfinished.clone()),
             _ if is_withheld => Some(waiting_for_namespace()),
             Some(Ok(_)) if count == 0 => Some(not_requested()),
-            Some(Ok(_)) => Some(Reason::Provisioned.ready(format!("the {} is ready", part.key()))),
+            Some(Ok(_)) => Some(match tenant.annotations.get(&adoption::annotation(part)) {
+                Some(what) if plan.adopts => {
+                    Reason::NothingAdopted.ready(adoption::nothing_found(what))
+                }
+                _ => Reason::Provisioned.ready(format!("the {} is ready", part.key())),
+            }),
             None => None,
         };
         let services = outcome.and_then(|outcome| outcome.as_ref().ok()).cloned();
@@ -169,11 +174,7 @@ impl Serving<'_> {
 }
 
 /// Whether credentials still work that the spec has rotated, or reach what it no longer asks for.
-pub(super) fn has_access_to_lose(
-    config: &Config,
-    tenant: &Tenant,
-    provider: &dyn ProviderModel,
-) -> bool {
+fn has_access_to_lose(config: &Config, tenant: &Tenant, provider: &dyn ProviderModel) -> bool {
     let (Ok(spec), Ok(has)) = (&tenant.spec, provider.holdings(tenant)) else { return false };
     let rotates = provider.issues_credentials(config) && has.revision != spec.credentials_revision;
     let wanted = provider.resources(config, tenant, spec);

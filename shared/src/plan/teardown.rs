@@ -3,18 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Area, Goal, NamespaceAction, NamespaceEdit, NamespacePlan, Observed, ObservedNamespace,
-    ProviderPlan, Task,
+    Area, Goal, LiveWorkload, NamespaceAction, NamespaceEdit, NamespacePlan, Observed,
+    ObservedNamespace, ProviderPlan, Task,
     children::changes,
     deletion,
+    namespace::is_for_people,
     operators::Entitlement,
     planner::{Halt, Planner},
-    providers::{has_access_to_lose, not_configured},
+    providers::not_configured,
     status::{State, TenantCondition},
 };
 use crate::{
-    api::Part, config::Config, gate::Policies, names, providers, reason::Reason, tenant::Tenant,
-    violation::some_of,
+    api::{Kept, Part},
+    config::Config,
+    gate::Policies,
+    mark::Mark,
+    names,
+    namespace::NamespaceState,
+    providers,
+    reason::Reason,
+    tenant::Tenant,
+    violation::{shorten, some_of},
 };
 
 #[derive(Default)]
@@ -25,6 +34,8 @@ pub(super) struct Teardown {
     pub conditions: Vec<(Part, TenantCondition)>,
     /// The parts that await their turn, and whose credentials are gone or going.
     pub withdrawn: Vec<Part>,
+    /// What the tenant leaves behind. It is complete once there is no blocker.
+    pub kept: Vec<Kept>,
     /// What it waits for. `None` once everything is gone or retained.
     pub blocker: Option<TenantCondition>,
 }
@@ -35,7 +46,9 @@ impl Teardown {
             .namespaces
             .iter()
             .map(|(name, it)| Planner::new(config, tenant.mark(config), name, it));
-        let mut planners: Vec<_> = planners.filter(|planner| planner.held().is_some()).collect();
+        let takes_back = |planner: &Planner| goal == Goal::Purge && planner.is_retained_for(tenant);
+        let mut planners: Vec<_> =
+            planners.filter(|it| it.held().is_some() || takes_back(it)).collect();
         let mut each = |step: &dyn Fn(&mut Planner) -> Result<(), Halt>| {
             let halts = planners.iter_mut().filter_map(|planner| {
                 let halt = step(planner).err()?;
@@ -51,25 +64,34 @@ impl Teardown {
             let retaining = teardown.end_parts(config, tenant, observed, goal);
             withdrawing.or(retaining).or_else(|| each(&|planner| planner.retain()))
         } else {
-            // Owners keep their access while data is removed, in case the teardown stalls.
-            each(&|planner| planner.end_workloads(tenant, observed))
-                .or_else(|| teardown.end_parts(config, tenant, observed, goal))
-                .or_else(|| {
-                    each(&|planner| match deletion::clears_namespace(config, tenant) {
-                        true => planner.delete(),
-                        false => planner.retain(),
-                    })
+            each(&|planner| {
+                planner.take_back().and_then(|()| planner.end_workloads(tenant, observed))
+            })
+            .or_else(|| teardown.end_parts(config, tenant, observed, goal))
+            .or_else(|| {
+                each(&|planner| match deletion::clears_namespace(config, tenant) {
+                    true => planner.delete(),
+                    false => planner.retain(),
                 })
+            })
         };
         if goal == Goal::Purge {
             teardown.await_turns(config, tenant, observed);
+        }
+        let mark = tenant.mark(config);
+        for state in observed.namespaces.values().filter_map(|it| it.state.as_deref()) {
+            if state.mark() == Some(mark.as_retained()) && !state.terminating {
+                teardown.kept.push(Kept::new(Part::Namespace, &state.name));
+            }
+            teardown.blocker = teardown.blocker.or_else(|| lost_namespace(tenant, &mark, state));
         }
         teardown.namespaces =
             planners.into_iter().map(|it| (it.name.into(), it.finish())).collect();
         teardown
     }
 
-    /// A part whose turn has not come keeps its data, but not access that the spec has taken away.
+    /// A part whose turn has not come keeps its data, but not its credentials: a tenant that stalls
+    /// the purge must gain nothing by it.
     fn await_turns(&mut self, config: &Config, tenant: &Tenant, observed: &Observed) {
         for (part, provider) in providers::all() {
             let has_turn = self.providers.contains_key(&part);
@@ -78,16 +100,15 @@ impl Teardown {
             }
             let mut condition =
                 Reason::Purging.progressing("the tenant is being deleted; its turn has not come");
-            let loses = has_access_to_lose(config, tenant, provider);
+            let has = provider.holdings(tenant).unwrap_or_default();
+            let loses = provider.names().secret.is_some() && !has.granted.is_empty();
             if loses {
-                // No new credentials are issued now, so all of them go.
                 let plan = ProviderPlan::new(tenant, part, Goal::Ensure, Vec::new());
                 if let Some(Err(unfinished)) = plan.outcome(observed, part) {
                     condition = unfinished.clone();
                 }
                 self.providers.insert(part, plan);
             }
-            let has = provider.holdings(tenant).unwrap_or_default();
             let is_withdrawn = loses || (has.granted.is_empty() && !has.existing.is_empty());
             self.withdrawn.extend(is_withdrawn.then_some(part));
             let still_holds = |stored: TenantCondition| {
@@ -123,6 +144,7 @@ impl Teardown {
                         .message
                         .push_str(", or set spec.deletionPolicy to Retain to leave it behind");
                 }
+                self.kept.extend(tenant.holdings(part));
                 continue;
             }
             let (doing, done) = match goal {
@@ -137,12 +159,35 @@ impl Teardown {
             };
             let condition =
                 blocker.clone().unwrap_or_else(|| done.progressing("the tenant is being deleted"));
+            let result = observed.providers.get(&part).filter(|_| blocker.is_none());
+            self.kept.extend(result.into_iter().flat_map(|result| result.kept.clone()));
             self.conditions.push((part, condition));
             self.providers.insert(part, plan);
             first = first.or(blocker);
         }
         first
     }
+}
+
+/// For a namespace that was the tenant's, and that has lost its claim to something other than a
+/// tenant of this install.
+fn lost_namespace(tenant: &Tenant, mark: &Mark, state: &NamespaceState) -> Option<TenantCondition> {
+    let is_lost = tenant.status.namespace.as_ref() == Some(&state.name)
+        && !state.terminating
+        && state.created.zip(tenant.deleted).is_some_and(|(created, deleted)| created <= deleted)
+        && state.mark().is_none_or(|found| found.installation != mark.installation)
+        && !tenant.accepted_losses().contains(&Part::Namespace);
+    let remedy = state.owner().and_then(|found| mark.installation_remedy(found));
+    let remedy = remedy.unwrap_or_else(|| format!("put back {}={mark}", names::OWNER));
+    is_lost.then(|| {
+        Reason::OwnershipLost.stalled(format!(
+            "namespace {} was this tenant's and no longer bears its mark, so Tenure does not touch \
+             it; {remedy}, or leave it as it is with: kubectl annotate platformtenant {} {}=namespace",
+            state.name,
+            tenant.key.name,
+            names::ACCEPT_LOSS,
+        ))
+    })
 }
 
 /// A tenant's way out of one namespace under `Retain`, for when no controller runs. It has no steps
@@ -174,10 +219,27 @@ pub fn plan_orphan(config: &Config, observed: &ObservedNamespace) -> NamespacePl
 }
 
 impl Planner<'_> {
+    /// Whether `tenant` was made to destroy this namespace, which its slug has retained.
+    fn is_retained_for(&self, tenant: &Tenant) -> bool {
+        tenant.is_purge_only()
+            && tenant.adopts(Part::Namespace)
+            && deletion::clears_namespace(self.config, tenant)
+            && self.state().is_some_and(|state| self.mark.was_retained_as(state.owner()))
+    }
+
+    /// Claims such a namespace, since the guard lets Tenure delete only what a tenant holds.
+    fn take_back(&mut self) -> Result<(), Halt> {
+        match self.held() {
+            Some(_) => Ok(()),
+            None => self.step(Task::Claim, remark(&self.mark)),
+        }
+    }
+
     /// Deletes a PlatformTenant's workloads, and waits until none remains. Other kinds only wait.
     fn end_workloads(&mut self, tenant: &Tenant, observed: &Observed) -> Result<(), Halt> {
-        // Access goes on narrowing for as long as the purge takes, and never holds it up.
-        if let Err(halt) = self.revoke_people(tenant, tenant.spec.as_ref().ok(), None) {
+        // People lose their access at once, and operators' goes on narrowing. Neither holds it up.
+        let people = self.objects(|it| is_for_people(it) && !it.terminating);
+        if let Err(halt) = self.revoke(Task::Revoke, changes(&[], &people, false)) {
             self.conclude(Area::Boundary, Err(halt));
         }
         self.operators(Entitlement::Frozen, &observed.policies);
@@ -199,14 +261,18 @@ impl Planner<'_> {
         }
         let mut remedy = "delete them first, since their operator would lose its access";
         if deletion::clears_namespace(self.config, tenant) {
-            remedy = "they are deleted, and their operator has yet to finalize them";
+            remedy =
+                "they are deleted, and wait for their finalizers; remove any that no operator will";
             let alive: Vec<_> = workloads.iter().filter(|it| !it.terminating).cloned().collect();
             if !alive.is_empty() {
                 self.step(Task::DeleteWorkloads, NamespaceAction::DeleteWorkloads(alive))?;
             }
         }
-        let names: BTreeSet<_> =
-            workloads.iter().map(|it| format!("{}/{}", it.resource.kind, it.name)).collect();
+        let describe = |it: &LiveWorkload| match shorten(&it.finalizers.join(", "), 150) {
+            none if none.is_empty() => format!("{}/{}", it.resource.kind, it.name),
+            finalizers => format!("{}/{} (finalizers: {finalizers})", it.resource.kind, it.name),
+        };
+        let names: BTreeSet<_> = workloads.iter().map(describe).collect();
         let message =
             format!("waiting for {} in namespace {}; {remedy}", some_of(names, ", "), self.name);
         Err(Halt::Blocked(Reason::WorkloadsRemain.progressing(message)))
@@ -222,9 +288,7 @@ impl Planner<'_> {
 
     fn retain(&mut self) -> Result<(), Halt> {
         self.withdraw()?;
-        let mut edit = NamespaceEdit::default();
-        edit.annotations.insert(names::OWNER.into(), Some(self.mark.as_retained().to_string()));
-        self.step(Task::Release, NamespaceAction::Edit(edit))
+        self.step(Task::Release, remark(&self.mark.as_retained()))
     }
 
     fn delete(&mut self) -> Result<(), Halt> {
@@ -241,4 +305,9 @@ impl Planner<'_> {
             ),
         })))
     }
+}
+
+fn remark(mark: &Mark) -> NamespaceAction {
+    let annotations = [(names::OWNER.into(), Some(mark.to_string()))].into();
+    NamespaceAction::Edit(NamespaceEdit { annotations, ..NamespaceEdit::default() })
 }

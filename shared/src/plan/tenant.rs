@@ -10,20 +10,22 @@ use super::{
     deletion::{self, Circumstances, DeletionDecision},
     planner::Planner,
     providers::Serving,
+    retention::{RecordWrite, Records},
     status::{State, StatusDraft, TenantCondition},
     teardown::Teardown,
 };
 use crate::{
-    api::{DeletionStage, Part, SECRET_ACCESS_READY, Services, TenantStatus},
+    api::{DeletionStage, Kept, Part, SECRET_ACCESS_READY, Services, TenantStatus},
     config::Config,
-    providers,
+    names, providers,
     reason::Reason,
     tenant::Tenant,
+    violation::some_of,
 };
 
 /// What a tenant needs next.
 ///
-/// Carry out the namespaces' steps, note in [`Observed`] how each went, and plan again. Once no
+/// Carry out the namespaces' steps and the records' writes, note in [`Observed`] how each went, and plan again. Once no
 /// step is left, hand the providers their plans and make the edit. After an edit, plan again too.
 /// The first plan with neither a step nor an edit has the status to publish.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +34,10 @@ pub struct TenantPlan {
     pub namespaces: BTreeMap<String, NamespacePlan>,
     /// A provider that is not here has nothing to do, and drops what it was asked before.
     pub providers: BTreeMap<Part, ProviderPlan>,
+    pub records: Vec<RecordWrite>,
     pub edit: Option<TenantEdit>,
+    /// Once a teardown has ended: what became of the tenant, for the log and an Event.
+    pub outcome: Option<(Reason, String)>,
     pub status: TenantStatus,
     /// Reconcile again after a backoff, since no watch would tell when to.
     pub retry: bool,
@@ -61,12 +66,22 @@ pub enum TenantEdit {
     RecordStage,
     /// Leaves only these parts in the annotation. Consent left in place would hide the next loss.
     SetAcceptedLosses(Vec<Part>),
+    /// Replaces these records, so that they name all that bears the tenant's mark.
+    Inherit(BTreeMap<Part, String>),
     RemoveFinalizer,
 }
 
 impl TenantPlan {
+    /// Whether this would begin a purge that nobody has confirmed. Count the deletions live then,
+    /// and plan again.
+    pub fn begins_purge(&self, tenant: &Tenant) -> bool {
+        self.mode == Mode::Purge
+            && self.edit == Some(TenantEdit::RecordStage)
+            && !tenant.has_consent(names::CONFIRM_DELETE)
+    }
+
     pub fn has_steps(&self) -> bool {
-        self.namespaces.values().any(|namespace| !namespace.steps.is_empty())
+        !self.records.is_empty() || self.namespaces.values().any(|it| !it.steps.is_empty())
     }
 }
 
@@ -83,7 +98,9 @@ pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestam
             mode: Mode::Active,
             namespaces: BTreeMap::new(),
             providers: BTreeMap::new(),
+            records: Vec::new(),
             edit: None,
+            outcome: None,
             status: TenantStatus::default(),
             retry: false,
         },
@@ -96,6 +113,7 @@ pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestam
     }
     let Draft { mut plan, status, .. } = draft;
     plan.retry |= plan.namespaces.values().any(|namespace| !namespace.failures.is_empty());
+    plan.retry |= observed.retention.failure().is_some();
     plan.status = status.finish(now);
     plan
 }
@@ -113,15 +131,38 @@ impl<'a> Draft<'a> {
         self.observed.namespaces.get(&self.tenant.target)
     }
 
+    fn records(&self) -> Records<'a> {
+        Records { config: self.config, tenant: self.tenant, observed: self.observed }
+    }
+
+    /// Gives whether the tenant's records have to change before its providers go on.
+    fn inherit(&mut self) -> bool {
+        let inherited = self.records().inherited();
+        self.plan.providers.retain(|part, _| !inherited.contains_key(part));
+        let inherits = !inherited.is_empty();
+        if inherits {
+            self.plan.edit = Some(TenantEdit::Inherit(inherited));
+        }
+        inherits
+    }
+
     fn serve(&mut self) {
         let Self { config, tenant, observed, .. } = *self;
+        if tenant.is_purge_only() {
+            let name = &tenant.key.name;
+            let pending = Reason::PurgePending.stalled(format!(
+                "this object exists only to be deleted; run kubectl tenure purge {name} --yes again, \
+                 or kubectl tenure restore {name}"
+            ));
+            return self.status.set(Part::Namespace.condition(), pending);
+        }
         // Unknown is not absent: a namespace that was not observed is not to be created.
         let Some(home) = self.home() else { return self.plan.retry = true };
         let planner = Planner::new(config, tenant.mark(config), &tenant.target, home);
         let held = planner.held();
         let served = planner.serve(tenant, observed.profile.as_ref(), &observed.policies);
         self.plan.namespaces.insert(tenant.target.clone(), served.plan);
-        self.plan.retry = served.yields;
+        self.plan.retry = served.waits;
 
         let mut boundary = served.boundary;
         if tenant.key.is_platform() {
@@ -154,12 +195,16 @@ impl<'a> Draft<'a> {
         }
         self.status.set(Part::Namespace.condition(), boundary);
         self.status.set(SECRET_ACCESS_READY, served.access);
+        if !self.inherit() {
+            self.plan.records = self.records().while_served();
+        }
     }
 
     /// Gives whether anything is withheld.
     fn provide(&mut self, serving: Serving<'_>) -> bool {
         let accepted = self.tenant.accepted_losses();
         let (mut unspent, mut withholds) = (accepted.clone(), false);
+        unspent.retain(|part| *part != Part::Namespace || serving.home.is_none());
         for (part, provider) in providers::all() {
             let provided = serving.provide(part, provider);
             withholds |= provided.is_withheld;
@@ -190,13 +235,29 @@ impl<'a> Draft<'a> {
         let Self { config, tenant, observed, .. } = *self;
         let Some(home) = self.home() else { return self.plan.retry = true };
         let grace = observed.profile.as_ref().and_then(|it| it.as_ref().ok()?.grace_period());
-        let purge_after = deletion::purge_after(tenant, deleted, grace);
+        let mut purge_after = deletion::purge_after(tenant, deleted, grace);
+        if tenant.has_consent(names::PURGE_NOW) {
+            purge_after = purge_after.min(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        }
         let circumstances = Circumstances {
             owns_anything: deletion::owns_anything(config, tenant, home.state.as_deref()),
             crd_is_deleted: observed.deletion.crd_is_deleted,
             destroying: observed.deletion.destroying,
             purge_after,
             now,
+        };
+        let mut wait = |until, why: String| {
+            let (name, keep) = (
+                &tenant.key.name,
+                match deletion::destroys(tenant) {
+                    true => ", or to keep only the data, set spec.deletionPolicy to Retain",
+                    false => "",
+                },
+            );
+            let message =
+                format!("{why}; to undo the deletion, run kubectl tenure restore {name}{keep}");
+            self.status.deletion = Some(Reason::GracePeriod.progressing(message));
+            (Mode::Waiting(until), DeletionStage::Waiting)
         };
         let (mode, stage) = match deletion::decide(config, tenant, circumstances) {
             DeletionDecision::Release => {
@@ -208,13 +269,24 @@ impl<'a> Draft<'a> {
                 self.status.deletion = Some(why);
                 (Mode::Held, DeletionStage::Held)
             }
-            DeletionDecision::Wait(until) => {
-                self.status.deletion = Some(Reason::GracePeriod.progressing(format!(
-                    "nothing is destroyed before {until}; to keep it all, set spec.deletionPolicy to Retain"
-                )));
-                (Mode::Waiting(until), DeletionStage::Waiting)
+            DeletionDecision::Wait(until) => wait(
+                until,
+                match deletion::destroys(tenant) {
+                    true => format!("nothing is destroyed before {until}"),
+                    false => format!("it is served until {until}, and then only its data is kept"),
+                },
+            ),
+            DeletionDecision::Purge => {
+                let quiet =
+                    deletion::quiet_after(tenant, purge_after, observed.deletion.latest_other);
+                match quiet.filter(|quiet| now < *quiet && tenant.key.is_platform()) {
+                    Some(quiet) => wait(
+                        quiet,
+                        "nothing is destroyed while other deletions keep arriving".into(),
+                    ),
+                    None => (Mode::Purge, DeletionStage::Purging),
+                }
             }
-            DeletionDecision::Purge => (Mode::Purge, DeletionStage::Purging),
             DeletionDecision::Retain => (Mode::Retain, DeletionStage::Retaining),
         };
         self.plan.mode = mode;
@@ -236,6 +308,9 @@ impl<'a> Draft<'a> {
             self.plan.edit = Some(TenantEdit::RecordStage);
             return;
         }
+        if self.inherit() {
+            return;
+        }
         let teardown = Teardown::plan(self.config, self.tenant, self.observed, goal);
         for (part, condition) in teardown.conditions {
             self.status.set(part.condition(), condition);
@@ -244,7 +319,40 @@ impl<'a> Draft<'a> {
             self.status.fields.services.replace(part, &Services::default());
         }
         (self.plan.namespaces, self.plan.providers) = (teardown.namespaces, teardown.providers);
-        self.plan.edit = teardown.blocker.is_none().then_some(TenantEdit::RemoveFinalizer);
         self.status.deletion = teardown.blocker;
+        if self.status.deletion.is_none() {
+            self.leave(goal, &teardown.kept);
+        }
     }
+
+    /// The finalizer goes once the records are true.
+    fn leave(&mut self, goal: Goal, kept: &[Kept]) {
+        if self.tenant.key.is_platform() {
+            match self.records().at_the_end(kept) {
+                Err(failure) => {
+                    self.plan.retry = true;
+                    return self.status.deletion = Some(failure.condition());
+                }
+                Ok(writes) if !writes.is_empty() => return self.plan.records = writes,
+                Ok(_) => {}
+            }
+        }
+        self.plan.outcome = Some(outcome(self.config, self.tenant, goal, kept));
+        self.plan.edit = Some(TenantEdit::RemoveFinalizer);
+    }
+}
+
+fn outcome(config: &Config, tenant: &Tenant, goal: Goal, kept: &[Kept]) -> (Reason, String) {
+    let or_nothing = |list: String| if list.is_empty() { "nothing".into() } else { list };
+    let retained = format!("retained {}", or_nothing(some_of(kept, ", ")));
+    if !deletion::is_purging(tenant) || goal == Goal::Retain {
+        return (Reason::Retained, retained);
+    }
+    let mut told =
+        vec![format!("destroyed {}", or_nothing(deletion::inventory(config, tenant).join(", ")))];
+    told.extend((!kept.is_empty()).then_some(retained));
+    if !tenant.accepted_losses().is_empty() {
+        told.push("whatever no longer bore its mark was left as it is".into());
+    }
+    (Reason::Destroyed, told.join("; "))
 }

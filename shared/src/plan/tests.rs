@@ -120,6 +120,40 @@ fn deletion_takes_the_safest_course() {
     assert_eq!(of(&tenant, due), DeletionDecision::Retain);
 }
 
+#[test]
+fn a_status_from_a_later_release_is_read_field_by_field_and_an_unclear_deletion_is_held() {
+    let read = |status: Value| {
+        let mut object = fixtures::object("", "acme", json!({}));
+        object.data["status"] = status;
+        Tenant::read(&Config::default(), crate::tenant::TenantKind::PlatformTenant, &object).status
+    };
+    let held = read(
+        json!({"phase": "Suspended", "deletion": "Held", "namespace": "home", "conditions": [1]}),
+    );
+    assert_eq!((held.phase, held.deletion), (None, Some(DeletionStage::Held)));
+    assert_eq!(held.namespace.as_deref(), Some("home"));
+    for (status, stage) in [
+        (json!({"deletion": "Archiving"}), Some(DeletionStage::Held)),
+        (json!({"deletion": "Waiting", "purgeAfter": "soon"}), Some(DeletionStage::Held)),
+        (json!({"deletion": "Retaining", "purgeAfter": "soon"}), Some(DeletionStage::Retaining)),
+        (json!({"phase": "Suspended"}), None),
+    ] {
+        assert_eq!(read(status.clone()).deletion, stage, "{status}");
+    }
+}
+
+#[test]
+fn the_longer_of_the_remembered_and_the_live_grace_period_applies() {
+    let (mut tenant, deleted) = (platform_tenant("acme", json!({})), Timestamp::UNIX_EPOCH);
+    tenant.status.deletion_grace_period = Some("72h".into());
+    let hours = |live| {
+        purge_after(&tenant, deleted, Some(SignedDuration::from_hours(live)))
+            .duration_since(deleted)
+            .as_hours()
+    };
+    assert_eq!([hours(1), hours(100)], [72, 100]);
+}
+
 fn allowlist(names: &BTreeSet<(bool, String)>) -> Allowlist {
     let key = |(write, name): &(bool, String)| {
         (if *write { Access::Write } else { Access::Read }, name.clone())

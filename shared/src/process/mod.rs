@@ -3,6 +3,7 @@
 mod cache;
 mod dry_run;
 mod probes;
+mod records;
 mod views;
 mod watched;
 mod writes;
@@ -21,6 +22,7 @@ use kube::{
     api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
 };
 pub use probes::Probes;
+pub use records::foreign_bindings;
 use rustls::crypto::CryptoProvider;
 use tokio::{
     signal::unix::{SignalKind, signal},

@@ -34,9 +34,9 @@ pub fn claim(config: &Config, tenant: &Tenant, namespace: Option<&NamespaceState
     };
     let mark = tenant.mark(config);
     let found = namespace.mark();
-    let adopts = tenant.spec.as_ref().is_ok_and(|spec| spec.adopts(Part::Namespace));
+    let adopts = tenant.adopts(Part::Namespace);
     let trusted = if platform { adopts } else { !tenant.key.is_self_service(config) };
-    let refuse = |reason, rule: String, remedy| {
+    let refuse = |reason, rule: String, remedy: &str| {
         let field = format!("spec.{}", tenant.key.kind.namespace_field());
         Claim::Refused(Violation::new(reason, field, &tenant.target, rule, remedy))
     };
@@ -51,7 +51,12 @@ pub fn claim(config: &Config, tenant: &Tenant, namespace: Option<&NamespaceState
         (Ownership::Retained, Some(left))
             if !trusted && (platform || left.tenant.is_platform()) =>
         {
-            let remedy = if platform { adopt } else { "ask an admin to adopt it" };
+            let restore = format!("run kubectl tenure restore {}, {adopt}", left.tenant.name);
+            let remedy = match (platform, left.tenant.is_platform()) {
+                (true, true) => &restore,
+                (true, false) => adopt,
+                (false, _) => "ask an admin to adopt it",
+            };
             refuse(Reason::NamespaceTaken, format!("was retained by {}", left.tenant), remedy)
         }
         (Ownership::Unmarked | Ownership::Retained, _) => available,
@@ -62,10 +67,16 @@ pub fn claim(config: &Config, tenant: &Tenant, namespace: Option<&NamespaceState
         {
             available
         }
-        (Ownership::Foreign, _) => refuse(
-            Reason::NamespaceClaimed,
-            format!("is held by {}", mark.holder(namespace.owner().unwrap_or_default())),
-            "choose another namespace, or delete that tenant first",
-        ),
+        (Ownership::Foreign, _) => {
+            let owner = namespace.owner().unwrap_or_default();
+            let remedy = mark.installation_remedy(owner);
+            refuse(
+                Reason::NamespaceClaimed,
+                format!("is held by {}", mark.holder(owner)),
+                remedy
+                    .as_deref()
+                    .unwrap_or("choose another namespace, or delete that tenant first"),
+            )
+        }
     }
 }

@@ -38,7 +38,14 @@ pub fn defaults(
             spec.extend(kept.cloned().or(default).map(|value| (field.to_owned(), value)));
         }
     }
-    let mut records = Map::new();
+    let mut annotations = Map::new();
+    // `Retain` that answers a deletion acts at once, unlike one that was there before it.
+    let is_deleted = !old["metadata"]["deletionTimestamp"].is_null();
+    let retains =
+        |object: &Value| object["spec"]["deletionPolicy"] == json!(DeletionPolicy::Retain);
+    if is_deleted && retains(object) && !retains(old) {
+        annotations.insert(names::RETAIN_NOW.into(), old["metadata"]["uid"].clone());
+    }
     for part in Part::PROVIDED.into_iter().filter(|part| !tenant.has_record(*part)) {
         let key = record::annotation(part);
         let Some(kept) = old["metadata"]["annotations"][&key].as_str() else { continue };
@@ -46,12 +53,12 @@ pub fn defaults(
         before.annotations.insert(key.clone(), kept.into());
         // A record that is of use can be replaced but not dropped, or a loss would go unnoticed.
         if config.provides(part) && record::is_sound(&before, part) {
-            records.insert(key, kept.into());
+            annotations.insert(key, kept.into());
         }
     }
     for (parent, present, fields) in [
         (&["spec"][..], &object["spec"], spec),
-        (&["metadata", "annotations"], &object["metadata"]["annotations"], records),
+        (&["metadata", "annotations"], &object["metadata"]["annotations"], annotations),
     ] {
         if present.is_object() {
             fields.into_iter().for_each(|(key, value)| add(&[parent, &[&key]].concat(), value));
@@ -65,8 +72,7 @@ pub fn defaults(
         .is_some_and(|list| list.contains(&json!(names::CLEANUP_FINALIZER)));
     // Forcing the finalizer off a terminating tenant is a patch, which carries the deletion time.
     // A replace by a manifest does not, and must not end the tenant.
-    let alive = old["metadata"]["deletionTimestamp"].is_null();
-    if !tenant.has_finalizer() && (alive || (had_finalizer && tenant.deleted.is_none())) {
+    if !tenant.has_finalizer() && (!is_deleted || (had_finalizer && tenant.deleted.is_none())) {
         if tenant.finalizers.is_empty() {
             add(&["metadata", "finalizers"], json!([names::CLEANUP_FINALIZER]));
         } else if had_finalizer {

@@ -4,11 +4,13 @@
 mod claim;
 mod defaults;
 mod fields;
+mod loosening;
 mod resources;
 mod self_service;
 
 pub use claim::{Claim, claim, holds};
 pub use defaults::defaults;
+pub use loosening::{InForce, check_loosening};
 pub use resources::QUOTA_KEY_PATTERN;
 
 use crate::{
@@ -16,7 +18,7 @@ use crate::{
     config::Config,
     names,
     namespace::NamespaceState,
-    plan::Boundary,
+    plan::{Boundary, adoption},
     record,
     tenant::{Profile, Tenant, TenantKey},
     violation::{Reason, Violation},
@@ -101,6 +103,12 @@ pub fn check_create(config: &Config, tenant: &Tenant, facts: Facts) -> Findings 
             let rule = "is not a record of this tenant";
             found.refuse(Reason::InvalidRecord, field, value, rule, "leave it out of the copy");
         }
+    }
+    if tenant.is_purge_only() {
+        // It claims and gets nothing, so neither a profile nor a namespace can be in its way.
+        use Reason::*;
+        found.violations.retain(|it| matches!(it.reason, SlugTaken | InvalidSlug | InvalidRecord));
+        return Findings { warnings: Vec::new(), ..found };
     }
     // A restore tries each object once, and may bring the profile later.
     let has_lived = claim(config, tenant, facts.namespace) == Claim::Held
@@ -218,7 +226,10 @@ fn check_place(
         // It was judged when it was claimed; the prefix or `adopt` may have changed since.
         Claim::Held => return,
         Claim::Refused(violation) => found.violations.push(violation),
-        _ => {
+        claim => {
+            let adopted =
+                facts.namespace.filter(|_| claim == Claim::Take && tenant.key.is_platform());
+            found.warnings.extend(adopted.into_iter().flat_map(adoption::other_managers));
             if let Some(rival) = facts.same_namespace {
                 found.refuse(
                     Reason::NamespaceClaimed,

@@ -3,6 +3,7 @@
 mod docs;
 mod habits;
 mod plan;
+mod retained;
 mod trouble;
 mod validate;
 mod views;
@@ -18,12 +19,12 @@ use tenure_tests::kubectl::Args;
 use tenure_tests::{Program, Sandbox, eventually, tools};
 
 /// `kubectl tenure`. kubectl takes no flag before a plugin's name, so `Kubectl` cannot serve.
-struct Plugin(Program);
+pub struct Plugin(Program);
 
 /// What one run printed, and its exit code.
 #[derive(Debug)]
-struct Run {
-    code: i32,
+pub struct Run {
+    pub code: i32,
     stdout: String,
     stderr: String,
 }
@@ -45,7 +46,7 @@ impl Plugin {
         Self(kubectl().env("KUBECONFIG", kubeconfig).arg("tenure"))
     }
 
-    fn of(sandbox: &Sandbox) -> Self {
+    pub fn of(sandbox: &Sandbox) -> Self {
         Self::with(&sandbox.dir().join("kubeconfig"))
     }
 
@@ -54,12 +55,12 @@ impl Plugin {
         Self::with(Path::new("/nonexistent/kubeconfig"))
     }
 
-    fn run(&self, args: impl Args) -> Run {
+    pub fn run(&self, args: impl Args) -> Run {
         self.with_input(args.words(), "")
     }
 
     /// Runs `kubectl tenure ARGS -f -`.
-    fn feed(&self, args: impl Args, manifest: impl ToString) -> Run {
+    pub fn feed(&self, args: impl Args, manifest: impl ToString) -> Run {
         self.with_input([args.words(), "-f -".words()].concat(), &manifest.to_string())
     }
 
@@ -76,7 +77,7 @@ impl Plugin {
 
     /// Runs it until it says `expected`.
     #[track_caller]
-    fn awaits(&self, args: &str, expected: &str) -> Run {
+    pub fn awaits(&self, args: &str, expected: &str) -> Run {
         eventually(&format!("{args} to say {expected:?}"), || {
             let run = self.run(args);
             ensure!(run.text().contains(expected), "{}", run.text());
@@ -87,33 +88,33 @@ impl Plugin {
 
 impl Run {
     /// Both streams, with each run of spaces as one.
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let lines = self.stdout.lines().chain(self.stderr.lines());
         lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n").collect()
     }
 
     #[track_caller]
-    fn exits(&self, code: i32) -> &Self {
+    pub fn exits(&self, code: i32) -> &Self {
         assert_eq!(self.code, code, "it said:\n{}", self.text());
         self
     }
 
     #[track_caller]
-    fn says(&self, expected: impl AsRef<str>) -> &Self {
+    pub fn says(&self, expected: impl AsRef<str>) -> &Self {
         let (expected, said) = (expected.as_ref(), self.text());
         assert!(said.contains(expected), "it should say {expected:?}, but said:\n{said}");
         self
     }
 
     #[track_caller]
-    fn omits(&self, unwanted: impl AsRef<str>) -> &Self {
+    pub fn omits(&self, unwanted: impl AsRef<str>) -> &Self {
         let (unwanted, said) = (unwanted.as_ref(), self.text());
         assert!(!said.contains(unwanted), "it should not say {unwanted:?}, but said:\n{said}");
         self
     }
 
     #[track_caller]
-    fn json(&self) -> Value {
+    pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}", self.text()))
     }
 }

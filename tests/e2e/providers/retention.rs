@@ -77,7 +77,7 @@ fn what_leaves_the_spec_loses_access_and_keeps_its_data_until_the_tenant_is_dele
 #[test]
 fn applied_to_an_empty_control_plane_a_tenant_finds_its_own_by_their_marks() {
     let (slug, id, old_keys) = {
-        let lost = private(with_providers(json!({})));
+        let lost = private(with_providers(json!({"installationId": "default"})));
         let tenant = Tenant::new(&lost, "moved");
         let id = tenant.apply(everything()).wait_ready()["status"]["tenantId"].clone();
         tenant.write_data();

@@ -66,7 +66,7 @@ impl<'a> Tenant<'a> {
     }
 
     pub fn mark(&self) -> String {
-        format!("v1/default/PlatformTenant//{0}/{0}", self.slug)
+        format!("v1/{1}/PlatformTenant//{0}/{0}", self.slug, self.sandbox.addresses.installation)
     }
 
     /// Applies it, with a profile that has no grace period.

@@ -9,18 +9,17 @@ use tenure_tests::{Options, Sandbox, eventually, harness, items, private, text, 
 use super::rig::wait_for_silence;
 use super::state::{Observer, State};
 use super::{brisk, full_tenant, list, workload};
+use crate::cli::Plugin;
 
 /// In Velero's order: its priority list, then the rest by name.
 const CONTENTS: &str = "secrets,configmaps,limitranges,databaseroles,databases,networkpolicies,\
                         openbaoclusters,resourcequotas,rolebindings,roles";
 
 /// A control plane with Tenure and no tenants.
-fn new_cluster() -> Private {
-    private(Options {
-        providers: Some(harness::providers()),
-        values: brisk(),
-        ..Options::default()
-    })
+fn new_cluster(installation: &str) -> Private {
+    let mut values = brisk();
+    values["installationId"] = installation.into();
+    private(Options { providers: Some(harness::providers()), values, ..Options::default() })
 }
 
 fn namespace_tenant() -> Value {
@@ -71,6 +70,18 @@ impl Original {
     }
 }
 
+/// Gives the slug of a tenant that has written data, and has been retained.
+fn retain_one(sandbox: &Sandbox) -> Result<String> {
+    let (observer, slug) = (Observer::new(sandbox), unique("retained"));
+    let mut tenant = full_tenant(&slug);
+    tenant["spec"]["deletionPolicy"] = "Retain".into();
+    sandbox.kubectl.apply(tenant);
+    observer.wait_ready(&slug)?;
+    observer.credentials(&slug)?.write_data()?;
+    sandbox.kubectl.run(format!("delete platformtenant {slug} --wait=false"));
+    observer.wait_gone(&slug).map(|()| slug)
+}
+
 fn settle(sandbox: &Sandbox) -> Result<()> {
     wait_for_silence(sandbox, 1, || sandbox.tenure_writes().len())
 }
@@ -97,9 +108,12 @@ fn restore(tenants_first: bool) -> Result<()> {
     if harness::providers().keycloak_or_skip().is_none() {
         return Ok(());
     }
-    let old = new_cluster();
+    let installation = unique("restored");
+    let old = new_cluster(&installation);
     let original = Original::create(&old)?;
     let slug = &original.slug;
+    let retained = retain_one(&old)?;
+    let records = export(&old, "retainedtenants");
     let platform_tenants = export(&old, "platformtenants");
     let namespace_tenants = export(&old, "namespacetenants --all-namespaces");
     let namespaces = [&format!("tenant-{slug}"), "team", CLUSTER_NAMESPACE];
@@ -109,7 +123,7 @@ fn restore(tenants_first: bool) -> Result<()> {
     rest.extend(contents);
     drop(old);
 
-    let new = new_cluster();
+    let new = new_cluster(&installation);
     if tenants_first {
         import(&new, platform_tenants);
         // The worst case: the controller has done all that it can before the rest arrives.
@@ -120,9 +134,18 @@ fn restore(tenants_first: bool) -> Result<()> {
         import(&new, platform_tenants);
     }
     import(&new, namespace_tenants);
+    import(&new, records);
     original.must_be_back(&new)?;
     let observer = Observer::new(&new);
     observer.state(slug)?.masked(slug).must_equal(&original.state.masked(slug))?;
+
+    // The retained tenant's namespace was not in the backup, and its spec and data are still there.
+    Plugin::of(&new).run(["restore", &retained]).exits(0);
+    assert_eq!(
+        observer.wait_ready(&retained)?["spec"]["quota"],
+        full_tenant(&retained)["spec"]["quota"]
+    );
+    observer.credentials(&retained)?.must_read_data()?;
 
     // It owns its things again, and does not merely use them.
     new.kubectl.run(format!("delete platformtenant {slug} --wait=false"));
@@ -145,7 +168,7 @@ fn reinstalling_the_crds_keeps_namespaces_volumes_identity_and_data() -> Result<
     if harness::providers().keycloak_or_skip().is_none() {
         return Ok(());
     }
-    let sandbox = new_cluster();
+    let sandbox = new_cluster(&unique("reinstalled"));
     let (kubectl, original) = (&sandbox.kubectl, Original::create(&sandbox)?);
     let slug = &original.slug;
     let inside = kubectl.in_namespace(&format!("tenant-{slug}"));
@@ -165,7 +188,7 @@ fn reinstalling_the_crds_keeps_namespaces_volumes_identity_and_data() -> Result<
     };
     let before = kept();
 
-    let crds = ["platformtenants", "namespacetenants", "tenantprofiles"];
+    let crds = ["platformtenants", "namespacetenants", "tenantprofiles", "retainedtenants"];
     let crds = crds.map(|plural| format!("crd/{plural}.tenure.dev")).join(" ");
     kubectl.run(format!("delete {crds} --wait=false"));
     kubectl.wait_gone(&crds);

@@ -2,4 +2,6 @@
 
 mod accidents;
 mod bad_input;
+mod install;
+mod namespaces;
 mod stolen_tokens;

@@ -3,6 +3,7 @@
 mod adoption;
 mod deletion;
 mod gate;
+mod loosening;
 mod tenant;
 mod uninstall;
 mod workload;

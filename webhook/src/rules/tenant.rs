@@ -5,13 +5,14 @@ use std::sync::Arc;
 use kube::api::DynamicObject;
 use serde_json::json;
 use tenure_shared::{
+    api::Part,
     namespace::NamespaceState,
     process::NamedProfile,
     rules::{self, Facts, Findings},
     tenant::{Tenant, TenantKey, TenantKind},
 };
 
-use super::adoption;
+use super::{adoption, loosening};
 use crate::{
     cluster::{Cluster, Read},
     review::Request,
@@ -49,15 +50,19 @@ pub async fn validate(
     if read == Read::Cached && !found.violations.is_empty() {
         found = check(cluster, &tenant, old.as_ref(), Read::Live).await?;
     }
-    found
-        .violations
-        .extend(adoption::check(cluster, &request.user_info, &tenant, old.as_ref()).await?);
+    let user = &request.user_info;
+    found.violations.extend(adoption::check(cluster, user, &tenant, old.as_ref()).await?);
+    found.violations.extend(loosening::check(cluster, user, &tenant, old.as_ref()).await?);
     Ok(found.into())
 }
 
-/// Self-service depends on a namespace's labels, which are not cached.
+/// Self-service and adoption depend on a namespace's labels, which are not cached.
 fn first_read(tenant: &Tenant) -> Read {
-    if tenant.key.is_platform() { Read::Cached } else { Read::Live }
+    if tenant.key.is_platform() && !tenant.adopts(Part::Namespace) {
+        Read::Cached
+    } else {
+        Read::Live
+    }
 }
 
 async fn check(

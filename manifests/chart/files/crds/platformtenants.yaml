@@ -84,7 +84,7 @@ spec:
                 - Retain
                 type: string
               deletionProtection:
-                description: While true, this object cannot be deleted.
+                description: While true, neither this object nor its namespace can be deleted.
                 type: boolean
               displayName:
                 description: "The name that people see. Default: the slug."
@@ -330,7 +330,7 @@ spec:
               deletionGracePeriod:
                 description: >-
                   The profile's `deletionGracePeriod` as last seen. It applies if the profile is
-                  gone.
+                  gone, or is replaced by one with a shorter period as the tenant is deleted.
                 type: string
               namespace:
                 description: The namespace, once the tenant holds it.

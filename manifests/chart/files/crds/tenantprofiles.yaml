@@ -40,7 +40,7 @@ spec:
               deletionGracePeriod:
                 default: 10s
                 description: >-
-                  How long a deleted PlatformTenant stays untouched, such as `10s`, `15m` or
+                  How long a deleted PlatformTenant is served as before, such as `10s`, `15m` or
                   `72h`.
                 maxLength: 24
                 minLength: 2

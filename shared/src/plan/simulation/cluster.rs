@@ -9,8 +9,10 @@ use crate::{
     plan::{
         Failure, ObjectWrite,
         children::{Child, ChildKind, ObservedChild},
+        retention::RecordWrite,
     },
     reason::Reason,
+    retained::RetentionRecord,
     tenant::{Profile, Tenant, TenantKey},
 };
 
@@ -21,6 +23,7 @@ pub struct Cluster {
     pub has_guards: bool,
     pub tenants: BTreeMap<TenantKey, Arc<Tenant>>,
     pub namespaces: BTreeMap<String, Namespace>,
+    pub records: BTreeMap<String, Arc<RetentionRecord>>,
     /// Counts every write, and makes up versions and UIDs.
     pub version: u64,
 }
@@ -126,6 +129,24 @@ impl Cluster {
             _ => return Err(conflict()),
         }
         Ok(())
+    }
+
+    pub fn write_record(
+        &mut self,
+        write: &RecordWrite,
+    ) -> Result<Option<RetentionRecord>, Failure> {
+        let mut record = write.record().clone();
+        let stored = self.records.get(&record.name).map(|it| &it.resource_version);
+        if matches!(write, RecordWrite::Trim(_))
+            && stored.is_some_and(|it| *it != record.resource_version)
+        {
+            return Err(conflict());
+        }
+        record.resource_version = self.next_version();
+        self.records.remove(&record.name);
+        let written = Some(record).filter(|it| !it.spec.kept.is_empty());
+        self.records.extend(written.clone().map(|it| (it.name.clone(), it.into())));
+        Ok(written)
     }
 
     /// Kubernetes empties terminating namespaces, and the operator finalizes its workloads.

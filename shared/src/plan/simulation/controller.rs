@@ -10,7 +10,7 @@ use super::{
     world::{CAST, CONFIG, GUARDS, OPERATOR, Provided, World},
 };
 use crate::{
-    api::{Part, Services},
+    api::{Kept, Part, Services},
     config::Config,
     gate::Policies,
     names,
@@ -21,6 +21,7 @@ use crate::{
     },
     reason::Reason,
     record,
+    retained::RetentionRecord,
     tenant::{Tenant, TenantKey},
 };
 
@@ -63,6 +64,9 @@ impl Controller {
         }
         if has(3) {
             caches.has_guards = cluster.has_guards;
+        }
+        if has(4) {
+            caches.records.clone_from(&cluster.records);
         }
     }
 }
@@ -117,7 +121,7 @@ impl World {
                 ProviderResult {
                     plan: plan.clone(),
                     outcome: answer.clone()?,
-                    kept: tenant.holdings(*part),
+                    kept: self.retained_by(&tenant, *part, plan.goal),
                 },
             ))
         });
@@ -128,12 +132,23 @@ impl World {
             providers: answers.collect(),
             ..Observed::default()
         };
+        let concerns = |it: &&Arc<RetentionRecord>| {
+            it.lists(&Kept::new(Part::Namespace, name))
+                || it.mark().is_some_and(|it| it.slug == tenant.slug)
+        };
+        observed.retention.records = view.records.values().filter(concerns).cloned().collect();
         let is_destroying = |it: &&Arc<Tenant>| {
             let namespace = view.namespaces.get(&it.target).map(|it| &*it.state);
             it.deleted.is_some() && deletion::destroys_anything(&CONFIG, it, namespace)
         };
         observed.deletion.destroying = view.tenants.values().filter(is_destroying).count();
         Some(Reconcile { tenant, observed, view, has_seen_guards_deny: false })
+    }
+
+    fn retained_by(&self, tenant: &Tenant, part: Part, goal: Goal) -> Vec<Kept> {
+        let mark = tenant.mark(&CONFIG).as_retained();
+        let kept = self.provided.iter().filter(|((of, _), it)| *of == part && it.mark == mark);
+        kept.filter(|_| goal == Goal::Retain).map(|((_, name), _)| Kept::new(part, name)).collect()
     }
 
     /// Makes one plan and carries it out. `None` once the reconcile is over.
@@ -149,6 +164,13 @@ impl World {
                 let result = self.carry_out(&mut it, name, &step.action);
                 let namespace = it.observed.namespaces.entry(name.clone()).or_default();
                 namespace.attempts.insert(step.task.clone(), result);
+            }
+            for write in &plan.records {
+                let written = match self.api_is_down {
+                    true => Err(conflict()),
+                    false => self.cluster.write_record(write),
+                };
+                it.observed.retention.note(&write.record().name, written);
             }
             return Ok(Some(it));
         }
@@ -170,6 +192,7 @@ impl World {
             }
             Some(TenantEdit::RemoveFinalizer) => edited.finalizers.clear(),
             Some(TenantEdit::SetAcceptedLosses(_)) => unreachable!("no event accepts a loss"),
+            Some(TenantEdit::Inherit(_)) => unreachable!("no event forces a finalizer off"),
             Some(TenantEdit::RecordStage) | None => edited.status = plan.status,
         }
         let stored = self.cluster.tenants.get(&key).map(|it| &it.resource_version);
@@ -229,6 +252,7 @@ impl World {
                     name: it.name.clone(),
                     uid: it.uid.clone(),
                     terminating: it.terminating,
+                    finalizers: Vec::new(),
                 });
                 observed.live_workloads = live.collect();
             }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     allowlist::Access,
-    api::{DeletionPolicy, DeletionStage, Part, Phase},
+    api::{DeletionPolicy, DeletionStage, Kept, Part, Phase},
     mark::Mark,
     names,
     plan::{
@@ -254,12 +254,26 @@ impl World {
 
     /// What holds once the controller is at rest, whatever is still broken around it.
     pub fn check_settled(&self) -> Verdict {
+        for ((part, name), it) in self.provided.iter().filter(|(_, it)| it.mark.retained) {
+            let is_leaving =
+                self.cluster.tenants.get(&it.mark.tenant).is_some_and(|it| it.deleted.is_some());
+            let is_listed =
+                self.cluster.records.values().any(|it| it.lists(&Kept::new(*part, name)));
+            guarantee!(
+                TrueStatus,
+                is_listed || is_leaving,
+                "{name} is retained, and no record says so"
+            );
+        }
         for tenant in self.cluster.tenants.values() {
             let (key, mark, Ok(spec)) = (&tenant.key, tenant.mark(&CONFIG), &tenant.spec) else {
                 continue;
             };
             let is_ready = tenant.status.phase == Some(Phase::Ready);
-            let is_leaving = tenant.status.deletion == Some(DeletionStage::Retaining);
+            let is_leaving = matches!(
+                tenant.status.deletion,
+                Some(DeletionStage::Retaining | DeletionStage::Purging)
+            );
             let held = self.cluster.held_by(tenant);
             guarantee!(
                 TrueStatus,
@@ -296,9 +310,10 @@ impl World {
                     .filter(|((other, _), it)| *other == part && it.mark == mark);
                 let reached: Vec<_> =
                     ours.filter_map(|((_, name), it)| Some((name, it.reached_by?))).collect();
-                // A provider that is down can do nothing, and a purge ends all access in its turn.
+                // A provider that is down can do nothing, and an Organization goes only in its turn.
                 if self.outages.contains(&part)
-                    || tenant.status.deletion == Some(DeletionStage::Purging)
+                    || (tenant.status.deletion == Some(DeletionStage::Purging)
+                        && part == Part::Identity)
                 {
                     continue;
                 }

@@ -126,7 +126,16 @@ fn tampered(observed: &Observed, tamper: impl FnOnce(&mut Observed)) -> Observed
 
 #[test]
 fn a_plan_that_breaks_a_guarantee_on_purpose_is_caught() {
-    let saboteurs: [(Guarantee, &str, Planner); 10] = [
+    let saboteurs: [(Guarantee, &str, Planner); 11] = [
+        (
+            Guarantee::TrueStatus,
+            "forgets what the providers keep",
+            |config, tenant, observed, now| {
+                let forget =
+                    |it: &mut Observed| it.providers.values_mut().for_each(|it| it.kept.clear());
+                plan(config, tenant, &tampered(observed, forget), now)
+            },
+        ),
         (
             Guarantee::BoundaryFirst,
             "takes the guards for granted",

@@ -1,0 +1,24 @@
+//! What keeps a PlatformTenant's namespace from being deleted behind its back.
+
+use super::NamespaceEdit;
+use crate::{names, namespace::NamespaceState, tenant::Tenant};
+
+impl NamespaceEdit {
+    /// Adds the label that protects the namespace or takes it off, and drops its ownerReferences.
+    pub(super) fn with_safeguards(
+        mut self,
+        tenant: &Tenant,
+        state: Option<&NamespaceState>,
+    ) -> Self {
+        let is_labelled =
+            state.is_some_and(|it| it.labels.contains_key(names::DELETION_PROTECTION));
+        let wanted = tenant.spec.as_ref().map_or(is_labelled, |spec| spec.deletion_protection);
+        if wanted != is_labelled {
+            self.labels.insert(names::DELETION_PROTECTION.into(), wanted.then(|| "true".into()));
+        }
+        // A team's namespace is its manager's to delete.
+        self.drops_owners =
+            tenant.key.is_platform() && state.is_some_and(|it| !it.owners.is_empty());
+        self
+    }
+}
