@@ -8,8 +8,9 @@ use std::cell::RefCell;
 use parking_lot::{Condvar, Mutex};
 
 /// These take the longest, mostly in waiting, so they do not queue.
-const FIRST: [&str; 5] = [
+const FIRST: [&str; 6] = [
     "recovery::sweep::",
+    "recovery::retain_sweep::",
     "recovery::chaos::",
     "recovery::outage::",
     "install::leader::",

@@ -42,7 +42,7 @@ fn kubectl() -> Program {
 }
 
 impl Plugin {
-    fn with(kubeconfig: &Path) -> Self {
+    pub fn with(kubeconfig: &Path) -> Self {
         Self(kubectl().env("KUBECONFIG", kubeconfig).arg("tenure"))
     }
 

@@ -2,7 +2,9 @@
 
 mod chaos;
 mod outage;
+mod phase;
 mod restore;
+mod retain_sweep;
 mod rig;
 mod state;
 mod strangers;

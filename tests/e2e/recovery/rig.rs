@@ -16,6 +16,8 @@ use tenure_tests::release::merge;
 use tenure_tests::sandbox::Stage;
 use tenure_tests::{Options, Process, Sandbox, Site, private, text, wait_for};
 
+use crate::cli::Plugin;
+
 pub enum Lease {
     /// As shipped, so that faults can cost the controller its Lease.
     Default,
@@ -26,6 +28,8 @@ pub enum Lease {
 pub struct Rig {
     pub proxy: Proxy,
     pub sandbox: Arc<Private>,
+    /// The admin's plugin, through the proxy as well.
+    pub plugin: Plugin,
     /// While it is held, the controller is not restarted.
     restarts: Arc<Mutex<()>>,
     keeper: Option<(Sender<()>, JoinHandle<()>)>,
@@ -59,6 +63,9 @@ impl Rig {
         let apiserver = proxy.http(System::Kubernetes, sandbox.cluster().url())?;
         sandbox.controller().set_apiserver_url(&apiserver);
         sandbox.release().start()?;
+        let direct = std::fs::read_to_string(sandbox.cluster().kubeconfig())?;
+        let proxied = direct.replace(sandbox.cluster().url(), &apiserver);
+        let plugin = Plugin::with(&sandbox.cluster().site().write("proxied.kubeconfig", proxied)?);
 
         let restarts = Arc::new(Mutex::new(()));
         let (stop, stopped) = channel();
@@ -70,7 +77,7 @@ impl Rig {
                 Process::start(kept.controller()).expect("restart the controller");
             }
         });
-        Ok(Self { proxy, sandbox, restarts, keeper: Some((stop, keeper)) })
+        Ok(Self { proxy, sandbox, plugin, restarts, keeper: Some((stop, keeper)) })
     }
 
     /// For a fault that kills the controller.

@@ -78,6 +78,8 @@ const VARYING: &[&str] = &[
     "/observedGeneration",
     "/secretResourceVersion",
     "/oid",
+    "/id",
+    "/since",
     "/tenure.dev/written",
 ];
 
@@ -85,7 +87,9 @@ const VARYING: &[&str] = &[
 pub fn mask(text: &str, slug: &str) -> String {
     static IDS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("([0-9a-f]{8}(-[0-9a-f]{4}){3}-)?[0-9a-f]{12,}").unwrap());
-    IDS.replace_all(text, "ID").replace(slug, "SLUG").replace(&slug.replace('-', "_"), "SLUG")
+    static RECORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"SLUG\.[0-9a-f]{8}").unwrap());
+    let text = IDS.replace_all(text, "ID").replace(slug, "SLUG");
+    RECORD.replace_all(&text, "SLUG.ID").replace(&slug.replace('-', "_"), "SLUG")
 }
 
 /// Reads straight from each system, never through the proxy.
@@ -163,6 +167,11 @@ impl<'a> Observer<'a> {
         };
         add(&self.get(&format!("{TENANTS}/{slug}"))?, "tenant");
         add(&self.get(&format!("/api/v1/{own}"))?, "namespace");
+        for record in items(&self.get("/apis/tenure.dev/v1alpha1/retainedtenants")?["items"]) {
+            if text(&record["metadata"]["name"]).contains(slug) {
+                add(record, "retained");
+            }
+        }
         for (group, namespace, kind) in [
             ("api/v1", &own, "resourcequotas"),
             ("api/v1", &own, "limitranges"),

@@ -16,23 +16,15 @@ use tenure_tests::harness::{self, Private};
 use tenure_tests::proxy::{After, Call, Entry, Faults, System};
 use tenure_tests::{text, unique};
 
+use super::phase::{PLAIN_LIFE, Phase, RETAINED_LIFE};
 use super::rig::{Lease, Rig};
 use super::state::{Credentials, Observer, State, mask};
-use super::{exhaustive, full_tenant, list, seed, workload};
+use super::{exhaustive, full_tenant, seed};
 
 /// How many tenants go through their lives together. `make test` runs one batch for each fault.
 const BATCH: usize = 8;
 /// How often a point is tried before it is reported as not reached.
 const ATTEMPTS: usize = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
-    Creation,
-    Rotation,
-    Deletion,
-}
-
-const PHASES: [Phase; 3] = [Phase::Creation, Phase::Rotation, Phase::Deletion];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -72,7 +64,7 @@ struct Life {
     /// At most one for each phase.
     targets: Vec<Point>,
     passed: BTreeSet<Point>,
-    states: Vec<State>,
+    states: BTreeMap<Phase, State>,
     /// What was wrong with its credentials or data.
     complaints: Vec<String>,
 }
@@ -135,7 +127,7 @@ impl Faults for Batch {
 /// The same for the same write of any tenant.
 fn name_write(call: &Call, slug: &str) -> String {
     static KEYS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"provisioned-[a-z]+|finalizers").unwrap());
+        LazyLock::new(|| Regex::new(r"provisioned-[a-z]+|finalizers|purge-now").unwrap());
     let body = call.detail.split_once('\n').and_then(|(_, body)| serde_json::from_str(body).ok());
     let body: Value = body.unwrap_or_default();
     let operation = &call.operation;
@@ -154,12 +146,13 @@ fn name_write(call: &Call, slug: &str) -> String {
 struct Sweep<'a> {
     rig: &'a Rig,
     observer: Observer<'a>,
+    phases: &'static [Phase],
     /// A run is long, so it goes on to show every point that fails.
     failures: Cell<usize>,
 }
 
 impl Sweep<'_> {
-    /// Takes tenants through the three phases together, noting each one's state after each.
+    /// Takes tenants through the phases together, noting each one's state after each.
     fn live(&self, fault: Fault, lives: Vec<Life>) -> Result<Vec<Life>> {
         let slugs: Vec<_> = lives.iter().map(|life| life.slug.clone()).collect();
         let batch = Arc::new(Batch {
@@ -171,33 +164,18 @@ impl Sweep<'_> {
         });
         self.rig.proxy.inject(batch.clone());
         let mut credentials = BTreeMap::new();
-        for phase in PHASES {
+        for &phase in self.phases {
             *batch.phase.lock() = phase;
             let blame =
                 |n: usize| format!("{fault:?}, {phase:?}: {}", batch.lives.lock()[n].describe());
-            self.begin(phase, &slugs)?;
-            for (n, slug) in slugs.iter().enumerate() {
-                let reached = match phase {
-                    Phase::Deletion => self.observer.wait_gone(slug),
-                    _ => self.observer.wait_ready(slug).map(drop),
-                };
-                reached.with_context(|| blame(n))?;
-            }
-            if phase == Phase::Creation {
-                let vault = |slug: &String| workload(slug, "vault", "unseal");
-                self.rig.sandbox.kubectl.try_apply(list(slugs.iter().map(vault)))?;
-                for (n, slug) in slugs.iter().enumerate() {
-                    self.observer.wait_allowed(slug, &vault(slug)).with_context(|| blame(n))?;
-                }
-            }
+            phase.go_through(self.rig, &slugs, blame)?;
             // The bystander is the clock when no other tenant is left.
-            let tenants = 1 + if phase == Phase::Deletion { 0 } else { slugs.len() };
-            self.rig.wait_for_silence(tenants)?;
+            self.rig.wait_for_silence(1 + if phase.ends_gone() { 0 } else { slugs.len() })?;
             for (n, slug) in slugs.iter().enumerate() {
                 let state = self.observer.state(slug)?.masked(slug);
                 let used = self.use_services(phase, slug, &mut credentials);
                 let life = &mut batch.lives.lock()[n];
-                life.states.push(state);
+                life.states.insert(phase, state);
                 life.complaints
                     .extend(used.err().map(|error| format!("after {phase:?}: {error:#}")));
             }
@@ -207,38 +185,24 @@ impl Sweep<'_> {
         Ok(batch.lives.lock().clone())
     }
 
-    fn begin(&self, phase: Phase, slugs: &[String]) -> Result<()> {
-        let kubectl = &self.rig.sandbox.kubectl;
-        let names = slugs.join(" ");
-        match phase {
-            Phase::Creation => kubectl.try_apply(list(slugs.iter().map(|slug| full_tenant(slug)))),
-            Phase::Rotation => {
-                let change = json!({"spec": {"credentialsRevision": 1}});
-                kubectl.patch(format!("platformtenants {names}"), change).result()
-            }
-            Phase::Deletion => {
-                kubectl.try_run(format!("delete platformtenants {names} --wait=false"))
-            }
-        }
-        .map(drop)
-    }
-
     fn use_services(
         &self,
         phase: Phase,
         slug: &str,
         issued: &mut BTreeMap<String, Credentials>,
     ) -> Result<()> {
-        if let Some(old) = issued.remove(slug) {
-            old.must_be_refused()?;
+        match issued.remove(slug) {
+            Some(old) if phase == Phase::Undoing => old.must_read_data()?,
+            Some(old) => old.must_be_refused()?,
+            None => {}
         }
-        if phase == Phase::Deletion {
+        if phase.ends_gone() {
             return Ok(());
         }
         let id = &self.observer.wait_ready(slug)?["status"]["tenantId"];
         ensure!(*id == self.observer.realm().organization(slug)?["id"], "tenantId is {id}");
         let credentials = self.observer.credentials(slug)?;
-        if phase == Phase::Creation {
+        if phase.creates() {
             credentials.write_data()?;
         }
         credentials.must_read_data()?;
@@ -257,8 +221,8 @@ impl Sweep<'_> {
                 tried.push(left.remove(next));
                 tried.last().map(|(point, _)| point.clone())
             };
-            let targets =
-                (0..BATCH).map(|_| Vec::from_iter(PHASES.into_iter().filter_map(&mut take)));
+            let targets = (0..BATCH)
+                .map(|_| Vec::from_iter(self.phases.iter().copied().filter_map(&mut take)));
             let lives = targets.filter(|targets| !targets.is_empty()).map(Life::new).collect();
             let lives = self.live(fault, lives)?;
             for life in &lives {
@@ -286,20 +250,31 @@ impl Sweep<'_> {
 
 fn must_match(life: &Life, clean: &Life) -> Result<()> {
     ensure!(life.complaints.is_empty(), "{}", life.complaints.join("; "));
-    for (n, phase) in PHASES.iter().enumerate() {
-        life.states[n].must_equal(&clean.states[n]).with_context(|| format!("after {phase:?}"))?;
+    for (phase, state) in &life.states {
+        state.must_equal(&clean.states[phase]).with_context(|| format!("after {phase:?}"))?;
     }
     Ok(())
 }
 
 #[test]
 fn a_crash_or_a_lost_reply_at_any_write_ends_as_a_clean_run_does() -> Result<()> {
+    sweep(PLAIN_LIFE, BATCH)
+}
+
+#[test]
+fn a_retention_a_restore_and_a_purge_can_be_interrupted_at_any_write() -> Result<()> {
+    sweep(RETAINED_LIFE, BATCH / 2)
+}
+
+/// `sample` is how many points of each phase `make test` takes.
+fn sweep(phases: &'static [Phase], sample: usize) -> Result<()> {
     let providers = harness::providers();
     if providers.keycloak_or_skip().is_none() {
         return Ok(());
     }
     let rig = Rig::start(providers, json!({}), Lease::Default)?;
-    let sweep = Sweep { rig: &rig, observer: Observer::new(&rig.sandbox), failures: Cell::new(0) };
+    let sweep =
+        Sweep { rig: &rig, observer: Observer::new(&rig.sandbox), phases, failures: Cell::new(0) };
     let bystander = unique("bystander");
     rig.sandbox.kubectl.apply(full_tenant(&bystander));
     sweep.observer.wait_ready(&bystander)?;
@@ -309,26 +284,33 @@ fn a_crash_or_a_lost_reply_at_any_write_ends_as_a_clean_run_does() -> Result<()>
     let clean = sweep.live(Fault::LostReply, (0..3).map(|_| Life::new(Vec::new())).collect())?;
     clean.iter().try_for_each(|life| must_match(life, &clean[0]))?;
     for system in ["kubernetes/", "keycloak/", "s3/buckets/", "s3/iam/", "postgres/databases/"] {
-        assert!(clean[0].states[0].has(system), "nothing was seen of {system}");
+        assert!(clean[0].states[&phases[0]].has(system), "nothing was seen of {system}");
     }
-    clean[0].states[2].must_equal(&State::default()).context("after a clean deletion")?;
-    let points: BTreeSet<_> = clean.iter().flat_map(|life| life.passed.clone()).collect();
+    clean[0].states[&phases[phases.len() - 1]]
+        .must_equal(&State::default())
+        .context("after a clean deletion")?;
+    let mut points: BTreeSet<_> = clean.iter().flat_map(|life| life.passed.clone()).collect();
+    points.retain(|point| point.phase.is_swept());
     let mut counts = BTreeMap::new();
     for point in &points {
         *counts.entry((point.phase, point.system)).or_insert(0) += 1;
     }
     println!("{} points: {counts:?}", points.len());
     for system in [System::Kubernetes, System::Keycloak, System::S3, System::Postgres] {
-        assert!(counts.contains_key(&(Phase::Creation, system)), "no write to {system:?} was seen");
+        assert!(counts.keys().any(|(_, seen)| *seen == system), "no write to {system:?} was seen");
     }
 
     let mut random = StdRng::seed_from_u64(seed());
     for fault in [Fault::Crash, Fault::LostReply] {
         let mut chosen = Vec::new();
-        for phase in PHASES {
+        for &phase in phases {
             let mut of_phase = Vec::from_iter(points.iter().filter(|p| p.phase == phase).cloned());
             of_phase.shuffle(&mut random);
-            chosen.extend(of_phase.into_iter().take(if exhaustive() { usize::MAX } else { BATCH }));
+            chosen.extend(of_phase.into_iter().take(if exhaustive() {
+                usize::MAX
+            } else {
+                sample
+            }));
         }
         let unreached = sweep.cover(fault, &chosen, &clean[0])?;
         println!("{fault:?}: {} of {} points", chosen.len() - unreached.len(), chosen.len());
