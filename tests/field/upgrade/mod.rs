@@ -9,12 +9,14 @@ use anyhow::ensure;
 use serde_json::json;
 use tenure_tests::providers::Session;
 use tenure_tests::sandbox::Stage;
-use tenure_tests::{Options, Sandbox, eventually, in_repository, items, private, text, tools};
+use tenure_tests::{
+    Options, Program, Sandbox, eventually, in_repository, items, private, text, tools,
+};
 
 use crate::fixtures::RELEASES;
 use crate::objects::settled_writes;
 use crate::released::Released;
-use crate::tenant::{assert_refused, everything, everything_and, with_providers};
+use crate::tenant::{Tenant, assert_refused, everything, with_providers};
 use fleet::{Fleet, expect_operator_reads, workload};
 use snapshot::Snapshot;
 
@@ -49,12 +51,13 @@ fn upgrade_from(released: &Released) {
     assert_runs_from(&sandbox, tools::built("tenure-controller").unwrap().parent().unwrap());
 
     every_part_is_reconciled(&sandbox, &fleet);
+    the_retained_one_is_found(&sandbox, &fleet);
     the_controller_falls_silent(&sandbox, &fleet);
     before.assert_kept_in(&Snapshot::take(&sandbox, &fleet));
     old_credentials_reach_the_old_data(&fleet);
     withdrawn_access_stays_withdrawn(&fleet);
     allowlists_hold_and_still_follow_workloads(&sandbox, &fleet);
-    what_was_set_aside_comes_back(&fleet);
+    what_was_set_aside_comes_back(&sandbox, &fleet);
     confirming_the_held_one_removes_it(&sandbox, &fleet);
 }
 
@@ -142,9 +145,26 @@ fn allowlists_hold_and_still_follow_workloads(sandbox: &Sandbox, fleet: &Fleet) 
     }
 }
 
-fn what_was_set_aside_comes_back(fleet: &Fleet) {
-    let adopt = json!({"adopt": ["Namespace", "Identity", "Storage", "Database"]});
-    fleet.retained.apply(everything_and(adopt));
+fn plugin(sandbox: &Sandbox, command: &str, tenant: &Tenant) -> anyhow::Result<String> {
+    let plugin = Program::new(tools::built("kubectl-tenure")?).args([command, &tenant.slug]);
+    plugin.env("KUBECONFIG", sandbox.cluster().kubeconfig()).run()
+}
+
+/// The release wrote no record of it.
+fn the_retained_one_is_found(sandbox: &Sandbox, fleet: &Fleet) {
+    let tenant = &fleet.retained;
+    let identity = fleet.retained_id.as_str().map(|_| format!("Organization {}", tenant.slug));
+    eventually("all that it kept to be listed", || {
+        let listed = plugin(sandbox, "retained", tenant)?;
+        let mut kept =
+            [&tenant.namespace, &tenant.bucket, &tenant.database].into_iter().chain(&identity);
+        ensure!(kept.all(|name| listed.contains(name)), "{listed}");
+        Ok(())
+    });
+}
+
+fn what_was_set_aside_comes_back(sandbox: &Sandbox, fleet: &Fleet) {
+    plugin(sandbox, "restore", &fleet.retained).unwrap();
     fleet.shrunk.edit(everything()).wait_ready();
     fleet.shrunk.assert_has_data();
     assert_eq!(fleet.retained.wait_ready()["status"]["tenantId"], fleet.retained_id);
