@@ -237,7 +237,7 @@ fn without_its_profile_a_tenant_loses_what_the_plan_says_and_gains_nothing() {
 }
 
 #[test]
-fn during_a_purge_a_tenant_loses_what_the_plan_says_and_gains_nothing() {
+fn during_a_purge_a_tenant_has_lost_its_access_and_an_apply_gains_it_nothing() {
     let mut story = Story::new("purged");
     let (admin, slug) = (&shared().kubectl, &story.slug.clone());
     let with = |owner: &str, bucket: &str| {
@@ -252,11 +252,15 @@ fn during_a_purge_a_tenant_loses_what_the_plan_says_and_gains_nothing() {
     let _visitor = Session::open(&shared().providers().postgres().admin_config(&database)).unwrap();
     admin.run(format!("delete {} --wait=false", story.object));
     admin.wait_condition(&story.object, "DatabaseReady", "False", "DeletionBlocked");
+    admin.wait_until(&story.object, "its keys to be withdrawn", |it| {
+        it["metadata"]["annotations"]["tenure.dev/provisioned-storage"]
+            .to_string()
+            .contains("withdrawn")
+    });
+    assert!(!admin.exists(["-n", &story.namespace, "rolebinding", "tenure-owners"]));
 
     story.ends_ready = false;
     (story.then("apply", [with("bob", "new")]))
-        .says("subjects: - User alice")
-        .says(format!("= retain Bucket {slug}--old"))
         .says("an apply does not undo that")
         .omits("+ User bob")
         .omits("+ create");

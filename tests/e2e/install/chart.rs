@@ -64,6 +64,7 @@ fn the_chart_spells_names_as_the_binaries_do() {
         names::MANAGED_LABELS,
         names::MANAGED_ANNOTATIONS,
         names::CANARY,
+        names::DELETION_PROTECTION,
         names::UNINSTALL_CHECK,
         // The certificates' own, which the webhook's guard allows.
         "tenure.dev/managed-ca",

@@ -61,7 +61,7 @@ fn an_owner_onboards_their_own_namespace_and_nothing_more() {
     assert_eq!(owner.get("resourcequota tenure-quota")["spec"]["hard"]["pods"], "3");
     let labels = &admin.get(format!("namespace {home}"))["metadata"]["labels"];
     assert_eq!(labels["pod-security.kubernetes.io/enforce"], "baseline");
-    owner.apply(namespace_tenant("again", json!({})));
+    owner.apply(namespace_tenant("again", json!({"profile": loose})));
     owner.wait_ready("nt again");
 }
 
