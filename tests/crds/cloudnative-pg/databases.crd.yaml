@@ -38,6 +38,9 @@ spec:
               name: {type: string}
               ensure: {type: string, enum: [present], default: present}
               owner: {type: string}
+              template:
+                type: string
+                x-kubernetes-validations: [{rule: self == oldSelf, message: template is immutable}]
               allowConnections: {type: boolean}
               connectionLimit: {type: integer}
               isTemplate: {type: boolean}

@@ -56,4 +56,7 @@ fn the_controller_reads_no_secret_beside_the_cluster_and_writes_only_its_own() {
     role(json!({"cluster": {"name": "another"}})).denied("the configured Cluster");
     create(object("Database", json!({"owner": "tenant_guarded"}))).allowed();
     create(object("Database", json!({"owner": "postgres"}))).denied("a tenant's own role");
+    let copy = |of| create(object("Database", json!({"owner": "tenant_guarded", "template": of})));
+    copy("template0").allowed();
+    copy("tenant_other").denied("only from template0");
 }

@@ -1,6 +1,10 @@
 //! Identity, storage and database, against real Keycloak, S3 and PostgreSQL.
 
 mod access;
+mod database_adoption;
+mod database_resistance;
+mod database_server;
+mod database_teardown;
 mod deletion;
 mod drift;
 mod guard;

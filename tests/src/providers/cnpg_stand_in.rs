@@ -41,7 +41,7 @@ pub struct CnpgStandIn {
 }
 
 impl CnpgStandIn {
-    pub(super) fn new(client: kube::Client, superuser: tokio_postgres::Config) -> Self {
+    pub fn new(client: kube::Client, superuser: tokio_postgres::Config) -> Self {
         let tasks = Mutex::default();
         let stand_in = Self { client, superuser, tasks };
         stand_in.start();
@@ -262,7 +262,12 @@ async fn apply_database(sql: &Client, spec: &Value) -> Result<()> {
     .collect();
     let existing = format!("SELECT FROM pg_database WHERE datname = {}", literal(&spec["name"]));
     if sql.query_opt(&existing, &[]).await.map_err(explain)?.is_none() {
-        return execute(sql, &format!("CREATE DATABASE {database} OWNER {owner}{options}")).await;
+        let template = match &spec["template"] {
+            Value::Null => String::new(),
+            template => format!(" TEMPLATE {}", identifier(template)),
+        };
+        let create = format!("CREATE DATABASE {database} OWNER {owner}{template}{options}");
+        return execute(sql, &create).await;
     }
     execute(sql, &format!("ALTER DATABASE {database} WITH{options}")).await?;
     execute(sql, &format!("ALTER DATABASE {database} OWNER TO {owner}")).await

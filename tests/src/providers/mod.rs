@@ -33,8 +33,8 @@ use crate::{Process, Site, tools};
 /// The CloudNativePG Cluster that the stand-in answers for.
 pub const CLUSTER: &str = "tenants";
 pub const CLUSTER_NAMESPACE: &str = "databases";
-/// The unprivileged login that the controller reads PostgreSQL's catalog with.
-const CATALOG_USER: &str = "tenure_catalog";
+/// The login with which the controller reads PostgreSQL's catalog and ends sessions.
+pub const CATALOG_USER: &str = "tenure_catalog";
 
 pub struct Providers {
     site: Arc<Site>,
@@ -128,7 +128,8 @@ impl Providers {
         let _setup = self.setup.lock();
         let (admin, password) = (self.postgres.admin()?, &self.catalog_password);
         if admin.query(&format!("SELECT to_regrole('{CATALOG_USER}')"))? == [""] {
-            admin.query(&format!("CREATE ROLE {CATALOG_USER} LOGIN PASSWORD '{password}'"))?;
+            let options = format!("LOGIN PASSWORD '{password}' IN ROLE pg_signal_backend");
+            admin.query(&format!("CREATE ROLE {CATALOG_USER} {options}"))?;
         }
         Ok(())
     }

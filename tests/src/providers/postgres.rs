@@ -23,6 +23,11 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start(site: &Arc<Site>) -> Result<Self> {
+        Self::start_with(site, &[])
+    }
+
+    /// With `settings` such as `--max_connections=20`, which replace the usual ones.
+    pub fn start_with(site: &Arc<Site>, settings: &[&str]) -> Result<Self> {
         let (dir, port) = (site.unprivileged_data_dir("postgres")?, site.port()?);
         let (identity, password) = (Ca::sandbox().server(&[])?, password());
         for (name, content) in [
@@ -48,6 +53,7 @@ impl Postgres {
             .arg(dir.join("data"))
             .args(["--listen_addresses=127.0.0.1", "--unix_socket_directories="])
             .args(["--fsync=off", "--max_connections=300", "--ssl=on"])
+            .args(settings)
             .flag("--port", port.to_string())
             .flag("--ssl_cert_file", dir.join("tls.crt"))
             .flag("--ssl_key_file", dir.join("tls.key"))
