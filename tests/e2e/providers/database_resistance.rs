@@ -143,7 +143,10 @@ impl Resistance {
             ensure!(self.delayed.is_finished());
             Ok(())
         });
-        assert_refused(self.delayed.join().unwrap(), "terminating connection");
+        assert_refused(
+            self.delayed.join().unwrap().and_then(|it| it.query("SELECT")),
+            "connection",
+        );
     }
 }
 
@@ -219,6 +222,25 @@ fn a_role_that_nobody_else_can_log_in_as_is_still_rotated_turned_off_retained_an
     }
     rotated.sql().query("SELECT").unwrap();
     assert_eq!(dropped.traces(), [""; 0]);
+}
+
+#[test]
+fn a_tenant_that_drops_its_own_database_does_not_keep_its_old_password() {
+    let tenant = Tenant::new(shared(), "vandal");
+    tenant.apply(json!({"database": {"enabled": true}})).wait_ready();
+    let login = Login::of(&tenant);
+    let session = login.run("postgres", &format!("DROP DATABASE {}", tenant.database));
+    tenant.edit(json!({"displayName": "Edited"}));
+    tenant.wait_false("DatabaseReady", "ResourceLost", "has vanished");
+    login.open("postgres").unwrap();
+
+    tenant.edit(json!({"credentialsRevision": 1}));
+    awaits_lock_out(&shared().providers().postgres().admin().unwrap(), &tenant.database);
+    assert_refused(session.query("SELECT"), "connection");
+    shared().kubectl.run(format!("annotate {} tenure.dev/accept-loss=database", tenant.object));
+    tenant.wait_ready();
+    tenant.sql().query("SELECT").unwrap();
+    assert_refused(login.open("postgres"), "password authentication failed");
 }
 
 #[test]

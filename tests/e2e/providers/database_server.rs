@@ -123,13 +123,15 @@ fn while_one_tenant_holds_every_connection_limits_lock_outs_and_retain_still_tak
 }
 
 fn retain_that_arrives_during_a_run_stops_the_drop(server: &OwnServer, tenant: &Tenant) {
-    // Only the purge is then left to read the catalog.
-    tenant.edit(json!({"database": {"enabled": false}})).wait_ready();
+    // The purge is held just short of the drop, and its next run just after it has begun.
     let pause = server.postgres.admin().unwrap();
-    pause.query("BEGIN; LOCK pg_shdescription").unwrap();
-    tenant.delete().wait_false("DatabaseReady", "RemovingDatabase", "");
+    pause.query(&format!("BEGIN; ALTER DATABASE {} CONNECTION LIMIT 9", tenant.database)).unwrap();
+    tenant.delete().wait_false("DatabaseReady", "WaitingForCloudNativePG", "to apply Database ");
+    pause.query("LOCK pg_shdescription").unwrap();
+    let waiting =
+        "SELECT FROM pg_locks WHERE relation = 'pg_shdescription'::regclass AND NOT granted";
     eventually("the purge to read the catalog", || {
-        ensure!(!pause.query("SELECT FROM pg_locks WHERE NOT granted")?.is_empty());
+        ensure!(!pause.query(waiting)?.is_empty());
         Ok(())
     });
     tenant.edit(json!({"deletionPolicy": "Retain"}));
