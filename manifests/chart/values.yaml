@@ -173,7 +173,7 @@ database:
   port: 5432
   # disable, require or verify-full.
   sslMode: require
-  # Keys: username, password. An unprivileged login, to read the catalog.
+  # Keys: username, password. A login that reads the catalog. Grant it pg_signal_backend.
   existingSecret: ""
   timeoutSeconds: 10
   concurrency: 4

@@ -169,6 +169,12 @@ reasons! {
         KeysNotWorking,
         /// CloudNativePG reports an error, which the message quotes.
         CloudNativePGError,
+        /// A tenant's PostgreSQL session or prepared transaction is in the way, and Tenure cannot end it.
+        BlockedBySession,
+        /// The role to be adopted has a privilege or a membership that a tenant may not have. Remove it.
+        NotAdoptable,
+        /// An Event: roles other than the tenant's keep their access to a database that is adopted.
+        OtherRolesHaveAccess,
     }
     "A tenant is being deleted" {
         /// Nothing is touched before `status.purgeAfter`.
@@ -183,6 +189,8 @@ reasons! {
         WorkloadsRemain,
         /// The database and its role are being dropped.
         RemovingDatabase,
+        /// An Event: the database is gone, and its role stays, locked, because another database depends on it.
+        RoleRemains,
         /// The keys and the buckets are being deleted.
         RemovingStorage,
         /// The Organization and its groups are being deleted.

@@ -2,6 +2,7 @@
 
 mod admission;
 mod certificate;
+mod database;
 mod tenants;
 
 use anyhow::Result;
@@ -71,6 +72,7 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
     match fleet {
         Ok(fleet) => checks.extend([
             ("providers", Ok(tenants::providers(&fleet))),
+            ("database", Ok(database::catalog_login(&fleet))),
             ("tenants", Ok(tenants::health(&fleet))),
             ("deletions", Ok(tenants::deletions(&fleet, now.saturating_sub(stuck_after)?))),
             ("leftovers", Ok(tenants::leftovers(&fleet))),

@@ -95,6 +95,12 @@ impl Job {
         Ok(())
     }
 
+    /// Logs `message`, and publishes it as a Warning Event.
+    pub async fn warn(&self, reason: Reason, message: &str) {
+        tracing::warn!(tenant = %self.tenant.key, %reason, "{message}");
+        events::publish(&self.ctx, &self.tenant, true, reason.as_str(), message).await;
+    }
+
     async fn annotate(&self, annotation: String, value: String) -> Result<(), Failure> {
         let (key, annotations) = (&self.tenant.key, json!({annotation: value}));
         // The UID keeps this off a later tenant of the same name.

@@ -22,7 +22,8 @@ pub struct Database {
     /// Whether the tenant has a database. Turning it off keeps the data until the tenant is deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub enabled: bool,
-    /// The most connections that the tenant's role may hold. Default, and -1: no limit.
+    /// The most connections that the tenant's role may hold; -1 is no limit. Default: none, or
+    /// the limit that an adopted role had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = -1, max = 100_000))]
     pub connection_limit: Option<i32>,
@@ -85,6 +86,24 @@ pub struct DatabaseRecord {
     /// The `credentialsRevision` of the last rotation that was finished.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopted: AdoptedSettings,
+    /// Whether the catalog login was last seen without `pg_signal_backend`, for `doctor`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_signal_backend: bool,
+    /// Whether a purge has reported that the role cannot be dropped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role_remains: bool,
+}
+
+/// What a role had when it was adopted, and keeps for as long as the spec does not mention it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AdoptedSettings {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection_limit: Option<i32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_inherit: bool,
 }
 
 fn record(tenant: &Tenant) -> serde_json::Result<Option<DatabaseRecord>> {
@@ -122,9 +141,7 @@ impl ProviderModel for DatabaseModel {
     fn resources(&self, _: &Config, tenant: &Tenant, spec: &PlatformTenantSpec) -> Vec<Resource> {
         Vec::from_iter(spec.enabled_database().map(|database| Resource {
             name: names::database(&tenant.slug),
-            settings: Settings::Database {
-                connection_limit: database.connection_limit.unwrap_or(NO_LIMIT),
-            },
+            settings: Settings::Database { connection_limit: database.connection_limit },
         }))
     }
 

@@ -137,7 +137,7 @@ pub struct Resource {
 pub enum Settings {
     Organization { description: String, domains: Vec<String> },
     Bucket { versioning: bool },
-    Database { connection_limit: i32 },
+    Database { connection_limit: Option<i32> },
 }
 
 /// What a tenant has at one provider, by the names of its [`Resource`]s.

@@ -1,30 +1,56 @@
-//! What PostgreSQL itself says of a tenant's role and database, and whose they are.
+//! What PostgreSQL itself says of a tenant's role and database.
 //!
 //! The mark is the role's comment, which the role cannot change. A database bears its owner's mark.
 
-use tenure_shared::{mark::Mark, names, plan::Failure, reason::Reason, record::DatabaseRecord};
-use tokio_postgres::Row;
+use tenure_shared::{
+    api::{Kept, Part},
+    mark::Mark,
+    names,
+    plan::Failure,
+};
+use tokio_postgres::{Error, Row};
 
 use super::postgres::Session;
-use crate::providers::ownership::PartOwner;
 
 const ROLE: &str = "
-    SELECT shobj_description(r.oid, 'pg_authid'), rolcanlogin, rolconnlimit,
-           rolsuper OR rolcreaterole OR rolcreatedb OR rolreplication OR rolbypassrls
-               OR NOT rolinherit OR coalesce(rolvaliduntil <> 'infinity', false)
-               OR EXISTS (SELECT FROM pg_auth_members WHERE member = r.oid),
+    SELECT shobj_description(r.oid, 'pg_authid'), rolcanlogin, rolconnlimit, rolinherit,
+           array_remove(ARRAY [
+               CASE WHEN rolsuper THEN 'SUPERUSER' END,
+               CASE WHEN rolcreaterole THEN 'CREATEROLE' END,
+               CASE WHEN rolcreatedb THEN 'CREATEDB' END,
+               CASE WHEN rolreplication THEN 'REPLICATION' END,
+               CASE WHEN rolbypassrls THEN 'BYPASSRLS' END,
+               CASE WHEN rolvaliduntil <> 'infinity' THEN 'a VALID UNTIL date' END], NULL)
+           || ARRAY (SELECT DISTINCT 'membership in ' || pg_get_userbyid(roleid)
+                     FROM pg_auth_members WHERE member = r.oid ORDER BY 1),
+           ARRAY (SELECT pg_get_userbyid(member)::text FROM pg_auth_members WHERE roleid = r.oid),
            EXISTS (SELECT FROM pg_stat_activity WHERE usesysid = r.oid)
     FROM pg_roles r WHERE rolname = $1";
 
 const DATABASE: &str = "
     SELECT d.oid, pg_get_userbyid(datdba)::text, shobj_description(datdba, 'pg_authid'),
-           datallowconn,
+           datallowconn, datistemplate,
            EXISTS (SELECT FROM aclexplode(coalesce(datacl, acldefault('d', datdba)))
                    WHERE grantee = 0),
+           ARRAY (SELECT pg_get_userbyid(grantee)::text FROM aclexplode(datacl)
+                  WHERE grantee NOT IN (0, datdba)),
            ARRAY (SELECT DISTINCT usename::text FROM pg_stat_activity
                   WHERE datid = d.oid AND usename IS NOT NULL ORDER BY 1),
            EXISTS (SELECT FROM pg_prepared_xacts WHERE database = datname)
     FROM pg_database d WHERE datname = $1";
+
+/// A dependency lies in a database, or is on a database, or is on something of the whole server.
+const DEPENDENTS: &str = "
+    SELECT d.datname::text, bool_or(s.deptype = 'o' AND s.dbid <> 0)
+    FROM pg_shdepend s JOIN pg_roles r ON s.refclassid = 'pg_authid'::regclass AND s.refobjid = r.oid
+    LEFT JOIN pg_database d
+        ON d.oid = CASE WHEN s.classid = 'pg_database'::regclass THEN s.objid ELSE s.dbid END
+    WHERE r.rolname = $1 GROUP BY 1 ORDER BY 1";
+
+const MARKED: &str = "
+    SELECT datname::text, d.oid, description
+    FROM pg_database d JOIN pg_shdescription ON classoid = 'pg_authid'::regclass AND objoid = datdba
+    WHERE starts_with(description, $1) ORDER BY 1";
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -37,8 +63,11 @@ pub struct Role {
     pub mark: Option<String>,
     pub login: bool,
     pub connection_limit: i32,
-    /// It has a privilege, a membership or an expiry that a tenant's role should not.
-    pub altered: bool,
+    pub inherit: bool,
+    /// Each privilege, membership or expiry that a tenant's role should not have, in words.
+    pub extras: Vec<String>,
+    /// The roles that can act as this one.
+    pub members: Vec<String>,
     pub has_sessions: bool,
 }
 
@@ -48,13 +77,30 @@ pub struct Database {
     pub owner: String,
     pub mark: Option<String>,
     pub allows_connections: bool,
+    pub is_template: bool,
     pub open_to_public: bool,
+    /// The roles, other than its owner, that have a privilege on it.
+    pub grantees: Vec<String>,
     pub connected_roles: Vec<String>,
     pub has_prepared_transactions: bool,
 }
 
+/// A place with something that depends on a role, which cannot be dropped meanwhile.
+#[derive(Clone, Debug)]
+pub struct Dependent {
+    /// `None` for something of the whole server, such as a tablespace.
+    pub database: Option<String>,
+    /// The role owns something there, and has not only been granted something.
+    pub is_owned: bool,
+}
+
 pub fn comment(mark: &Mark) -> String {
     format!("{}={mark}", names::OWNER)
+}
+
+/// How the comment of every role of this mark's installation begins.
+pub fn installation_prefix(mark: &Mark) -> String {
+    format!("{}=v1/{}/", names::OWNER, mark.installation)
 }
 
 /// Any other comment is a person's, and no mark.
@@ -62,78 +108,63 @@ fn mark_in(comment: Option<&str>) -> Option<String> {
     Some(comment?.strip_prefix(names::OWNER)?.strip_prefix('=')?.into())
 }
 
+pub async fn dependents(session: &Session, role: &str) -> Result<Vec<Dependent>, Failure> {
+    let read = |row: &Row| Ok(Dependent { database: row.try_get(0)?, is_owned: row.try_get(1)? });
+    session.select(DEPENDENTS, &[role], read).await
+}
+
+/// Every database that bears a mark, of any installation.
+pub async fn marked_databases(session: &Session) -> Result<Vec<(Mark, Kept)>, Failure> {
+    let read = |row: &Row| Ok(marked(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
+    Ok(session.select(MARKED, &[names::OWNER], read).await?.into_iter().flatten().collect())
+}
+
+/// A database of another name that was handed to a tenant's role is not one that Tenure manages.
+fn marked(name: &str, oid: u32, comment: &str) -> Option<(Mark, Kept)> {
+    let mark = Mark::parse(&mark_in(Some(comment))?)?;
+    let is_its_own = names::database(&mark.slug) == name;
+    is_its_own.then(|| (mark, Kept::new(Part::Database, name).with_id(Some(oid))))
+}
+
 impl Catalog {
     pub async fn read(session: &Session, name: &str) -> Result<Self, Failure> {
-        let role = session.lookup(ROLE, name).await?.map(|row| Role::from_row(&row));
-        let database = session.lookup(DATABASE, name).await?.map(|row| Database::from_row(&row));
-        let unreadable = |error: tokio_postgres::Error| {
-            Failure::transient(
-                Reason::ProviderError,
-                format!("cannot read PostgreSQL's catalog: {error}"),
-            )
-        };
         Ok(Self {
-            role: role.transpose().map_err(unreadable)?,
-            database: database.transpose().map_err(unreadable)?,
+            role: session.select(ROLE, &[name], Role::from_row).await?.pop(),
+            database: session.select(DATABASE, &[name], Database::from_row).await?.pop(),
         })
-    }
-
-    /// Fails unless the tenant may go on to create or change both. CloudNativePG would not ask.
-    pub fn check(
-        &self,
-        owner: &PartOwner,
-        name: &str,
-        record: &DatabaseRecord,
-    ) -> Result<(), Failure> {
-        match (record.oid, &self.database) {
-            (Some(_), None) => owner.check_loss(&format!("database {name} has vanished"))?,
-            (Some(oid), Some(found)) if found.oid != oid => owner.check_loss(&format!(
-                "database {name} has been replaced: its OID was {oid} and is {}",
-                found.oid
-            ))?,
-            _ => {}
-        }
-        if let Some(found) = &self.database {
-            let what = format!("database {name} (owner {})", found.owner);
-            owner.check(&what, found.mark.as_deref())?;
-        }
-        if let Some(found) = &self.role {
-            owner.check(&format!("role {name}"), found.mark.as_deref())?;
-        }
-        Ok(())
-    }
-
-    pub fn our_role(&self, owner: &PartOwner) -> Option<&Role> {
-        self.role.as_ref().filter(|role| owner.owns(role.mark.as_deref()))
-    }
-
-    pub fn our_database(&self, owner: &PartOwner) -> Option<&Database> {
-        self.database.as_ref().filter(|database| owner.owns(database.mark.as_deref()))
     }
 }
 
 impl Role {
-    fn from_row(row: &Row) -> Result<Self, tokio_postgres::Error> {
+    fn from_row(row: &Row) -> Result<Self, Error> {
         Ok(Self {
             mark: mark_in(row.try_get(0)?),
             login: row.try_get(1)?,
             connection_limit: row.try_get(2)?,
-            altered: row.try_get(3)?,
-            has_sessions: row.try_get(4)?,
+            inherit: row.try_get(3)?,
+            extras: row.try_get(4)?,
+            members: row.try_get(5)?,
+            has_sessions: row.try_get(6)?,
         })
+    }
+
+    pub fn has_access(&self) -> bool {
+        self.login || self.has_sessions
     }
 }
 
 impl Database {
-    fn from_row(row: &Row) -> Result<Self, tokio_postgres::Error> {
+    fn from_row(row: &Row) -> Result<Self, Error> {
         Ok(Self {
             oid: row.try_get(0)?,
             owner: row.try_get(1)?,
             mark: mark_in(row.try_get(2)?),
             allows_connections: row.try_get(3)?,
-            open_to_public: row.try_get(4)?,
-            connected_roles: row.try_get(5)?,
-            has_prepared_transactions: row.try_get(6)?,
+            is_template: row.try_get(4)?,
+            open_to_public: row.try_get(5)?,
+            grantees: row.try_get(6)?,
+            connected_roles: row.try_get(7)?,
+            has_prepared_transactions: row.try_get(8)?,
         })
     }
 
@@ -150,8 +181,6 @@ impl Database {
 
 #[cfg(test)]
 mod tests {
-    use tenure_shared::api::Part;
-
     use super::*;
     use crate::providers::ownership::fixtures::*;
 
@@ -162,36 +191,18 @@ mod tests {
         assert_eq!(comment(&Mark::parse(OURS).unwrap()), stored);
         assert_eq!(mark_in(Some(stored)).as_deref(), Some(OURS));
         assert_eq!(mark_in(Some("the billing service")), None);
+        let prefix = |mark| installation_prefix(&Mark::parse(mark).unwrap());
+        assert!(stored.starts_with(&prefix(OURS)) && !stored.starts_with(&prefix(FOREIGN)));
     }
 
     #[test]
-    fn a_database_of_the_same_name_is_neither_taken_nor_replaced_unasked() {
-        let (ours, none) = (Some(Some(OURS)), None);
-        for (role, database, oid, adopts, accepts, expected) in [
-            (none, none, None, false, false, None),
-            (ours, ours, None, false, false, None),
-            (ours, ours, Some(7), false, false, None),
-            (ours, ours, Some(8), true, false, Some("ResourceLost")),
-            (ours, ours, Some(8), false, true, None),
-            (ours, none, Some(7), true, false, Some("ResourceLost")),
-            (Some(None), none, None, false, false, Some("NotOwned")),
-            (ours, Some(None), None, false, false, Some("NotOwned")),
-            (none, Some(None), None, true, false, None),
-            (Some(Some(RETAINED)), Some(Some(RETAINED)), None, true, false, None),
-            (none, Some(Some(FOREIGN)), None, true, true, Some("NotOwned")),
-        ] {
-            let text = |mark: Option<&str>| mark.map(String::from);
-            let catalog = Catalog {
-                role: role.map(|mark| Role { mark: text(mark), ..Role::default() }),
-                database: database.map(|m| Database {
-                    oid: 7,
-                    mark: text(m),
-                    ..Default::default()
-                }),
-            };
-            let record = DatabaseRecord { oid, ..DatabaseRecord::default() };
-            let checked = catalog.check(&owner(Part::Database, adopts, accepts), "x", &record);
-            assert_eq!(checked.err().map(|f| f.reason.as_str()), expected, "{catalog:?} {oid:?}");
+    fn a_survey_gives_each_readable_mark_on_the_database_of_its_slug() {
+        let found = |name, mark: &str| marked(name, 7, &format!("{}={mark}", names::OWNER));
+        for mark in [OURS, RETAINED, FOREIGN] {
+            let kept = Kept::new(Part::Database, "tenant_acme").with_id(Some(7));
+            assert_eq!(found("tenant_acme", mark), Some((Mark::parse(mark).unwrap(), kept)));
         }
+        assert_eq!(found("tenant_acme", "v2/later"), None);
+        assert_eq!(found("reports", OURS), None);
     }
 }

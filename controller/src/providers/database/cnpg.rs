@@ -22,14 +22,47 @@ use super::{
     halt::Halt,
     specs::{self, Kind},
 };
-use crate::providers::{
-    job::Job,
-    ownership::PartOwner,
-    secret::{has_metadata, mark_of, marked_metadata},
+use crate::{
+    providers::{
+        job::Job,
+        ownership::PartOwner,
+        secret::{has_metadata, mark_of, marked_metadata},
+    },
+    runtime::removal::Removal,
 };
 
 /// How long to wait on CloudNativePG before giving the worker to another tenant.
 pub const SHORT_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Objects<'a> {
+    pub job: &'a Job,
+    pub config: &'a DatabaseConfig,
+    pub role: Object<'a>,
+    pub database: Object<'a>,
+    pub password_secret: PasswordSecret<'a>,
+}
+
+impl<'a> Objects<'a> {
+    pub async fn read(job: &'a Job, config: &'a DatabaseConfig) -> Result<Self, Failure> {
+        let role = Object::read(job, config, Kind::Role).await?;
+        let database = Object::read(job, config, Kind::Database).await?;
+        Ok(Self { job, config, role, database, password_secret: PasswordSecret::of(job, config) })
+    }
+
+    /// CloudNativePG keeps trying a drop for as long as the reclaim policy says `delete`.
+    pub async fn call_off_drops(&mut self) -> Result<(), Failure> {
+        let database = self.database.call_off_drop().await;
+        database.and(self.role.call_off_drop().await)
+    }
+
+    /// The Secret cannot be read, so the object that uses it tells whether it is a duplicate's.
+    pub async fn delete_password(&self) -> Result<(), Failure> {
+        match self.role.check() {
+            Ok(()) => self.password_secret.delete().await,
+            Err(_) => Ok(()),
+        }
+    }
+}
 
 /// A `DatabaseRole` or `Database`, as last seen.
 pub struct Object<'a> {
@@ -42,11 +75,7 @@ pub struct Object<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub async fn read(
-        job: &'a Job,
-        config: &'a DatabaseConfig,
-        kind: Kind,
-    ) -> Result<Self, Failure> {
+    async fn read(job: &'a Job, config: &'a DatabaseConfig, kind: Kind) -> Result<Self, Failure> {
         let api = Api::namespaced_with(job.client.clone(), &config.namespace, &kind.resource());
         let name = specs::object_name(&job.tenant.slug);
         let mut object = Self { job, config, kind, name, api, found: None };
@@ -76,6 +105,22 @@ impl<'a> Object<'a> {
         self.ours().is_some_and(|ours| ours.metadata.deletion_timestamp.is_some())
     }
 
+    pub fn is_applied(&self) -> bool {
+        self.ours().is_some_and(|ours| specs::is_applied(ours, None))
+    }
+
+    pub fn allows_login(&self) -> bool {
+        self.matches(&json!({"login": true}))
+    }
+
+    pub fn is_being_destroyed(&self) -> bool {
+        self.is_terminating() && self.matches(&self.reclaim("delete"))
+    }
+
+    fn reclaim(&self, policy: &str) -> Value {
+        json!({self.kind.reclaim_policy(): policy})
+    }
+
     /// Fails if another's object has our name. Those are never adopted: only what they describe is.
     pub fn check(&self) -> Result<(), Failure> {
         if self.found.is_none() || self.ours().is_some() {
@@ -103,6 +148,7 @@ impl<'a> Object<'a> {
             }
             None => {
                 let mut spec = spec;
+                specs::extend(&mut spec, self.kind.at_creation());
                 spec.as_object_mut().into_iter().for_each(|s| s.retain(|_, v| !v.is_null()));
                 let (version, kind) = (self.kind.resource().api_version, self.kind.name());
                 Patch::Apply(
@@ -111,6 +157,15 @@ impl<'a> Object<'a> {
             }
         };
         Ok(self.patch(patch).await?)
+    }
+
+    /// Patches these fields, if the object exists and does not say so already.
+    pub async fn amend(&mut self, fields: Value) -> Result<(), Failure> {
+        let Some(ours) = self.ours().filter(|ours| !specs::matches(ours, &fields)) else {
+            return Ok(());
+        };
+        let patch = json!({"metadata": {"uid": ours.uid()}, "spec": fields});
+        self.patch(Patch::Merge(patch)).await
     }
 
     async fn patch(&mut self, patch: Patch<Value>) -> Result<(), Failure> {
@@ -131,22 +186,41 @@ impl<'a> Object<'a> {
         self.wait("apply", patience, applied).await
     }
 
-    /// Deletes the object, and leaves what it describes.
-    pub async fn release(&mut self) -> Result<(), Halt> {
-        let spec = json!({self.kind.reclaim_policy(): "retain"});
-        if let Some(ours) = self.ours().filter(|ours| !specs::matches(ours, &spec)) {
-            let patch = json!({"metadata": {"uid": ours.uid()}, "spec": spec});
-            self.patch(Patch::Merge(patch)).await?;
-        }
-        self.delete().await
+    async fn call_off_drop(&mut self) -> Result<(), Failure> {
+        self.amend(self.reclaim("retain")).await
     }
 
-    /// Deletes the object, under whatever reclaim policy it has, and waits until it is gone.
-    pub async fn delete(&mut self) -> Result<(), Halt> {
-        if let Some(ours) = self.ours().filter(|_| !self.is_terminating()) {
-            let deleted = self.api.delete(&self.name, &only(ours.uid())).await;
-            unless_gone(deleted).map_err(|error| self.cannot("delete", &error))?;
+    /// Deletes the object and waits until it is gone. What it describes stays.
+    pub async fn release(&mut self) -> Result<(), Halt> {
+        self.call_off_drop().await?;
+        self.delete().await?;
+        self.wait_gone().await
+    }
+
+    /// Releases an object that says `spec` and that CloudNativePG would not soon apply again. It
+    /// looks at PostgreSQL only when an object is new or has changed, or long after a failure.
+    pub async fn release_if_spent(&mut self, spec: &Value) -> Result<(), Halt> {
+        let is_spent = self.is_applied() || self.ours().is_some_and(specs::has_lost_a_race);
+        if is_spent && self.matches(spec) { self.release().await } else { Ok(()) }
+    }
+
+    /// Has CloudNativePG drop what the object describes, and waits until the object is gone.
+    /// Nothing else sets a reclaim policy to `delete`, or deletes an object under it.
+    pub async fn destroy(&mut self, removal: &Removal<'_>) -> Result<(), Halt> {
+        if !self.is_being_destroyed() {
+            removal.send(self.amend(self.reclaim("delete"))).await??;
+            removal.send(self.delete()).await??;
         }
+        self.wait_gone().await
+    }
+
+    async fn delete(&self) -> Result<(), Failure> {
+        let Some(ours) = self.ours().filter(|_| !self.is_terminating()) else { return Ok(()) };
+        let deleted = self.api.delete(&self.name, &only(ours.uid())).await;
+        unless_gone(deleted).map_err(|error| self.cannot("delete", &error))
+    }
+
+    async fn wait_gone(&mut self) -> Result<(), Halt> {
         self.wait("finalize", SHORT_WAIT, |object| object.ours().is_none()).await
     }
 
@@ -208,7 +282,7 @@ pub struct PasswordSecret<'a> {
 }
 
 impl<'a> PasswordSecret<'a> {
-    pub fn of(job: &'a Job, config: &DatabaseConfig) -> Self {
+    fn of(job: &'a Job, config: &DatabaseConfig) -> Self {
         let api = Api::namespaced(job.client.clone(), &config.namespace);
         Self { job, api, name: specs::object_name(&job.tenant.slug) }
     }
@@ -239,7 +313,7 @@ impl<'a> PasswordSecret<'a> {
         Ok(written.resource_version().unwrap_or_default())
     }
 
-    pub async fn delete(&self) -> Result<(), Failure> {
+    async fn delete(&self) -> Result<(), Failure> {
         match self.api.delete(&self.name, &Default::default()).await {
             // The guard refuses to delete only a Secret that is not ours.
             Err(error) if is_denied_by(&error, &self.job.installed("guard-database")) => Ok(()),

@@ -11,6 +11,15 @@ pub enum Halt {
     Failed(Failure),
 }
 
+impl Halt {
+    pub fn awaits_cloudnative_pg(&self) -> bool {
+        match self {
+            Self::Waiting(_) => true,
+            Self::Failed(failure) => failure.reason == Reason::CloudNativePGError,
+        }
+    }
+}
+
 impl From<Failure> for Halt {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)

@@ -3,36 +3,60 @@
 //! CloudNativePG's objects are only the means. Whose a database is, and whether it is as it should
 //! be, is always read from PostgreSQL, so a tenant finds its own in an empty control plane.
 
+mod adoption;
 mod catalog;
 mod cnpg;
+mod credentials;
 mod halt;
+mod holder;
+mod lock_out;
 mod postgres;
+mod purge;
+mod retention;
 mod run;
+mod sessions;
 mod setup;
 mod specs;
-mod teardown;
 mod unverified_tls;
+mod without_login;
 
 use std::{path::PathBuf, sync::Arc};
 
 use tenure_shared::{
-    api::Services, config::DatabaseConfig, plan::Failure, process::Process, providers::Settings,
+    api::{Kept, Services},
+    config::DatabaseConfig,
+    mark::Mark,
+    plan::{Failure, Goal},
+    process::Process,
+    providers::Settings,
 };
 
-use self::{halt::progress, postgres::Server, run::Run};
-use crate::providers::{
-    digest::digest,
-    job::Job,
-    mounted::Mounted,
-    provider::{Ensured, IsKnown, Progress, Provider},
+use self::{
+    cnpg::Objects,
+    postgres::Server,
+    run::{Connection, Run},
 };
-use crate::runtime::removal::Removal;
-use tenure_shared::{api::Kept, mark::Mark};
+use crate::{
+    providers::{
+        digest::digest,
+        job::Job,
+        mounted::Mounted,
+        provider::{Ensured, IsKnown, Progress, Provider},
+    },
+    runtime::removal::Removal,
+};
 
 pub struct Database {
     config: DatabaseConfig,
     secret: Mounted<Server>,
     seed: u128,
+}
+
+/// What a job asks of the tenant's login.
+#[derive(Clone, Copy)]
+enum Access {
+    Open { connection_limit: Option<i32> },
+    Closed,
 }
 
 impl Database {
@@ -41,9 +65,33 @@ impl Database {
         Self { config, secret, seed: rand::random() }
     }
 
-    async fn begin<'a>(&'a self, job: &'a Job) -> Result<Run<'a>, Failure> {
-        let server = self.secret.client(|credentials| Server::new(&self.config, credentials))?;
-        Run::begin(job, &self.config, server).await
+    fn server(&self) -> Result<Arc<Server>, Failure> {
+        self.secret.client(|credentials| Server::new(&self.config, credentials))
+    }
+
+    /// What protects data or takes access away is done even if PostgreSQL does not let Tenure in.
+    async fn begin<'a>(&'a self, job: &'a Job, access: Access) -> Result<Run<'a>, Failure> {
+        // Objects first: the catalog is then at least as new as what their status says.
+        let mut objects = Objects::read(job, &self.config).await?;
+        let called_off = match job.plan.goal {
+            Goal::Purge => Ok(()),
+            Goal::Ensure | Goal::Retain => objects.call_off_drops().await,
+        };
+        let connection = async { Connection::open(self.server()?, job).await };
+        let failure = match called_off.and(connection.await) {
+            Ok(connection) => {
+                return Ok(Run::new(objects, connection, self.teardown_password(job)));
+            }
+            Err(failure) => failure,
+        };
+        match access {
+            Access::Open { connection_limit } => {
+                without_login::limit(&mut objects, connection_limit).await?;
+                without_login::rotate(&objects, &*self.server()?).await?;
+            }
+            Access::Closed => without_login::withdraw(&mut objects).await?,
+        }
+        Err(failure)
     }
 
     /// One that the tenant is never given. It is the same from run to run, so that a slow
@@ -55,35 +103,39 @@ impl Database {
 
 impl Provider for Database {
     async fn ensure(&self, job: &Job) -> Result<Progress<Ensured>, Failure> {
-        let mut run = self.begin(job).await?;
-        let database = match job.plan.resources.first().map(|it| &it.settings) {
-            Some(&Settings::Database { connection_limit }) => {
-                run.provide(connection_limit).await.map(Some)
-            }
-            _ => run.turn_off(&self.teardown_password(job)).await.map(|()| None),
+        let access = match job.plan.resources.first().map(|it| &it.settings) {
+            Some(&Settings::Database { connection_limit }) => Access::Open { connection_limit },
+            _ => Access::Closed,
         };
-        progress(database.map(|database| Ensured {
+        let mut run = self.begin(job, access).await?;
+        let database = match access {
+            Access::Open { connection_limit } => run.provide(connection_limit).await.map(Some),
+            Access::Closed => run.turn_off().await.map(|()| None),
+        };
+        let ensured = database.map(|database| Ensured {
             services: Services { database, ..Services::default() },
             renew_in: None,
-        }))
+        });
+        run.conclude(ensured).await
     }
 
-    async fn purge(&self, job: &Job, _removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
-        progress(self.begin(job).await?.drop_all(&self.teardown_password(job)).await)
+    async fn purge(&self, job: &Job, removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
+        let mut run = self.begin(job, Access::Closed).await?;
+        let purged = run.purge(removal).await;
+        run.conclude(purged).await
     }
 
     async fn retain(&self, job: &Job) -> Result<Progress<Vec<Kept>>, Failure> {
-        progress(
-            self.begin(job)
-                .await?
-                .withdraw(&self.teardown_password(job), true)
-                .await
-                .map(|()| job.tenant.holdings(job.part)),
-        )
+        let mut run = self.begin(job, Access::Closed).await?;
+        let kept = run.retain().await;
+        run.conclude(kept).await
     }
 
-    async fn survey(&self, _: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
-        Ok(Vec::new())
+    async fn survey(&self, is_known: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
+        let session = self.server()?.catalog_session().await?;
+        let mut marked = catalog::marked_databases(&session).await?;
+        marked.retain(|(_, database)| !is_known(&database.name));
+        Ok(marked)
     }
 
     fn watch(&self, process: &mut Process, wake: impl Fn(&str) + Clone + Send + Sync + 'static) {

@@ -1,4 +1,4 @@
-//! Sessions with PostgreSQL: as the unprivileged catalog login, or as a tenant's own role.
+//! Sessions with PostgreSQL: as the catalog login, or as a tenant's own role.
 //! Everything that needs a superuser is left to CloudNativePG.
 
 use std::time::Duration;
@@ -10,7 +10,11 @@ use tenure_shared::{
     reason::Reason,
 };
 use tokio::time::timeout;
-use tokio_postgres::{Client, Config, Row, config, error::SqlState, types::Type};
+use tokio_postgres::{
+    Client, Config, Error, Row, config,
+    error::SqlState,
+    types::{ToSql, Type},
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::unverified_tls;
@@ -19,9 +23,27 @@ use crate::{
     runtime::metrics::provider_call,
 };
 
+/// Not the tenant's database, which the tenant can close and we must be able to drop.
+pub const MAINTENANCE_DATABASE: &str = "postgres";
+
 /// A tenant may set defaults for its role, which must not steer or stop our statements.
 const OPTIONS: &str = "-c search_path=pg_catalog -c default_transaction_read_only=off \
-                       -c statement_timeout=0 -c lock_timeout=0 -c idle_session_timeout=0";
+                       -c statement_timeout=0 -c lock_timeout=0 -c idle_session_timeout=0 \
+                       -c idle_in_transaction_session_timeout=0 -c local_preload_libraries=";
+
+const FULL: &str = "PostgreSQL has no connection free; give tenants a database.connectionLimit, \
+                    and keep some for Tenure: set reserved_connections, and grant its login \
+                    pg_use_reserved_connections";
+
+/// What the catalog login and the server can do.
+#[derive(Clone, Debug, Default)]
+pub struct Abilities {
+    pub login: String,
+    /// The login has `pg_signal_backend`, and so can end a tenant's sessions.
+    pub can_signal: bool,
+    /// A server that does not know this setting refuses a login that names it.
+    pub has_transaction_timeout: bool,
+}
 
 pub struct Server {
     config: Config,
@@ -42,9 +64,8 @@ pub enum Login {
 impl Server {
     pub fn new(settings: &DatabaseConfig, credentials: &Credentials) -> Result<Self, Failure> {
         let mut config = Config::new();
-        // Not the tenant's database, which the tenant can close and we must be able to drop.
-        config.host(&settings.host).port(settings.port).dbname("postgres");
-        config.application_name("tenure").options(OPTIONS).ssl_mode(match settings.ssl_mode {
+        config.host(&settings.host).port(settings.port);
+        config.application_name("tenure").ssl_mode(match settings.ssl_mode {
             SslMode::Disable => config::SslMode::Disable,
             SslMode::Require | SslMode::VerifyFull => config::SslMode::Require,
         });
@@ -65,7 +86,8 @@ impl Server {
 
     pub async fn catalog_session(&self) -> Result<Session, Failure> {
         let (user, password) = &self.catalog_login;
-        let why = match self.log_in(user, password).await? {
+        let unknown = Abilities::default();
+        let why = match self.log_in(user, password, MAINTENANCE_DATABASE, &unknown).await? {
             Login::Open(session) => return Ok(session),
             Login::Full => "too many connections".into(),
             Login::Refused(why) => why,
@@ -74,9 +96,16 @@ impl Server {
         Err(Failure::transient(Reason::ProviderAccessDenied, message))
     }
 
-    pub async fn log_in(&self, user: &str, password: &str) -> Result<Login, Failure> {
+    pub async fn log_in(
+        &self,
+        user: &str,
+        password: &str,
+        database: &str,
+        abilities: &Abilities,
+    ) -> Result<Login, Failure> {
         let mut config = self.config.clone();
-        config.user(user).password(password);
+        let more = if abilities.has_transaction_timeout { " -c transaction_timeout=0" } else { "" };
+        config.user(user).password(password).dbname(database).options(format!("{OPTIONS}{more}"));
         call("Connect", self.deadline, async {
             let error = match config.connect(self.tls.clone()).await {
                 Ok((client, connection)) => {
@@ -107,11 +136,38 @@ pub struct Session {
 }
 
 impl Session {
-    /// At most one row, of a query whose `$1` is `name`.
-    pub async fn lookup(&self, query: &str, name: &str) -> Result<Option<Row>, Failure> {
-        let parameters = [(&name as _, Type::TEXT)];
-        let rows = self.client.query_typed(query, &parameters);
-        Ok(call("ReadCatalog", self.deadline, rows).await?.pop())
+    /// Runs a query whose parameters are all text, and reads each row.
+    pub async fn select<T>(
+        &self,
+        query: &str,
+        parameters: &[&str],
+        read: impl Fn(&Row) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Failure> {
+        let parameters: Vec<(&(dyn ToSql + Sync), Type)> =
+            parameters.iter().map(|text| (text as _, Type::TEXT)).collect();
+        let rows = call("ReadCatalog", self.deadline, self.client.query_typed(query, &parameters));
+        rows.await?.iter().map(read).collect::<Result<_, _>>().map_err(|error| {
+            let message = format!("cannot read PostgreSQL's catalog: {error}");
+            Failure::transient(Reason::ProviderError, message)
+        })
+    }
+
+    pub async fn abilities(&self) -> Result<Abilities, Failure> {
+        const QUERY: &str = "SELECT current_user::text, pg_has_role('pg_signal_backend', 'USAGE'), \
+                             current_setting('transaction_timeout', true) IS NOT NULL";
+        let read = |row: &Row| {
+            Ok(Abilities {
+                login: row.try_get(0)?,
+                can_signal: row.try_get(1)?,
+                has_transaction_timeout: row.try_get(2)?,
+            })
+        };
+        Ok(self.select(QUERY, &[], read).await?.pop().unwrap_or_default())
+    }
+
+    pub async fn pid(&self) -> Result<i32, Failure> {
+        let pids = self.select("SELECT pg_backend_pid()", &[], |row| row.try_get(0)).await?;
+        Ok(pids.into_iter().next().unwrap_or_default())
     }
 
     /// Only warns unless this role owns the database, so read the catalog afterwards.
@@ -121,15 +177,26 @@ impl Session {
         call("RevokePublic", self.deadline, self.client.batch_execute(&revoke)).await
     }
 
-    /// Returns once the role's other sessions, as they are now, have ended.
-    pub async fn end_others(&self) -> Result<(), Failure> {
-        const SIGNAL: &str = "SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity \
-                              WHERE usename = session_user AND pid <> pg_backend_pid()";
-        const LEFT: &str = "SELECT FROM pg_stat_activity WHERE pid = ANY($1)";
+    /// Asks a process to end, unless it is seen to be another role's. Gives whether it did ask.
+    pub async fn signal(&self, pid: i32, role: &str) -> Result<bool, Failure> {
+        const SIGNAL: &str = "SELECT pg_terminate_backend($1) WHERE NOT EXISTS \
+                              (SELECT FROM pg_stat_activity WHERE pid = $1 AND usename <> $2)";
         call("EndSessions", self.deadline, async {
-            let signalled = self.client.query_typed(SIGNAL, &[]).await?;
-            let pids = signalled.iter().map(|row| row.try_get(0));
-            let pids = pids.collect::<Result<Vec<i32>, _>>()?;
+            match self.client.query_typed(SIGNAL, &[(&pid, Type::INT4), (&role, Type::TEXT)]).await
+            {
+                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Ok(false),
+                rows => Ok(!rows?.is_empty()),
+            }
+        })
+        .await
+    }
+
+    pub async fn wait_ended(&self, pids: &[i32]) -> Result<(), Failure> {
+        const LEFT: &str = "SELECT FROM pg_stat_activity WHERE pid = ANY($1)";
+        if pids.is_empty() {
+            return Ok(());
+        }
+        call("EndSessions", self.deadline, async {
             while !self.client.query_typed(LEFT, &[(&pids, Type::INT4_ARRAY)]).await?.is_empty() {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
@@ -138,7 +205,7 @@ impl Session {
         .await
     }
 
-    /// Clears what the role has left in `postgres`, which would keep it from being dropped.
+    /// Clears what the role has left in this database, which would keep it from being dropped.
     pub async fn drop_owned(&self) -> Result<(), Failure> {
         let statement = self.client.batch_execute("DROP OWNED BY CURRENT_USER");
         call("DropOwned", self.deadline, statement).await
@@ -148,7 +215,7 @@ impl Session {
 async fn call<T>(
     operation: &'static str,
     deadline: Duration,
-    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    request: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Failure> {
     provider_call(Part::Database, operation, async {
         let answer = timeout(deadline, request).await;
@@ -156,7 +223,10 @@ async fn call<T>(
             let Some(refusal) = error.as_db_error() else {
                 return unavailable("PostgreSQL", &error);
             };
-            let message = format!("PostgreSQL answered {operation} with: {}", refusal.message());
+            let message = match refusal.code() {
+                &SqlState::TOO_MANY_CONNECTIONS => FULL.into(),
+                _ => format!("PostgreSQL answered {operation} with: {}", refusal.message()),
+            };
             Failure::transient(Reason::ProviderError, message)
         })
     })

@@ -4,61 +4,106 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tenure_shared::{
-    config::DatabaseConfig, names, plan::Failure, providers::database::NO_LIMIT, reason::Reason,
+    config::DatabaseConfig,
+    names,
+    plan::Failure,
+    providers::database::{AdoptedSettings, NO_LIMIT},
+    reason::Reason,
 };
 
 use super::{
-    catalog::Catalog,
-    cnpg::{Object, PasswordSecret, SHORT_WAIT},
-    halt::Halt,
-    postgres::{Login, Server, Session},
-    specs::{self, DatabaseState, Kind, RoleState},
+    adoption,
+    catalog::{self, Catalog, Role},
+    cnpg::{Objects, SHORT_WAIT},
+    halt::{Halt, progress},
+    holder::Holder,
+    postgres::{Abilities, Login, MAINTENANCE_DATABASE, Server, Session},
+    sessions,
+    specs::{self, DatabaseState, RoleState},
 };
-use crate::providers::{job::Job, ownership::PartOwner};
+use crate::providers::{job::Job, provider::Progress};
+
+/// The catalog login's session, and what it saw first.
+pub struct Connection {
+    server: Arc<Server>,
+    session: Session,
+    abilities: Abilities,
+    catalog: Catalog,
+}
+
+impl Connection {
+    pub async fn open(server: Arc<Server>, job: &Job) -> Result<Self, Failure> {
+        let session = server.catalog_session().await?;
+        let abilities = session.abilities().await?;
+        let catalog = Catalog::read(&session, &names::database(&job.tenant.slug)).await?;
+        Ok(Self { server, session, abilities, catalog })
+    }
+}
 
 pub struct Run<'a> {
     pub job: &'a Job,
     pub config: &'a DatabaseConfig,
+    pub cnpg: Objects<'a>,
     pub server: Arc<Server>,
-    pub owner: PartOwner,
+    /// The catalog login's session.
+    pub session: Arc<Session>,
+    pub abilities: Abilities,
+    pub holder: Holder,
     /// Of both the role and the database.
     pub name: String,
     pub catalog: Catalog,
-    pub role: Object<'a>,
-    pub database: Object<'a>,
-    pub password_secret: PasswordSecret<'a>,
-    reader: Session,
+    pub adopted: AdoptedSettings,
+    /// For logging in as the role when the tenant is not to.
+    pub teardown_password: String,
 }
 
 impl<'a> Run<'a> {
-    pub async fn begin(
-        job: &'a Job,
-        config: &'a DatabaseConfig,
-        server: Arc<Server>,
-    ) -> Result<Self, Failure> {
-        let (reader, name) = (server.catalog_session().await?, names::database(&job.tenant.slug));
-        // Objects first: the catalog is then at least as new as what their status says.
-        let role = Object::read(job, config, Kind::Role).await?;
-        let database = Object::read(job, config, Kind::Database).await?;
-        let catalog = Catalog::read(&reader, &name).await?;
-        let (owner, password_secret) = (PartOwner::of(job), PasswordSecret::of(job, config));
-        Ok(Self {
-            job,
-            config,
+    pub fn new(cnpg: Objects<'a>, connection: Connection, teardown_password: String) -> Self {
+        let Connection { server, session, abilities, catalog } = connection;
+        let holder = Holder::of(cnpg.job);
+        Self {
+            job: cnpg.job,
+            config: cnpg.config,
+            name: names::database(&cnpg.job.tenant.slug),
+            adopted: adoption::settings(&holder, &catalog),
+            session: session.into(),
+            cnpg,
             server,
-            owner,
-            name,
+            abilities,
+            holder,
             catalog,
-            role,
-            database,
-            password_secret,
-            reader,
-        })
+            teardown_password,
+        }
+    }
+
+    /// Ends the run. CloudNativePG serves one object at a time, so if it is late, a lock of any
+    /// tenant's may be the cause.
+    pub async fn conclude<T>(&self, outcome: Result<T, Halt>) -> Result<Progress<T>, Failure> {
+        if outcome.as_ref().is_err_and(Halt::awaits_cloudnative_pg) {
+            let mut blockers = self.blockers().await?;
+            let beyond_us = sessions::blocked_by(&blockers, &self.abilities);
+            blockers.retain(|it| self.abilities.can_signal && !it.is_prepared_transaction());
+            self.session.end(&blockers).await?;
+            beyond_us.map_or(Ok(()), Err)?;
+        }
+        progress(outcome)
+    }
+
+    pub async fn blockers(&self) -> Result<Vec<sessions::Backend>, Failure> {
+        self.session.blockers(&catalog::installation_prefix(&self.job.mark)).await
     }
 
     pub async fn reread_catalog(&mut self) -> Result<(), Failure> {
-        self.catalog = Catalog::read(&self.reader, &self.name).await?;
+        self.catalog = Catalog::read(&self.session, &self.name).await?;
         Ok(())
+    }
+
+    pub fn our_role(&self) -> Option<&Role> {
+        self.holder.role(&self.catalog)
+    }
+
+    pub fn our_database(&self) -> Option<&catalog::Database> {
+        self.holder.database(&self.catalog)
     }
 
     /// For a wait that a later run could not take up, since it would have to undo it first.
@@ -66,22 +111,64 @@ impl<'a> Run<'a> {
         Duration::from_secs(self.config.pace.timeout_seconds) * 4
     }
 
-    pub fn role_spec(&self, state: RoleState) -> Value {
-        specs::role(&self.config.cluster, &self.job.mark, state)
+    pub fn again(&self) -> Halt {
+        Halt::Waiting(format!("waiting for PostgreSQL to show the change to {}", self.name))
     }
 
-    pub fn database_spec(&self, state: DatabaseState) -> Value {
-        specs::database(&self.config.cluster, &self.job.mark, state)
+    pub fn unmet(&self, why: &str) -> Halt {
+        Failure::transient(Reason::ProviderError, format!("database {}: {why}", self.name)).into()
+    }
+
+    fn role_spec(&self, state: RoleState) -> Value {
+        specs::role(&self.config.cluster, &self.job.mark, self.adopted, state)
     }
 
     pub async fn set_role(&mut self, state: RoleState, patience: Duration) -> Result<(), Halt> {
-        self.role.put(self.role_spec(state)).await?;
-        self.role.wait_applied(None, patience).await
+        self.cnpg.role.put(self.role_spec(state)).await?;
+        self.cnpg.role.wait_applied(None, patience).await
+    }
+
+    /// [`set_role`](Self::set_role), for when the catalog shows the role to be otherwise.
+    pub async fn change_role(&mut self, state: RoleState, patience: Duration) -> Result<(), Halt> {
+        self.cnpg.role.release_if_spent(&self.role_spec(state)).await?;
+        self.set_role(state, patience).await?;
+        Ok(self.reread_catalog().await?)
     }
 
     pub async fn set_database(&mut self, state: DatabaseState) -> Result<(), Halt> {
-        self.database.put(self.database_spec(state)).await?;
-        self.database.wait_applied(None, SHORT_WAIT).await
+        self.cnpg
+            .database
+            .put(specs::database(&self.config.cluster, &self.job.mark, state))
+            .await?;
+        self.cnpg.database.wait_applied(None, SHORT_WAIT).await
+    }
+
+    /// [`set_database`](Self::set_database), for when the catalog shows it to be otherwise.
+    pub async fn change_database(&mut self, state: DatabaseState) -> Result<(), Halt> {
+        let spec = specs::database(&self.config.cluster, &self.job.mark, state);
+        self.cnpg.database.release_if_spent(&spec).await?;
+        self.set_database(state).await?;
+        Ok(self.reread_catalog().await?)
+    }
+
+    /// Logs in as the tenant's role.
+    pub async fn log_in(&self, password: &str) -> Result<Login, Failure> {
+        self.server.log_in(&self.name, password, MAINTENANCE_DATABASE, &self.abilities).await
+    }
+
+    /// Has CloudNativePG apply the whole role again, as one that logs in with `password`.
+    pub async fn set_password(
+        &mut self,
+        connection_limit: i32,
+        password: &str,
+        patience: Duration,
+    ) -> Result<(), Halt> {
+        // The password goes first, so that a locked role never reopens under an old one.
+        let exists = self.cnpg.role.ours().is_some();
+        let version = self.cnpg.password_secret.write(password, exists).await?;
+        self.cnpg.role.put(self.role_spec(RoleState::Open { connection_limit })).await?;
+        self.cnpg.role.wait_applied(Some(&version), patience).await?;
+        Ok(self.reread_catalog().await?)
     }
 
     /// Makes the role one that logs in with `password`, and proves it by logging in. Gives no
@@ -92,40 +179,31 @@ impl<'a> Run<'a> {
         password: &str,
         patience: Duration,
     ) -> Result<Option<Session>, Halt> {
-        let spec = self.role_spec(RoleState::Open { connection_limit });
-        // The password goes first, so that a locked role never reopens under an old one.
-        let mut apply = !self.role.matches(&spec)
-            || self.role.ours().is_some_and(|ours| specs::error(ours).is_some());
-        loop {
-            let was_applied = self.role.ours().is_some_and(|ours| specs::is_applied(ours, None));
-            let version = match apply {
-                true => {
-                    Some(self.password_secret.write(password, self.role.ours().is_some()).await?)
-                }
-                false => None,
-            };
-            self.role.put(spec.clone()).await?;
-            self.role.wait_applied(version.as_deref(), patience).await?;
-            if apply || !was_applied {
+        let state = RoleState::Open { connection_limit };
+        let has_failed = self.cnpg.role.ours().is_some_and(|ours| specs::error(ours).is_some());
+        if self.cnpg.role.matches(&self.role_spec(state)) && !has_failed {
+            let was_applied = self.cnpg.role.is_applied();
+            self.set_role(state, patience).await?;
+            if !was_applied {
                 self.reread_catalog().await?;
             }
-            let is_as_wanted = self.catalog.our_role(&self.owner).is_some_and(|role| {
-                role.login && role.connection_limit == connection_limit && !role.altered
-            });
-            let fault = match is_as_wanted {
-                true => match self.server.log_in(&self.name, password).await? {
+            if self.is_open(connection_limit) {
+                match self.log_in(password).await? {
                     Login::Open(session) => return Ok(Some(session)),
                     Login::Full => return Ok(None),
-                    Login::Refused(why) => format!("it cannot log in: {why}"),
-                },
-                false => "the catalog does not show it so; check database.host".into(),
-            };
-            if apply {
-                let message = format!("CloudNativePG has applied role {}, but {fault}", self.name);
-                return Err(Failure::transient(Reason::ProviderError, message).into());
+                    Login::Refused(_) => {}
+                }
             }
-            // CloudNativePG repairs nothing that was changed in SQL, unless it is prompted.
-            apply = true;
+        }
+        // CloudNativePG repairs nothing that was changed in SQL, unless it is prompted.
+        self.set_password(connection_limit, password, patience).await?;
+        if !self.is_open(connection_limit) {
+            return Err(self.not_applied("the catalog does not show it so; check database.host"));
+        }
+        match self.log_in(password).await? {
+            Login::Open(session) => Ok(Some(session)),
+            Login::Full => Ok(None),
+            Login::Refused(why) => Err(self.refused(&why)),
         }
     }
 
@@ -138,5 +216,34 @@ impl<'a> Run<'a> {
         let session = self.open_role(NO_LIMIT, password, patience).await?;
         let message = format!("role {} has too many connections", self.name);
         Ok(session.ok_or(Failure::transient(Reason::ProviderError, message))?)
+    }
+
+    fn is_open(&self, connection_limit: i32) -> bool {
+        self.catalog.role.as_ref().is_some_and(|role| {
+            self.holder.has_marked(&role.mark)
+                && role.login
+                && role.connection_limit == connection_limit
+                && role.inherit != self.adopted.no_inherit
+                && role.extras.is_empty()
+        })
+    }
+
+    /// For a password that was applied a moment ago, and does not work.
+    pub fn refused(&self, why: &str) -> Halt {
+        if self.abilities.can_signal || !self.our_role().is_some_and(|role| role.has_sessions) {
+            return self.not_applied(&format!("it cannot log in: {why}"));
+        }
+        let message = format!(
+            "Tenure cannot log in as role {} ({why}), as happens when one of its open sessions \
+             changes its password; {}",
+            self.name,
+            sessions::remedy(&self.name, &self.abilities)
+        );
+        Failure::needs_admin(Reason::BlockedBySession, message).into()
+    }
+
+    fn not_applied(&self, fault: &str) -> Halt {
+        let message = format!("CloudNativePG has applied role {}, but {fault}", self.name);
+        Failure::transient(Reason::ProviderError, message).into()
     }
 }

@@ -1,65 +1,57 @@
-//! The role, then the database, then shutting out PUBLIC and earlier passwords.
+//! The role, then shutting out earlier passwords, then the database, then shutting out PUBLIC.
 
-use rand::distr::{Alphanumeric, SampleString};
 use tenure_shared::{
-    api::DatabaseService,
-    config::{DatabaseConfig, SslMode},
-    names,
-    plan::Failure,
-    reason::Reason,
+    api::DatabaseService, names, plan::Failure, providers::database::NO_LIMIT, reason::Reason,
     record::DatabaseRecord,
 };
 
 use super::{
+    adoption,
     cnpg::SHORT_WAIT,
+    credentials,
     halt::Halt,
-    postgres::{Login, Session},
+    postgres::Session,
     run::Run,
     specs::{self, DatabaseState, RoleState},
 };
-use crate::providers::{
-    record::Record,
-    secret::{Data, TenantSecret},
-};
+use crate::providers::{record::Record, secret::TenantSecret};
 
-const PASSWORD: &str = "PGPASSWORD";
-
-impl Run<'_> {
-    pub async fn provide(&mut self, connection_limit: i32) -> Result<DatabaseService, Halt> {
+impl<'a> Run<'a> {
+    /// `stated_limit` is the spec's.
+    pub async fn provide(&mut self, stated_limit: Option<i32>) -> Result<DatabaseService, Halt> {
         let mut record = Record::<DatabaseRecord>::read(self.job)?;
-        self.check(&record.now)?;
-        let secret = TenantSecret::claim(self.job, names::DATABASE_SECRET).await?;
-        let held = secret.value(PASSWORD).filter(|_| secret.is_current());
-        record.now.name = self.name.clone();
-        record.now.rotating |= held.is_none() && self.catalog.role.is_some();
-        record.now.withdrawn = false;
-        // Past the check, a loss has been accepted.
-        record.now.oid = self.catalog.database.as_ref().map(|database| database.oid);
+        let secret = self.check_or_revoke(&record.now).await?;
+        self.announce().await?;
+        self.adopted.connection_limit.take_if(|_| stated_limit.is_some());
+        let connection_limit = stated_limit.or(self.adopted.connection_limit).unwrap_or(NO_LIMIT);
+        self.update(&mut record.now);
+        record.now.rotating |= credentials::held(&secret).is_none() && self.catalog.role.is_some();
+        (record.now.withdrawn, record.now.role_remains) = (false, false);
+        // Past the check, a loss has been accepted. One that is being adopted is not yet ours.
+        let still_there =
+            self.catalog.database.as_ref().filter(|it| record.now.oid == Some(it.oid));
+        record.now.oid = self.our_database().or(still_there).map(|database| database.oid);
         record.save().await?;
 
-        // Stored before it is used, so that every later run sets the same one.
-        let password =
-            held.map_or_else(|| Alphanumeric.sample_string(&mut rand::rng(), 32), String::from);
-        let mut data = login(self.config, &self.name, &password);
-        data.extend(self.server.ca.clone().map(|pem| ("ca.crt", pem)));
-        secret.write(data, Data::new()).await?;
+        let password = credentials::issue(&secret, self.config, &self.server, &self.name).await?;
+        let session = match record.now.rotating {
+            true => self.rotate(connection_limit, &password).await?,
+            false => self.open_role(connection_limit, &password, SHORT_WAIT).await?,
+        };
+        (record.now.rotating, record.now.revision) = (false, self.job.plan.credentials_revision);
+        record.save().await?;
 
-        let session = self.open_role(connection_limit, &password, SHORT_WAIT).await?;
         // That may have taken long, and read the catalog again.
-        self.catalog.check(&self.owner, &self.name, &record.now)?;
+        self.holder.check(&self.catalog, record.now.oid)?;
         let oid = self.create_database().await?;
-        if record.now.rotating || self.is_open_to_public() {
+        if self.is_open_to_public() {
             let session = match session {
                 Some(session) => session,
                 None => self.force_session(&password, self.long_wait()).await?,
             };
             self.shut_out_public(&session).await?;
-            if record.now.rotating {
-                self.end_earlier_sessions(&session, &password).await?;
-            }
         }
-        (record.now.oid, record.now.rotating) = (Some(oid), false);
-        record.now.revision = self.job.plan.credentials_revision;
+        record.now.oid = Some(oid);
         record.save().await?;
         self.set_role(RoleState::Open { connection_limit }, SHORT_WAIT).await?;
         self.set_database(DatabaseState::Open).await?;
@@ -71,19 +63,56 @@ impl Run<'_> {
         })
     }
 
+    /// Puts in the record what holds whether or not the database is enabled.
+    pub fn update(&self, record: &mut DatabaseRecord) {
+        record.name = self.name.clone();
+        record.adopted = self.adopted;
+        record.lacks_signal_backend = !self.abilities.can_signal;
+    }
+
+    /// If set-up is refused, no new password can be issued, so a rotation turns the login off.
+    async fn check_or_revoke(&mut self, record: &DatabaseRecord) -> Result<TenantSecret<'a>, Halt> {
+        let secret = TenantSecret::claim(self.job, names::DATABASE_SECRET).await;
+        let is_current = secret.as_ref().is_ok_and(TenantSecret::is_current);
+        let is_known = secret.as_ref().err().is_none_or(|failure| failure.needs_admin);
+        let checked = self.check(record).and(secret.map_err(Halt::from));
+        if matches!(&checked, Err(Halt::Failed(Failure { needs_admin: true, .. }))) {
+            if is_known && !is_current && record.revision != self.job.plan.credentials_revision {
+                self.lock_out().await?;
+            }
+            self.let_go_of_disowned_role().await?;
+        }
+        checked
+    }
+
     fn check(&self, record: &DatabaseRecord) -> Result<(), Halt> {
-        self.role.check()?;
-        self.database.check()?;
-        let checked = self.catalog.check(&self.owner, &self.name, record);
+        self.cnpg.role.check()?;
+        self.cnpg.database.check()?;
+        let checked = self.holder.check(&self.catalog, record.oid);
         // CloudNativePG creates a role and sets its comment in two statements.
-        let being_created = self.role.ours().is_some_and(|ours| !specs::was_ever_applied(ours))
+        let being_created = self.cnpg.role.ours().is_some_and(|it| !specs::was_ever_applied(it))
             && self.catalog.role.as_ref().is_some_and(|role| role.mark.is_none())
             && self.catalog.database.is_none()
             && record.oid.is_none();
         match checked {
-            Err(_) if being_created => Err(self.role.overdue("apply")),
-            checked => Ok(checked?),
+            Err(_) if being_created => Err(self.cnpg.role.overdue("apply")),
+            Err(failure) => Err(failure.into()),
+            Ok(()) => Ok(adoption::check(&self.holder, &self.catalog, &self.name)?),
         }
+    }
+
+    /// Tells of what an adoption has found, before anything is changed.
+    async fn announce(&self) -> Result<(), Failure> {
+        if self.catalog.database.is_none() {
+            self.job.note_creation(&format!("database {}", self.name)).await?;
+        }
+        // Once the role has its object, an earlier run has told.
+        if self.cnpg.role.ours().is_none()
+            && let Some(message) = adoption::other_access(&self.holder, &self.catalog, &self.name)
+        {
+            self.job.warn(Reason::OtherRolesHaveAccess, &message).await;
+        }
+        Ok(())
     }
 
     /// Gives its OID. A new one takes no connection until PUBLIC has been shut out.
@@ -96,18 +125,15 @@ impl Run<'_> {
         let is_as_wanted = found.is_some_and(|found| {
             found.owner == self.name && found.allows_connections == (state == DatabaseState::Open)
         });
-        if !is_as_wanted
-            && self.database.matches(&self.database_spec(state))
-            && self.database.ours().is_some_and(|ours| specs::is_applied(ours, None))
-        {
-            // CloudNativePG looks at PostgreSQL only when an object is new or has changed.
-            self.database.release().await?;
+        // An object of an earlier release would copy template1, and its template cannot change.
+        if found.is_none() && !self.cnpg.database.matches(&specs::Kind::Database.at_creation()) {
+            self.cnpg.database.release().await?;
         }
-        self.set_database(state).await?;
-        if !is_as_wanted {
-            self.reread_catalog().await?;
+        match is_as_wanted {
+            true => self.set_database(state).await?,
+            false => self.change_database(state).await?,
         }
-        let oid = self.catalog.our_database(&self.owner).map(|database| database.oid);
+        let oid = self.our_database().map(|database| database.oid);
         oid.ok_or_else(|| self.unmet("CloudNativePG has applied it, but the catalog lacks it"))
     }
 
@@ -116,48 +142,11 @@ impl Run<'_> {
     }
 
     async fn shut_out_public(&mut self, session: &Session) -> Result<(), Halt> {
-        if self.is_open_to_public() {
-            session.revoke_public(&self.name).await?;
-            self.reread_catalog().await?;
-        }
+        session.revoke_public(&self.name).await?;
+        self.reread_catalog().await?;
         match self.is_open_to_public() {
             true => Err(self.unmet("PUBLIC has a grant from another role, which must revoke it")),
             false => Ok(()),
         }
     }
-
-    /// A session outlives its password, and can set that password again. None of them knows the
-    /// new one, so if it still works once they have ended, none did.
-    async fn end_earlier_sessions(&self, session: &Session, password: &str) -> Result<(), Halt> {
-        session.end_others().await?;
-        match self.server.log_in(&self.name, password).await? {
-            Login::Refused(_) => Err(self.unmet("a session changed the password during rotation")),
-            Login::Open(_) | Login::Full => Ok(()),
-        }
-    }
-
-    fn unmet(&self, why: &str) -> Halt {
-        Failure::transient(Reason::ProviderError, format!("database {}: {why}", self.name)).into()
-    }
-}
-
-/// The name and password hold nothing that a URL would need escaped.
-fn login(config: &DatabaseConfig, name: &str, password: &str) -> Data {
-    let DatabaseConfig { host, port, .. } = config;
-    let ssl_mode = match config.ssl_mode {
-        SslMode::Disable => "disable",
-        SslMode::Require => "require",
-        SslMode::VerifyFull => "verify-full",
-    };
-    let address = if host.contains(':') { format!("[{host}]") } else { host.clone() };
-    let url = format!("postgresql://{name}:{password}@{address}:{port}/{name}?sslmode={ssl_mode}");
-    Data::from([
-        ("PGHOST", host.clone()),
-        ("PGPORT", port.to_string()),
-        ("PGDATABASE", name.into()),
-        ("PGUSER", name.into()),
-        (PASSWORD, password.into()),
-        ("PGSSLMODE", ssl_mode.into()),
-        ("DATABASE_URL", url),
-    ])
 }

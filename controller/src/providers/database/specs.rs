@@ -1,11 +1,14 @@
 //! The specs of a tenant's `DatabaseRole` and `Database`, and how to read their status.
 //!
-//! Both say `retain` until the moment that Tenure means to drop, so deleting the objects, or their
-//! namespace, loses no data.
+//! Every spec here says `retain`, so deleting the objects, or their namespace, loses no data.
 
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
-use tenure_shared::{mark::Mark, names, providers::database::NO_LIMIT};
+use tenure_shared::{
+    mark::Mark,
+    names,
+    providers::database::{AdoptedSettings, NO_LIMIT},
+};
 
 use super::catalog::comment;
 
@@ -33,6 +36,15 @@ impl Kind {
             Self::Database => "databaseReclaimPolicy",
         }
     }
+
+    /// The fields that only a new object is given, because they cannot change.
+    pub fn at_creation(self) -> Value {
+        match self {
+            Self::Role => json!({}),
+            // Any role can connect to template1, which blocks a copy, and leave things in it.
+            Self::Database => json!({"template": "template0"}),
+        }
+    }
 }
 
 /// The name of both objects and of the password's Secret. The chart's guard relies on the prefix.
@@ -45,29 +57,30 @@ pub enum RoleState {
     Open { connection_limit: i32 },
     Locked,
     Retained,
-    Doomed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DatabaseState {
     Open,
     Closed,
-    Doomed,
+    /// Closed, and not a template: its owner can make it one, which cannot be dropped.
+    Droppable,
 }
 
 /// As a merge patch: `null` is what must be absent.
-pub fn role(cluster: &str, mark: &Mark, state: RoleState) -> Value {
+pub fn role(cluster: &str, mark: &Mark, adopted: AdoptedSettings, state: RoleState) -> Value {
     let mut spec = json!({
         "cluster": {"name": cluster},
         "name": names::database(&mark.slug),
         "ensure": "present",
         "comment": comment(mark),
-        "login": null, "passwordSecret": null, "disablePassword": true,
-        "connectionLimit": NO_LIMIT, "inherit": true, "inRoles": null, "validUntil": null,
+        "connectionLimit": adopted.connection_limit.unwrap_or(NO_LIMIT),
+        "inherit": !adopted.no_inherit, "inRoles": null, "validUntil": null,
         "superuser": null, "createdb": null, "createrole": null, "replication": null,
         "bypassrls": null,
         "databaseRoleReclaimPolicy": "retain",
     });
+    extend(&mut spec, no_login());
     match state {
         RoleState::Open { connection_limit } => {
             spec["login"] = true.into();
@@ -77,23 +90,36 @@ pub fn role(cluster: &str, mark: &Mark, state: RoleState) -> Value {
         }
         RoleState::Locked => {}
         RoleState::Retained => spec["comment"] = comment(&mark.as_retained()).into(),
-        RoleState::Doomed => spec["databaseRoleReclaimPolicy"] = "delete".into(),
     }
     spec
 }
 
+/// The fields of a role that cannot log in.
+pub fn no_login() -> Value {
+    json!({"login": null, "passwordSecret": null, "disablePassword": true})
+}
+
+/// CloudNativePG leaves alone each setting of a database that the spec does not have.
 pub fn database(cluster: &str, mark: &Mark, state: DatabaseState) -> Value {
     let name = names::database(&mark.slug);
-    json!({
+    let mut spec = json!({
         "cluster": {"name": cluster},
         "name": name,
         "owner": name,
         "ensure": "present",
         "allowConnections": state == DatabaseState::Open,
-        // Its owner can make it a template, which cannot be dropped.
-        "isTemplate": false,
-        "databaseReclaimPolicy": if state == DatabaseState::Doomed { "delete" } else { "retain" },
-    })
+        "databaseReclaimPolicy": "retain",
+    });
+    if state == DatabaseState::Droppable {
+        spec["isTemplate"] = false.into();
+    }
+    spec
+}
+
+pub fn extend(spec: &mut Value, fields: Value) {
+    if let (Value::Object(spec), Value::Object(fields)) = (spec, fields) {
+        spec.extend(fields);
+    }
 }
 
 /// Whether the object's spec already says `wanted`.
@@ -120,6 +146,12 @@ pub fn was_ever_applied(object: &DynamicObject) -> bool {
 pub fn error(object: &DynamicObject) -> Option<&str> {
     let status = &object.data["status"];
     status["message"].as_str().filter(|message| !message.is_empty() && status["applied"] != true)
+}
+
+/// Whether CloudNativePG's statement failed because another session changed the same row.
+pub fn has_lost_a_race(object: &DynamicObject) -> bool {
+    // PostgreSQL never translates this message.
+    error(object).is_some_and(|error| error.contains("tuple concurrently"))
 }
 
 #[cfg(test)]
@@ -149,7 +181,7 @@ mod tests {
 
     #[test]
     fn a_flag_that_is_off_may_be_spelled_either_way() {
-        let wanted = role("pg", &Mark::parse(OURS).unwrap(), RoleState::Locked);
+        let wanted = role("pg", &Mark::parse(OURS).unwrap(), Default::default(), RoleState::Locked);
         for (superuser, same) in [(Value::Null, true), (false.into(), true), (true.into(), false)] {
             let mut spec = wanted.clone();
             spec["superuser"] = superuser;

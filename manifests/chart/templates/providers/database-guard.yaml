@@ -59,10 +59,15 @@ spec:
     reason: Forbidden
   - expression: >-
       ['superuser', 'createdb', 'createrole', 'replication', 'bypassrls', 'inRoles',
-       'clientCertificate', 'template', 'schemas', 'extensions', 'fdws', 'servers'].all(field,
+       'clientCertificate', 'schemas', 'extensions', 'fdws', 'servers'].all(field,
         !(field in variables.spec) ||
         (field in variables.oldSpec && variables.oldSpec[field] == variables.spec[field]))
     message: the controller gives a tenant's role or database no privilege, membership or extension
+    reason: Forbidden
+  - expression: >-
+      variables.spec.?template.orValue('template0') == 'template0' ||
+      variables.spec.?template.orValue('') == variables.oldSpec.?template.orValue('')
+    message: the controller copies a tenant's database only from template0
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
