@@ -92,7 +92,7 @@ fn while_one_tenant_holds_every_connection_limits_lock_outs_and_retain_still_tak
     };
     let (url, old_password) = (greedy.database_url(), role(&greedy, "rolpassword"));
 
-    let pool: Vec<_> = std::iter::from_fn(|| Session::from_url(&url).ok()).collect();
+    let mut pool: Vec<_> = std::iter::from_fn(|| Session::from_url(&url).ok()).collect();
     // A slot that Tenure or CloudNativePG gives back must not let Tenure in.
     let reserved = [(); 8].map(|()| server.postgres.admin().unwrap());
     greedy.edit(json!({"database": {"connectionLimit": 3}, "credentialsRevision": 1}));
@@ -110,9 +110,8 @@ fn while_one_tenant_holds_every_connection_limits_lock_outs_and_retain_still_tak
     });
     greedy.wait_false("DatabaseReady", "ProviderError", "pg_use_reserved_connections");
 
-    // One slot is enough for Tenure to end the sessions of the old password.
+    // Once Tenure gets in again, it ends the sessions of the old password.
     drop((visitor, reserved));
-    let mut pool = pool;
     pool.truncate(5);
     greedy.wait_ready();
     assert_refused(pool[0].query("SELECT"), "connection");

@@ -87,7 +87,8 @@ impl Database {
         match access {
             Access::Open { connection_limit } => {
                 without_login::limit(&mut objects, connection_limit).await?;
-                without_login::rotate(&objects, &*self.server()?).await?;
+                let server = self.server()?;
+                without_login::rotate(&objects, &server).await?;
             }
             Access::Closed => without_login::withdraw(&mut objects).await?,
         }
