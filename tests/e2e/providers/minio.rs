@@ -6,6 +6,7 @@ use tenure_tests::providers::s3::call;
 use tenure_tests::{Sandbox, eventually, harness, private};
 
 use super::access::assert_confined;
+use super::storage_keys::write_awkward_keys;
 use super::tenant::{Tenant, assert_refused, everything, everything_and, with_providers};
 
 fn session_token(tenant: &Tenant) -> String {
@@ -53,6 +54,7 @@ fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker
     assert_ne!(token(), second);
     acme.edit(json!({"storage": {"buckets": [{"name": "more"}]}})).wait_ready();
     acme.s3().put(&format!("{}--more", acme.slug), "a b+c/\u{1}é%20", "").unwrap();
+    write_awkward_keys(&acme.s3(), &format!("{}--more", acme.slug));
     assert_refused(acme.s3().get(&acme.bucket, "kept"), "AccessDenied");
 
     let hold = |status| {
