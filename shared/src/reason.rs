@@ -85,7 +85,7 @@ reasons! {
         InvalidBucket,
         /// The tenant asks for a part that this install has no provider for.
         ProviderNotConfigured,
-        /// A new tenant carries another tenant's record. Leave that annotation out of the copy.
+        /// A tenant carries another tenant's record. Leave that annotation out of the copy.
         InvalidRecord,
         /// A self-service tenant targets a namespace other than its own.
         ForeignTarget,

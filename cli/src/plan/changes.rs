@@ -139,12 +139,14 @@ fn of_provider(
     let mut before = was.map(|was| provider.resources(config, new, was)).unwrap_or_default();
     before.retain(|resource| has.granted.contains(&resource.name));
 
-    let effect = |Resource { name, settings }: &Resource| {
+    let in_force = |resource: &Resource| json!(provider.settings_in_force(new, resource));
+    let effect = |resource @ Resource { name, settings }: &Resource| {
+        let stated = || diff::between("", &Value::Null, &json!(settings));
         let on = |action: Action| action.on(kind, name);
         Some(match (before.iter().find(|it| it.name == *name), has.existing.contains(name)) {
-            (Some(had), _) if had.settings == *settings => return None,
+            (Some(had), _) if in_force(had) == in_force(resource) => return None,
             (Some(had), _) => {
-                on(Action::Change).with(diff::between("", &json!(had.settings), &json!(settings)))
+                on(Action::Change).with(diff::between("", &in_force(had), &in_force(resource)))
             }
             (None, true) if plan.accepts_loss => {
                 on(Action::Create).noting("empty, if it is what has vanished")
@@ -153,8 +155,12 @@ fn of_provider(
                 on(Action::Change).noting("access returns, with its data")
             }
             // An export carries its records, and what they name is never silently made again.
-            (None, true) => on(Action::Adopt).noting("as recorded; it must still exist"),
-            (None, false) if plan.adopts => on(Action::Adopt).noting("or create, if there is none"),
+            (None, true) => {
+                on(Action::Adopt).with(stated()).noting("as recorded; it must still exist")
+            }
+            (None, false) if plan.adopts => {
+                on(Action::Adopt).with(stated()).noting("or create, if there is none")
+            }
             (None, false) => on(Action::Create),
         })
     };

@@ -4,7 +4,7 @@ use tenure_shared::{
     api::Part,
     mark::{Mark, Ownership},
     names,
-    plan::Failure,
+    plan::{Failure, Goal},
     reason::Reason,
 };
 
@@ -52,6 +52,24 @@ impl PartOwner {
         Err(Failure::needs_admin(Reason::OwnershipLost, message))
     }
 
+    /// Whether a teardown purges or retains `what`, which exists with the mark `found`. It fails
+    /// for what the record names and the tenant no longer owns.
+    pub fn tears_down(
+        &self,
+        goal: Goal,
+        what: &str,
+        is_recorded: bool,
+        found: Option<&str>,
+    ) -> Result<bool, Failure> {
+        let was_kept = goal == Goal::Retain && found == Some(&self.mark.as_retained().to_string());
+        match is_recorded {
+            _ if was_kept || self.owns(found) => Ok(true),
+            true if self.owns_recorded(found) => Ok(true),
+            true => self.check_disowned(what, found).map(|()| false),
+            false => Ok(false),
+        }
+    }
+
     /// Fails unless `what`, which bears the mark `found`, is the tenant's or may be adopted.
     pub fn check(&self, what: &str, found: Option<&str>) -> Result<(), Failure> {
         let ownership = self.mark.ownership(found);
@@ -82,7 +100,8 @@ impl PartOwner {
         Err(Failure::needs_admin(Reason::ResourceLost, message))
     }
 
-    fn consent(&self) -> String {
+    /// The command by which an admin accepts a loss.
+    pub fn consent(&self) -> String {
         let (name, key) = (&self.mark.tenant.name, self.part.key());
         format!("kubectl annotate platformtenant {name} {}={key}", names::ACCEPT_LOSS)
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Holdings, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
-    api::{Kept, Part, PlatformTenantSpec, Services},
+    api::{Kept, Part, PlatformTenantSpec, Services, is_default},
     config::Config,
     names,
     reason::Reason,
@@ -61,6 +61,27 @@ pub struct IdentityConfig {
 pub struct IdentityRecord {
     pub tenant_id: String,
     pub slug: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub as_found: AsFound,
+    /// The record was made from what an earlier tenant left, and `as_found` is yet to be read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rebuilt: bool,
+}
+
+/// What an Organization had when it was taken over, and no spec has stated since. It is left alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AsFound {
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub domains: BTreeSet<String>,
+}
+
+fn record(tenant: &Tenant) -> IdentityRecord {
+    tenant.record(Part::Identity).ok().flatten().unwrap_or_default()
 }
 
 pub struct IdentityModel;
@@ -114,9 +135,21 @@ impl ProviderModel for IdentityModel {
     }
 
     fn resources(&self, _: &Config, tenant: &Tenant, spec: &PlatformTenantSpec) -> Vec<Resource> {
-        let description = spec.display_name.as_ref().unwrap_or(&tenant.slug).trim().into();
+        // The webhook writes the slug where the author has written nothing.
+        let stated = spec.display_name.as_ref().filter(|name| **name != tenant.slug);
+        let description = stated.map(|name| name.trim().into());
         let settings = Settings::Organization { description, domains: spec.domains().into() };
         vec![Resource { name: tenant.slug.clone(), settings }]
+    }
+
+    fn settings_in_force(&self, tenant: &Tenant, resource: &Resource) -> Settings {
+        let mut settings = resource.settings.clone();
+        if let Settings::Organization { description, .. } = &mut settings
+            && !record(tenant).as_found.description
+        {
+            description.get_or_insert_with(|| tenant.slug.clone());
+        }
+        settings
     }
 
     fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings> {
@@ -131,7 +164,12 @@ impl ProviderModel for IdentityModel {
 
     fn record_with(&self, _: &Config, tenant: &Tenant, kept: &[Kept], _: bool) -> Value {
         let tenant_id = kept.iter().find_map(|it| it.id.clone()).unwrap_or_default();
-        json!(IdentityRecord { tenant_id, slug: tenant.slug.clone() })
+        let (record, slug) = (record(tenant), tenant.slug.clone());
+        json!(match (&record.tenant_id, &record.slug) == (&tenant_id, &slug) {
+            true => record,
+            false =>
+                IdentityRecord { tenant_id, slug, as_found: AsFound::default(), rebuilt: true },
+        })
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {
@@ -141,7 +179,7 @@ impl ProviderModel for IdentityModel {
 
     fn record_after(&self, tenant: &Tenant, _: &[Resource], _: i64) -> Value {
         let tenant_id = tenant.tenant_id().unwrap_or_else(|| "to come".into());
-        json!(IdentityRecord { tenant_id, slug: tenant.slug.clone() })
+        json!(IdentityRecord { tenant_id, slug: tenant.slug.clone(), ..record(tenant) })
     }
 
     fn describe(&self, tenant: &Tenant) -> Vec<String> {

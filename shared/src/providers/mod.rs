@@ -64,6 +64,11 @@ pub trait ProviderModel: Sync {
         spec: &PlatformTenantSpec,
     ) -> Vec<Resource>;
 
+    /// A resource's settings, with the defaults that apply to it. What is left as found has none.
+    fn settings_in_force(&self, _: &Tenant, resource: &Resource) -> Settings {
+        resource.settings.clone()
+    }
+
     /// What the tenant's record says that it has.
     fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings>;
 
@@ -87,6 +92,12 @@ pub trait ProviderModel: Sync {
 
     /// False if the record was copied from another tenant. Having none is sound.
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool>;
+
+    /// [`is_own_record`](Self::is_own_record) for a record that somebody brings, with what the
+    /// install's settings tell.
+    fn admits_record(&self, _: &Config, tenant: &Tenant) -> serde_json::Result<bool> {
+        self.is_own_record(tenant)
+    }
 
     /// The record once the tenant has exactly `resources`, for a forecast. Ids are made up.
     fn record_after(&self, tenant: &Tenant, resources: &[Resource], revision: i64) -> Value;
@@ -132,11 +143,12 @@ pub struct Resource {
     pub settings: Settings,
 }
 
+/// `None` is a setting that the spec does not state.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Settings {
-    Organization { description: String, domains: Vec<String> },
-    Bucket { versioning: bool },
+    Organization { description: Option<String>, domains: Vec<String> },
+    Bucket { versioning: Option<bool> },
     Database { connection_limit: i32 },
 }
 

@@ -25,14 +25,48 @@ pub struct Storage {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "WrittenBucket", into = "WrittenBucket")]
 pub struct Bucket {
+    pub name: String,
+    pub versioning: bool,
+    /// Whether `versioning: false` is written out, and is not merely the default.
+    pub suspends_versioning: bool,
+}
+
+// A bucket as a manifest has it, where `false` and nothing differ.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct WrittenBucket {
     /// A DNS label with no `--`. The bucket is called by the configured prefix and `SLUG--NAME`,
     /// which must fit in 63 characters.
     #[schemars(length(max = 253))]
-    pub name: String,
-    /// Keep earlier versions of objects.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub versioning: bool,
+    name: String,
+    /// Keep earlier versions of objects. Default: false, but an adopted bucket stays as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    versioning: Option<bool>,
+}
+
+impl Bucket {
+    /// One that states no setting.
+    pub fn named(name: impl Into<String>) -> Self {
+        WrittenBucket { name: name.into(), versioning: None }.into()
+    }
+
+    pub fn stated_versioning(&self) -> Option<bool> {
+        (self.versioning || self.suspends_versioning).then_some(self.versioning)
+    }
+}
+
+impl From<WrittenBucket> for Bucket {
+    fn from(WrittenBucket { name, versioning }: WrittenBucket) -> Self {
+        let [versioning, suspends_versioning] = [true, false].map(|it| versioning == Some(it));
+        Self { name, versioning, suspends_versioning }
+    }
+}
+
+impl From<Bucket> for WrittenBucket {
+    fn from(bucket: Bucket) -> Self {
+        Self { versioning: bucket.stated_versioning(), name: bucket.name }
+    }
 }
 
 impl PlatformTenantSpec {
@@ -113,9 +147,35 @@ pub struct StorageRecord {
     /// The `credentialsRevision` of the last rotation that was finished.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: i64,
+    /// Whose record this is. A bucket's name does not tell, since `acme-prod--data` could be
+    /// `prod`'s under the prefix `acme-`. Older records lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slug: Option<String>,
+    /// The buckets that were taken over, and whose versioning no spec has stated since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub as_found: Vec<String>,
 }
 
 impl StorageRecord {
+    /// The versioning to give `bucket`. `None` leaves it as it is.
+    pub fn versioning(&self, bucket: &str, stated: Option<bool>) -> Option<bool> {
+        stated.or((!self.as_found.iter().any(|name| name == bucket)).then_some(false))
+    }
+
+    /// The buckets that are not `slug`'s under `prefix`, nor under none. They were made under an
+    /// earlier prefix, or are another tenant's.
+    pub fn doubtful(&self, prefix: &str, slug: &str) -> impl Iterator<Item = &String> {
+        self.names()
+            .filter(move |it| prefix_of(it, slug).is_none_or(|it| !["", prefix].contains(&it)))
+    }
+
+    /// The slug that the record gives, by itself or in its policy's name, `tenure-SLUG-USER-POLICY`.
+    fn stated_slug(&self) -> Option<&str> {
+        let in_policy =
+            || self.iam_policy.as_ref()?.strip_prefix("tenure-")?.rsplitn(3, '-').nth(2);
+        self.slug.as_deref().or_else(in_policy)
+    }
+
     /// Every bucket that may exist.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.buckets.iter().chain(&self.creating)
@@ -139,6 +199,11 @@ impl StorageRecord {
         let recorded = self.names().find(|bucket| bucket.ends_with(&ending));
         recorded.cloned().unwrap_or_else(|| names::bucket(prefix, slug, name))
     }
+}
+
+/// The prefix under which `bucket` would be one of `slug`'s.
+pub fn prefix_of<'a>(bucket: &'a str, slug: &str) -> Option<&'a str> {
+    bucket.rsplit_once("--")?.0.strip_suffix(slug)
 }
 
 fn record(tenant: &Tenant) -> serde_json::Result<StorageRecord> {
@@ -222,11 +287,19 @@ impl ProviderModel for StorageModel {
         let record = record(tenant).unwrap_or_default();
         let resource = |bucket: &Bucket| Resource {
             name: record.full_name(config.bucket_prefix(), &tenant.slug, &bucket.name),
-            settings: Settings::Bucket { versioning: bucket.versioning },
+            settings: Settings::Bucket { versioning: bucket.stated_versioning() },
         };
         let mut resources: Vec<_> = spec.buckets().iter().map(resource).collect();
         resources.sort_by(|a, b| a.name.cmp(&b.name));
         resources
+    }
+
+    fn settings_in_force(&self, tenant: &Tenant, resource: &Resource) -> Settings {
+        let Settings::Bucket { versioning } = resource.settings else {
+            return resource.settings.clone();
+        };
+        let record = record(tenant).unwrap_or_default();
+        Settings::Bucket { versioning: record.versioning(&resource.name, versioning) }
     }
 
     fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings> {
@@ -243,11 +316,21 @@ impl ProviderModel for StorageModel {
         withdrawn: bool,
     ) -> Value {
         let mut record = record(tenant).unwrap_or_default();
-        let added = kept.iter().map(|it| it.name.clone());
-        record.buckets.extend(added.clone());
-        record.buckets.sort();
-        record.buckets.dedup();
-        record.withdrawn.extend(added.filter(|_| withdrawn));
+        if record.names().next().is_none() {
+            record.slug = Some(tenant.slug.clone());
+        }
+        for Kept { name, .. } in kept {
+            if !record.buckets.contains(name) {
+                record.buckets.push(name.clone());
+                record.as_found.push(name.clone());
+                record.withdrawn.extend(withdrawn.then(|| name.clone()));
+            } else if !withdrawn {
+                record.withdrawn.retain(|other| other != name);
+            }
+        }
+        for list in [&mut record.buckets, &mut record.as_found, &mut record.withdrawn] {
+            list.sort();
+        }
         record.iam_user |= !withdrawn
             && config.storage.as_ref().is_some_and(|it| it.credentials == StorageCredentials::Iam);
         json!(record)
@@ -255,13 +338,19 @@ impl ProviderModel for StorageModel {
 
     fn ask_for(&self, spec: &mut PlatformTenantSpec, kept: &[Kept]) {
         let short: BTreeSet<_> = kept.iter().filter_map(|it| it.name.rsplit("--").next()).collect();
-        let bucket = |name: &str| Bucket { name: name.into(), versioning: false };
-        spec.storage = Some(Storage { buckets: short.into_iter().map(bucket).collect() });
+        spec.storage = Some(Storage { buckets: short.into_iter().map(Bucket::named).collect() });
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {
-        let own = names::bucket("", &tenant.slug, "");
-        Ok(record(tenant)?.names().all(|bucket| bucket.contains(&own)))
+        let (record, slug) = (record(tenant)?, &tenant.slug);
+        Ok(record.stated_slug().is_none_or(|stated| stated == slug)
+            && record.names().all(|bucket| prefix_of(bucket, slug).is_some()))
+    }
+
+    fn admits_record(&self, config: &Config, tenant: &Tenant) -> serde_json::Result<bool> {
+        let record = record(tenant)?;
+        let is_plain = record.doubtful(config.bucket_prefix(), &tenant.slug).next().is_none();
+        Ok(self.is_own_record(tenant)? && (is_plain || record.stated_slug().is_some()))
     }
 
     fn record_after(&self, tenant: &Tenant, resources: &[Resource], revision: i64) -> Value {
@@ -287,5 +376,36 @@ impl ProviderModel for StorageModel {
         lines.extend(kept.map(|bucket| format!("Bucket {bucket}: {KEPT}")));
         lines.extend(service.map(|it| format!("Secret {}", it.secret_name)));
         lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::platform_tenant;
+
+    #[test]
+    fn versioning_is_written_back_as_it_was_stated() {
+        for stated in [None, Some(false), Some(true)] {
+            let mut written = json!({"name": "a"});
+            written
+                .as_object_mut()
+                .unwrap()
+                .extend(stated.map(|it| ("versioning".into(), it.into())));
+            let bucket = Bucket::deserialize(&written).unwrap();
+            assert_eq!((bucket.stated_versioning(), json!(bucket)), (stated, written));
+        }
+    }
+
+    #[test]
+    fn a_rebuilt_record_is_the_tenants_own_and_is_not_changed_by_rebuilding_it() {
+        let (config, mut tenant) = (Config::default(), platform_tenant("acme", json!({})));
+        let kept = [Kept::new(Part::Storage, "old-acme--a")];
+        let rebuilt = StorageModel.record_with(&config, &tenant, &kept, true);
+        tenant.annotations.insert(crate::record::annotation(Part::Storage), rebuilt.to_string());
+        assert_eq!(StorageModel.record_with(&config, &tenant, &kept, true), rebuilt);
+        assert!(StorageModel.admits_record(&config, &tenant).unwrap());
+        let record = record(&tenant).unwrap();
+        assert_eq!((record.granted().count(), record.versioning("old-acme--a", None)), (0, None));
     }
 }

@@ -94,13 +94,7 @@ pub fn check_create(config: &Config, tenant: &Tenant, facts: Facts) -> Findings 
     let mut found = check(config, tenant, facts);
     let recorded = Part::PROVIDED.map(|part| (part, tenant.has_record(part)));
     for (part, _) in recorded.iter().filter(|(_, has)| *has && tenant.key.is_platform()) {
-        if !record::is_sound(tenant, *part) {
-            let key = record::annotation(*part);
-            let (field, value) =
-                (format!("metadata.annotations[{key}]"), &tenant.annotations[&key]);
-            let rule = "is not a record of this tenant";
-            found.refuse(Reason::InvalidRecord, field, value, rule, "leave it out of the copy");
-        }
+        check_record(config, tenant, *part, &mut found);
     }
     // A restore tries each object once, and may bring the profile later.
     let has_lived = claim(config, tenant, facts.namespace) == Claim::Held
@@ -109,6 +103,15 @@ pub fn check_create(config: &Config, tenant: &Tenant, facts: Facts) -> Findings 
         |violation: &mut Violation| has_lived && violation.reason == Reason::ProfileNotFound;
     found.warnings.extend(found.violations.extract_if(.., early).map(|early| early.to_string()));
     found
+}
+
+fn check_record(config: &Config, tenant: &Tenant, part: Part, found: &mut Findings) {
+    if !record::is_admitted(config, tenant, part) {
+        let key = record::annotation(part);
+        let (field, value) = (format!("metadata.annotations[{key}]"), &tenant.annotations[&key]);
+        let rule = "is not a record of this tenant";
+        found.refuse(Reason::InvalidRecord, field, value, rule, "leave it out of the copy");
+    }
 }
 
 /// An update answers only for what it changes, so that a tenant that breaks a newer rule can still
@@ -133,6 +136,13 @@ pub fn check_update(config: &Config, old: (&Tenant, Facts), new: (&Tenant, Facts
              set it to Retain to keep that"
                 .into(),
         );
+    }
+    for part in Part::PROVIDED.into_iter().filter(|_| new.key.is_platform()) {
+        // The controller's own writes to a record from before it named its slug must pass.
+        let is_readable = part.provider().is_some_and(|it| it.is_own_record(new).is_ok());
+        if is_readable && record::is_admitted(config, old, part) {
+            check_record(config, new, part, &mut found);
+        }
     }
     let namespace_field = new.key.kind.namespace_field();
     for (field, was, is) in

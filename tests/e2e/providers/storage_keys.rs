@@ -1,6 +1,7 @@
 //! No name that a tenant gives an object keeps its bucket from being purged.
 
 use anyhow::ensure;
+use aws_sdk_s3::config::http::HttpRequest;
 use serde_json::json;
 use tenure_tests::providers::S3;
 use tenure_tests::providers::s3::call;
@@ -13,17 +14,23 @@ pub fn write_awkward_keys(client: &S3, bucket: &str) {
     let long = "long/".repeat(200) + "x";
     let everywhere =
         ["a-scan%10.jpg", "%zz", "a b+c", " ", "c\u{1}d", "\r\n", "\u{ffff}", "é/ü", "<&>", "dir/"];
-    for key in everywhere.into_iter().chain([&*long]) {
-        client.put(bucket, key, "").unwrap_or_else(|error| panic!("{key:?}: {error}"));
-        let _ = call(client.s3.create_multipart_upload().bucket(bucket).key(key).send());
+    // The SDK refuses a key of white space alone, so each is put in the URL behind its back.
+    let unpad = |request: &mut HttpRequest| {
+        request.set_uri(request.uri().replacen("_?", "?", 1)).unwrap();
+    };
+    for key in everywhere.into_iter().chain([&*long]).map(|key| format!("{key}_")) {
+        let put = client.s3.put_object().bucket(bucket).key(&key).customize();
+        call(put.mutate_request(unpad).send()).unwrap_or_else(|error| panic!("{key:?}: {error}"));
+        let upload = client.s3.create_multipart_upload().bucket(bucket).key(key).customize();
+        let _ = call(upload.mutate_request(unpad).send());
     }
     for key in ["a//b", "/lead", "a\\b", "x/../y", "./z", "dot/.", "..", "nul\0"] {
         let _ = client.put(bucket, key, "");
     }
 }
 
-fn deny(admin: &S3, bucket: &str, action: &str) {
-    let resources = ["", "/*"].map(|objects| format!("arn:aws:s3:::{bucket}{objects}"));
+fn deny(admin: &S3, bucket: &str, action: &str, objects: &str) {
+    let resources = [format!("arn:aws:s3:::{bucket}{objects}")];
     let policy = json!({"Version": "2012-10-17", "Statement": [
         {"Effect": "Deny", "Principal": "*", "Action": [action], "Resource": resources},
     ]});
@@ -49,12 +56,12 @@ fn a_refusal_is_not_called_a_lock_and_a_garbled_key_is_deleted_by_its_true_name(
     for key in ["a-scan%10.jpg", "c\u{1} +d"] {
         tenant.s3().put(bucket, key, "").unwrap();
     }
-    deny(admin, bucket, "s3:DeleteObject*");
+    deny(admin, bucket, "s3:DeleteObject*", "/c*");
     let seen = tenant.delete().wait_false("StorageReady", "DeletionBlocked", "bucket's policy");
     assert!(!seen["status"].to_string().contains("legal hold"), "{seen}");
 
     // SeaweedFS can be set to delete only an empty bucket.
-    deny(admin, bucket, "s3:DeleteBucket");
+    deny(admin, bucket, "s3:DeleteBucket", "");
     eventually("the bucket to be empty", || {
         let left = call(admin.s3.list_object_versions().bucket(bucket).send())?.versions;
         ensure!(left.iter().flatten().next().is_none(), "{left:?}");

@@ -101,18 +101,21 @@ fn a_key_made_during_rotation_does_not_outlive_it(sandbox: &Sandbox, proxy: &Pro
     tenant.s3().put(&tenant.bucket, "a", "").unwrap();
 }
 
-/// Once a bucket has the key `../`, SeaweedFS lists every other bucket's objects under it.
+/// Asked for the versions in a bucket with the folder `../`, SeaweedFS lists those of every other
+/// bucket. If the folder has any other content type, it goes round in a circle until it crashes.
 fn a_purge_stays_in_its_bucket(sandbox: &Sandbox, admin: &S3) {
-    let (tenant, neighbour) = (Tenant::new(sandbox, "climber"), "a-neighbour");
+    let neighbour = "a-neighbour";
     admin.create_bucket(neighbour).unwrap();
     admin.put(neighbour, "kept", "text").unwrap();
-    tenant.apply(json!({"storage": {"buckets": [{"name": "data"}]}})).wait_ready();
-    tenant.s3().put(&tenant.bucket, "../", "").unwrap();
-    let listed = call(admin.s3.list_object_versions().bucket(&tenant.bucket).send()).unwrap();
-    assert!(listed.versions().iter().any(|it| it.key() == Some("../a-neighbour/kept")));
-    tenant.delete().wait_gone();
-    assert_eq!(admin.get(neighbour, "kept").unwrap(), "text");
-    assert!(!admin.buckets().unwrap().contains(&tenant.bucket));
+    for (key, kind) in [("../", "httpd/unix-directory"), ("a/./", "text/plain")] {
+        let tenant = Tenant::new(sandbox, "climber");
+        tenant.apply(json!({"storage": {"buckets": [{"name": "data"}]}})).wait_ready();
+        let request = tenant.s3().s3.put_object().bucket(&tenant.bucket).key(key);
+        call(request.content_type(kind).send()).unwrap();
+        tenant.delete().wait_gone();
+        assert_eq!(admin.get(neighbour, "kept").unwrap(), "text");
+        assert!(!admin.buckets().unwrap().contains(&tenant.bucket));
+    }
 }
 
 #[test]

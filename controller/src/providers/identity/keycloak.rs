@@ -15,7 +15,7 @@ use crate::{
         mounted::{Credentials, unusable},
         provider::unavailable,
     },
-    runtime::metrics::provider_call,
+    runtime::{metrics::provider_call, removal::Removal},
 };
 
 // A 404 also comes from an unknown realm, from one with Organizations off, and from a proxy.
@@ -23,6 +23,8 @@ use crate::{
 const NO_ORGANIZATION: &str = "Organization not found";
 const NO_GROUP_PATH: &str = "Group path does not exist";
 const NO_GROUP: &str = "Could not find group by id";
+
+const PAGE: usize = 200;
 
 pub struct Keycloak {
     http: reqwest::Client,
@@ -71,6 +73,8 @@ impl Keycloak {
             .tls_backend_preconfigured(credentials.tls()?)
             .timeout(Duration::from_secs(config.pace.timeout_seconds))
             .redirect(reqwest::redirect::Policy::none())
+            // A hidden retry could delete after `Retain`.
+            .retry(reqwest::retry::never())
             .no_proxy();
         Ok(Self {
             http: http.build().map_err(unusable)?,
@@ -100,6 +104,23 @@ impl Keycloak {
         Ok(found.into_iter().find(|organization| organization.alias == alias))
     }
 
+    /// All that are disabled, without their attributes.
+    pub async fn disabled_organizations(&self) -> Result<Vec<Organization>, Failure> {
+        let (mut disabled, mut first) = (Vec::new(), 0);
+        loop {
+            let query = json!({"briefRepresentation": true, "first": first, "max": PAGE});
+            let request = self.admin(Method::GET, &["organizations"]).query(&query);
+            let page: Vec<Organization> =
+                self.call("ListOrganizations", request, None).await?.parse()?;
+            let is_last = page.len() < PAGE;
+            first += page.len();
+            disabled.extend(page.into_iter().filter(|organization| !organization.enabled));
+            if is_last {
+                return Ok(disabled);
+            }
+        }
+    }
+
     /// Gives its id.
     pub async fn create_organization(&self, wanted: &Organization) -> Result<String, Failure> {
         let request = self.admin(Method::POST, &["organizations"]).json(wanted);
@@ -111,9 +132,12 @@ impl Keycloak {
         self.call("UpdateOrganization", request, None).await.map(drop)
     }
 
-    pub async fn delete_organization(&self, id: &str) -> Result<(), Failure> {
-        let request = self.admin(Method::DELETE, &["organizations", id]);
-        self.call("DeleteOrganization", request, Some(NO_ORGANIZATION)).await.map(drop)
+    pub async fn delete_organization(
+        &self,
+        removal: &Removal<'_>,
+        id: &str,
+    ) -> Result<(), Failure> {
+        self.destroy(removal, "DeleteOrganization", &["organizations", id], NO_ORGANIZATION).await
     }
 
     pub async fn group(&self, path: &[&str]) -> Result<Option<Group>, Failure> {
@@ -136,9 +160,8 @@ impl Keycloak {
         self.call("UpdateGroup", request, None).await.map(drop)
     }
 
-    pub async fn delete_group(&self, id: &str) -> Result<(), Failure> {
-        let request = self.admin(Method::DELETE, &["groups", id]);
-        self.call("DeleteGroup", request, Some(NO_GROUP)).await.map(drop)
+    pub async fn delete_group(&self, removal: &Removal<'_>, id: &str) -> Result<(), Failure> {
+        self.destroy(removal, "DeleteGroup", &["groups", id], NO_GROUP).await
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -159,13 +182,35 @@ impl Keycloak {
         request: RequestBuilder,
         absent: Option<&str>,
     ) -> Result<Reply, Failure> {
+        self.with_token(request, |request| send(operation, request, absent)).await
+    }
+
+    /// The only way to a DELETE. The check follows the wait for a token, on each try.
+    async fn destroy(
+        &self,
+        removal: &Removal<'_>,
+        operation: &'static str,
+        path: &[&str],
+        absent: &str,
+    ) -> Result<(), Failure> {
+        let checked =
+            |request| async { removal.send(send(operation, request, Some(absent))).await? };
+        self.with_token(self.admin(Method::DELETE, path), checked).await.map(drop)
+    }
+
+    async fn with_token<F: Future<Output = Result<Reply, Failure>>>(
+        &self,
+        request: RequestBuilder,
+        send: impl Fn(RequestBuilder) -> F,
+    ) -> Result<Reply, Failure> {
         let again = request.try_clone();
-        let reply = send(operation, request.bearer_auth(self.token().await?), absent).await;
-        match (reply, again) {
+        let request = request.bearer_auth(self.token().await?);
+        match (send(request).await, again) {
             // The token may predate a change of keys or roles. A refused call changed nothing.
             (Err(failure), Some(request)) if failure.reason == Reason::ProviderAccessDenied => {
                 *self.token.lock().await = None;
-                send(operation, request.bearer_auth(self.token().await?), absent).await
+                let request = request.bearer_auth(self.token().await?);
+                send(request).await
             }
             (reply, _) => reply,
         }

@@ -8,27 +8,29 @@ mod model;
 use std::{path::PathBuf, sync::Arc};
 
 use tenure_shared::{
-    api::{IdentityService, Services},
+    api::{IdentityService, Kept, Part, Services},
     config::IdentityConfig,
+    mark::Mark,
     names,
     plan::Failure,
     providers::Settings,
-    record::IdentityRecord,
+    record::{self, IdentityRecord},
 };
 
 use self::{
     keycloak::Keycloak,
-    model::{Found, Group},
+    model::{Found, Group, Stated},
 };
-use crate::providers::{
-    job::Job,
-    mounted::Mounted,
-    ownership::PartOwner,
-    provider::{Ensured, IsKnown, Progress, Provider},
-    record::Record,
+use crate::{
+    providers::{
+        job::Job,
+        mounted::Mounted,
+        ownership::PartOwner,
+        provider::{Ensured, IsKnown, Progress, Provider},
+        record::Record,
+    },
+    runtime::removal::Removal,
 };
-use crate::runtime::removal::Removal;
-use tenure_shared::{api::Kept, mark::Mark};
 
 /// The parent of every tenant's group. It is nobody's, and is never deleted.
 const TENANTS: &str = "tenants";
@@ -56,19 +58,28 @@ impl Provider for Identity {
             return Ok(Progress::Done(Ensured::default()));
         };
         let (keycloak, slug) = (self.keycloak()?, &job.tenant.slug);
-        let mut record = Record::<IdentityRecord>::read(job)?;
+        let (owner, mut record) = (PartOwner::of(job), Record::<IdentityRecord>::read(job)?);
+        record::check_own(&job.tenant, job.part)?;
         let found = find(&keycloak, job).await?;
-        found.check(&PartOwner::of(job), &record.now.tenant_id)?;
+        found.check(&owner, &record.now.tenant_id)?;
 
         let organization = found.organization.unwrap_or_default();
-        let mut wanted = organization.wanted(&job.mark, description, domains);
+        let stated = Stated { description: description.as_deref(), domains };
+        let as_found = organization.as_found(&owner, &record.now, stated);
+        let mut wanted = organization.wanted(&job.mark, stated, &as_found);
+        (record.now.as_found, record.now.rebuilt) = (as_found, false);
         if organization.id.is_empty() {
+            job.note_creation(&format!("Organization {slug}")).await?;
             wanted.id = keycloak.create_organization(&wanted).await?;
         } else if wanted != organization {
+            // Once it is both marked and recorded, nothing else tells that it was taken over.
+            if record.now.tenant_id == organization.id {
+                record.save().await?;
+            }
             keycloak.update_organization(&wanted).await?;
         }
         ensure_groups(&keycloak, job, found.group, &wanted.id).await?;
-        record.now = IdentityRecord { tenant_id: wanted.id, slug: slug.clone() };
+        (record.now.tenant_id, record.now.slug) = (wanted.id, slug.clone());
         record.save().await?;
 
         let identity = Some(IdentityService {
@@ -81,33 +92,59 @@ impl Provider for Identity {
         Ok(Progress::Done(Ensured { services, renew_in: None }))
     }
 
-    async fn purge(&self, job: &Job, _removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
+    async fn purge(&self, job: &Job, removal: &Removal<'_>) -> Result<Progress<()>, Failure> {
         let keycloak = self.keycloak()?;
-        let ours = find(&keycloak, job).await?.owned(&PartOwner::of(job));
+        let (ours, verdict) = inventory(&keycloak, job).await?;
+        verdict?;
+        // The Organization goes last: its id and its members' accounts cannot be made again.
         if let Some(group) = ours.group {
-            keycloak.delete_group(&group.id).await?;
+            keycloak.delete_group(removal, &group.id).await?;
         }
         if let Some(organization) = ours.organization {
-            keycloak.delete_organization(&organization.id).await?;
+            keycloak.delete_organization(removal, &organization.id).await?;
         }
         Ok(Progress::Done(()))
     }
 
     async fn retain(&self, job: &Job) -> Result<Progress<Vec<Kept>>, Failure> {
         let keycloak = self.keycloak()?;
-        let ours = find(&keycloak, job).await?.owned(&PartOwner::of(job));
-        if let Some(group) = ours.group {
+        let (Found { organization, group }, verdict) = inventory(&keycloak, job).await?;
+        if let Some(group) = group.as_ref().filter(|it| it.retained(&job.mark) != **it) {
             keycloak.update_group(&group.retained(&job.mark)).await?;
         }
-        if let Some(organization) = ours.organization {
-            keycloak.update_organization(&organization.retained(&job.mark)).await?;
+        if let Some(found) = organization.as_ref().filter(|it| it.retained(&job.mark) != **it) {
+            keycloak.update_organization(&found.retained(&job.mark)).await?;
         }
-        Ok(Progress::Done(job.tenant.holdings(job.part)))
+        let kept = organization.map(|it| Kept::new(Part::Identity, it.alias).with_id(Some(it.id)));
+        verdict.map(|()| Progress::Done(Vec::from_iter(kept)))
     }
 
-    async fn survey(&self, _: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
-        Ok(Vec::new())
+    async fn survey(&self, is_known: &IsKnown<'_>) -> Result<Vec<(Mark, Kept)>, Failure> {
+        let (keycloak, mut marked) = (self.keycloak()?, Vec::new());
+        for listed in keycloak.disabled_organizations().await? {
+            if !names::is_slug(&listed.alias) || is_known(&listed.alias) {
+                continue;
+            }
+            let Some(found) = keycloak.organization(&listed.id).await? else { continue };
+            let mark = found.attributes.mark().and_then(Mark::parse);
+            // Attributes that were copied to another alias do not make it a tenant's.
+            let mark = mark.filter(|mark| mark.slug == found.alias);
+            let kept = Kept::new(Part::Identity, found.alias).with_id(Some(found.id));
+            marked.extend(mark.map(|mark| (mark, kept)));
+        }
+        Ok(marked)
     }
+}
+
+/// See [`Found::at_teardown`].
+async fn inventory(
+    keycloak: &Keycloak,
+    job: &Job,
+) -> Result<(Found, Result<(), Failure>), Failure> {
+    // The names follow from the slug, so without a record of its own the marks alone decide.
+    let record = job.record::<IdentityRecord>().ok().flatten();
+    let record = record.filter(|record| record.slug == job.tenant.slug);
+    Ok(find(keycloak, job).await?.at_teardown(&PartOwner::of(job), job.plan.goal, record.as_ref()))
 }
 
 async fn find(keycloak: &Keycloak, job: &Job) -> Result<Found, Failure> {

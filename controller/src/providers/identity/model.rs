@@ -4,7 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tenure_shared::{mark::Mark, names, plan::Failure};
+use tenure_shared::{
+    mark::Mark,
+    names,
+    plan::{Failure, Goal},
+    providers::identity::AsFound,
+    record::IdentityRecord,
+};
 
 use crate::providers::ownership::PartOwner;
 
@@ -47,20 +53,54 @@ pub struct Domain {
     pub rest: Map<String, Value>,
 }
 
+/// What the spec states of an Organization.
+#[derive(Clone, Copy)]
+pub struct Stated<'a> {
+    pub description: Option<&'a str>,
+    pub domains: &'a [String],
+}
+
+impl Stated<'_> {
+    fn domains(&self) -> BTreeSet<String> {
+        self.domains.iter().map(|name| name.to_lowercase()).collect()
+    }
+}
+
 impl Organization {
+    /// What is to be left alone: all that it had when it was taken over, less what is stated since.
+    pub fn as_found(&self, owner: &PartOwner, record: &IdentityRecord, stated: Stated) -> AsFound {
+        let is_served =
+            owner.owns(self.attributes.mark()) && self.id == record.tenant_id && !record.rebuilt;
+        let is_telling = |text: &str| !["", &owner.mark.slug].contains(&text);
+        let mut found = match is_served {
+            true => record.as_found.clone(),
+            false => AsFound {
+                name: is_telling(&self.name),
+                description: is_telling(&self.description),
+                domains: self.domains.iter().map(|domain| domain.name.to_lowercase()).collect(),
+            },
+        };
+        found.description &= stated.description.is_none();
+        found.domains = &found.domains - &stated.domains();
+        found
+    }
+
     /// This one, as the spec wants it. The name is the slug because it must be unique in the realm,
     /// as a display name need not be.
-    pub fn wanted(&self, mark: &Mark, display_name: &str, domains: &[String]) -> Self {
-        let mut wanted = Self {
-            name: mark.slug.clone(),
-            alias: mark.slug.clone(),
-            enabled: true,
-            description: display_name.into(),
-            ..self.clone()
-        };
+    pub fn wanted(&self, mark: &Mark, stated: Stated, as_found: &AsFound) -> Self {
+        let mut wanted = Self { alias: mark.slug.clone(), enabled: true, ..self.clone() };
+        if !as_found.name {
+            wanted.name.clone_from(&mark.slug);
+        }
+        if !as_found.description {
+            wanted.description = stated.description.unwrap_or(&mark.slug).into();
+        }
         wanted.attributes.set(names::OWNER, mark);
-        let mut missing: BTreeSet<_> = domains.iter().map(|name| name.to_lowercase()).collect();
-        wanted.domains.retain(|domain| missing.remove(&domain.name.to_lowercase()));
+        let mut missing = stated.domains();
+        wanted.domains.retain(|domain| {
+            let name = domain.name.to_lowercase();
+            missing.remove(&name) || as_found.domains.contains(&name)
+        });
         wanted.domains.extend(missing.into_iter().map(|name| Domain { name, rest: Map::new() }));
         wanted
     }
@@ -135,11 +175,28 @@ impl Found {
         Ok(())
     }
 
-    pub fn owned(self, owner: &PartOwner) -> Self {
-        Self {
-            organization: self.organization.filter(|found| owner.owns(found.attributes.mark())),
-            group: self.group.filter(|found| owner.owns(found.attributes.mark())),
-        }
+    /// What a teardown is to purge or retain, and why it may not finish, if so.
+    pub fn at_teardown(
+        self,
+        owner: &PartOwner,
+        goal: Goal,
+        record: Option<&IdentityRecord>,
+    ) -> (Self, Result<(), Failure>) {
+        let (slug, mut verdict) = (&owner.mark.slug, Ok(()));
+        let mut takes = |what: String, is_recorded, found: &Attributes| {
+            owner.tears_down(goal, &what, is_recorded, found.mark()).unwrap_or_else(|disowned| {
+                verdict = verdict.clone().and(Err(disowned));
+                false
+            })
+        };
+        let organization = self.organization.filter(|found| {
+            let is_recorded = record.is_some_and(|it| ["", &found.id].contains(&&*it.tenant_id));
+            takes(format!("Organization {slug}"), is_recorded, &found.attributes)
+        });
+        let group = self.group.filter(|found| {
+            takes(format!("group /tenants/{slug}"), record.is_some(), &found.attributes)
+        });
+        (Self { organization, group }, verdict)
     }
 }
 
@@ -163,13 +220,47 @@ mod tests {
     #[test]
     fn only_what_the_spec_names_is_changed() {
         let (found, mark) = (organization("1", OURS), Mark::parse(OURS).unwrap());
-        let wanted = |domains: [&str; 2]| found.wanted(&mark, "Acme", &domains.map(String::from));
+        let wanted = |domains: [&str; 2]| {
+            let stated = Stated { description: Some("Acme"), domains: &domains.map(String::from) };
+            found.wanted(&mark, stated, &AsFound::default())
+        };
         assert_eq!(wanted(["A.example", "b.example"]), found);
         let changed = json!(wanted(["c.example", "b.example"]));
         let domains = json!([{"name": "b.example", "verified": true}, {"name": "c.example"}]);
         assert_eq!(changed["domains"], domains);
         assert_eq!(changed["redirectUrl"], "https://acme.example");
         assert_eq!(changed["attributes"]["a"], json!(["b"]));
+    }
+
+    #[test]
+    fn what_is_unstated_is_kept_only_of_an_organization_that_was_taken_over() {
+        let (owner, stated) =
+            (owner(Part::Identity, true, false), Stated { description: None, domains: &[] });
+        for (mark, id, rebuilt, is_kept) in [
+            (OURS, "1", false, false),
+            (OURS, "1", true, true),
+            (OURS, "", false, true),
+            (RETAINED, "1", false, true),
+        ] {
+            let record = IdentityRecord { tenant_id: id.into(), rebuilt, ..Default::default() };
+            let found = organization("1", mark);
+            let wanted =
+                found.wanted(&owner.mark, stated, &found.as_found(&owner, &record, stated));
+            let expected = if is_kept { ("Acme", 2) } else { ("acme", 0) };
+            assert_eq!((&*wanted.description, wanted.domains.len()), expected, "{mark} {record:?}");
+        }
+    }
+
+    #[test]
+    fn a_retained_organization_is_purged_only_under_its_recorded_id() {
+        let purges = |id| {
+            let record = IdentityRecord { tenant_id: "1".into(), ..Default::default() };
+            let found = Found { organization: Some(organization(id, RETAINED)), group: None };
+            let owner = owner(Part::Identity, true, false);
+            let (ours, verdict) = found.at_teardown(&owner, Goal::Purge, Some(&record));
+            verdict.map(|()| ours.organization.is_some())
+        };
+        assert_eq!(["1", "2"].map(purges), [Ok(true), Ok(false)]);
     }
 
     #[test]

@@ -28,7 +28,8 @@ impl Store {
             Err("NoSuchBucket" | "NoSuchTagSet") => return Ok(Found::Absent),
             Err(_) => return Ok(Found::Forbidden),
         };
-        if tags.is_empty() && listed(&record.creating) && self.page(bucket, 1).await?.is_empty() {
+        if tags.is_empty() && listed(&record.creating) && self.versions(bucket, 1).await?.is_empty()
+        {
             return Ok(Found::Unfinished);
         }
         Ok(Found::Present(tags))
@@ -37,6 +38,13 @@ impl Store {
     async fn exists(&self, bucket: &str) -> Result<bool, Failure> {
         let request = self.s3.head_bucket().bucket(bucket).send();
         Ok(ask("HeadBucket", bucket, &["NotFound"], request).await?.is_ok())
+    }
+
+    /// False also if that cannot be told. It serves only to word a message.
+    pub async fn has_object_lock(&self, bucket: &str) -> bool {
+        let request = self.s3.get_object_lock_configuration().bucket(bucket).send();
+        let none = ["ObjectLockConfigurationNotFoundError"];
+        matches!(ask("GetObjectLockConfiguration", bucket, &none, request).await, Ok(Ok(_)))
     }
 
     /// False if somebody else was quicker.

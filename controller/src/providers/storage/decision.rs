@@ -2,7 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tenure_shared::{names, plan::Failure, reason::Reason, record::StorageRecord};
+use tenure_shared::{
+    api::Part,
+    mark::Mark,
+    names,
+    plan::{Failure, Goal},
+    reason::Reason,
+    record::{self, StorageRecord},
+};
 
 use crate::providers::ownership::PartOwner;
 
@@ -19,13 +26,9 @@ pub enum Found {
 }
 
 impl Found {
-    /// Its tags, if it is the tenant's.
-    pub fn owned(self, owner: &PartOwner) -> Option<Tags> {
-        match self {
-            Self::Unfinished => Some(Tags::new()),
-            Self::Present(tags) => owner.owns(mark(&tags)).then_some(tags),
-            Self::Absent | Self::Forbidden => None,
-        }
+    pub fn mark(&self) -> Option<Mark> {
+        let Self::Present(tags) = self else { return None };
+        mark(tags).and_then(Mark::parse)
     }
 }
 
@@ -37,7 +40,7 @@ pub enum BucketAction {
     Keep,
 }
 
-fn mark(tags: &Tags) -> Option<&str> {
+pub fn mark(tags: &Tags) -> Option<&str> {
     tags.get(names::OWNER).map(String::as_str)
 }
 
@@ -71,6 +74,45 @@ pub fn decide(
     }
 }
 
+/// Its tags, if a teardown is to purge or retain it.
+pub fn at_teardown(
+    owner: &PartOwner,
+    goal: Goal,
+    record: &StorageRecord,
+    bucket: &str,
+    found: Found,
+) -> Result<Option<Tags>, Failure> {
+    let is_recorded = record.buckets.iter().any(|name| name == bucket);
+    Ok(match found {
+        Found::Present(tags) => {
+            let what = format!("bucket {bucket}");
+            owner.tears_down(goal, &what, is_recorded, mark(&tags))?.then_some(tags)
+        }
+        Found::Unfinished => Some(Tags::new()),
+        Found::Absent | Found::Forbidden => None,
+    })
+}
+
+/// Fails if a recorded bucket was made for another slug.
+pub fn check_slug(slug: &str, bucket: &str, found: &Found) -> Result<(), Failure> {
+    let Some(other) = found.mark().filter(|mark| mark.slug != slug) else { return Ok(()) };
+    let message = format!(
+        "annotation {} names bucket {bucket}, which was made for the slug {:?}; take it out of \
+         that record",
+        record::annotation(Part::Storage),
+        other.slug
+    );
+    Err(Failure::needs_admin(Reason::InvalidRecord, message))
+}
+
+/// Fails with all of `problems`, under the reason of the first.
+pub fn report(problems: Vec<Failure>) -> Result<(), Failure> {
+    let all = problems
+        .into_iter()
+        .reduce(|first, next| Failure { message: format!("{first}. Also, {next}"), ..first });
+    all.map_or(Ok(()), Err)
+}
+
 pub fn taken(bucket: &str) -> Failure {
     let message = format!(
         "bucket {bucket} is another account's, or closed to Tenure; choose another name, \
@@ -88,6 +130,33 @@ mod tests {
 
     fn tags(mark: Option<&str>) -> Tags {
         mark.map(|mark| (names::OWNER.into(), mark.into())).into_iter().collect()
+    }
+
+    #[test]
+    fn a_teardown_takes_what_is_marked_or_recorded_and_names_what_is_recorded_and_not_ours() {
+        let (purge, retain, lost) = (Goal::Purge, Goal::Retain, Err("OwnershipLost"));
+        let another_slugs = "v1/prod/PlatformTenant//acme/other/retained";
+        for (goal, mark, recorded, adopts, accepts, expected) in [
+            (purge, Some(OURS), false, false, false, Ok(true)),
+            (purge, None, false, true, false, Ok(false)),
+            (purge, None, true, true, false, lost),
+            (retain, Some(FOREIGN), true, true, false, lost),
+            (purge, None, true, true, true, Ok(false)),
+            (purge, Some(RETAINED), true, true, false, Ok(true)),
+            (purge, Some(RETAINED), true, false, false, lost),
+            (purge, Some(RETAINED), false, true, false, Ok(false)),
+            (purge, Some(another_slugs), true, true, false, lost),
+            (retain, Some(RETAINED), true, false, false, Ok(true)),
+        ] {
+            let buckets = if recorded { vec!["b".into()] } else { vec![] };
+            let record = StorageRecord { buckets, ..StorageRecord::default() };
+            let owner = owner(Part::Storage, adopts, accepts);
+            let decide = |found| at_teardown(&owner, goal, &record, "b", found);
+            let taken = decide(Found::Present(tags(mark))).map(|tags| tags.is_some());
+            let case = format!("{goal:?} {mark:?} {recorded} {adopts} {accepts}");
+            assert_eq!(taken.map_err(|f| f.reason.as_str()), expected, "{case}");
+            assert_eq!(decide(Found::Absent), Ok(None));
+        }
     }
 
     #[test]

@@ -6,27 +6,30 @@
 
 use aws_sdk_iam::types::{AttachedPolicy, PolicyScopeType, StatusType};
 use serde_json::Value;
-use tenure_shared::{config::IamPolicy, mark::Mark, plan::Failure, reason::Reason};
+use tenure_shared::{config::IamPolicy, plan::Failure, reason::Reason};
 
 use super::{
     policy,
     store::{Keys, Store, ask, call},
 };
-use crate::providers::digest::digest;
+use crate::providers::{digest::digest, job::Job, ownership::PartOwner};
 
 const ABSENT: &[&str] = &["NoSuchEntity"];
+const IN_USE: &str = "DeleteConflict";
 const INLINE_POLICY: &str = "tenure";
 
 pub struct User<'a> {
     iam: &'a aws_sdk_iam::Client,
     name: String,
     kind: IamPolicy,
+    owner: PartOwner,
 }
 
 impl<'a> User<'a> {
-    pub fn of(store: &'a Store, mark: &Mark, kind: IamPolicy) -> Self {
+    pub fn of(store: &'a Store, job: &Job, kind: IamPolicy) -> Self {
+        let mark = &job.mark;
         let name = format!("tenure-{}-{}", mark.slug, digest(&mark.to_string(), 16));
-        Self { iam: &store.iam, name, kind }
+        Self { iam: &store.iam, name, kind, owner: PartOwner::of(job) }
     }
 
     /// Creates the user if need be, and gives it `document`. Returns the managed policy's name;
@@ -46,27 +49,24 @@ impl<'a> User<'a> {
         }
     }
 
-    /// Deletes the keys first, then all the rest.
+    /// Deletes the keys first, then the user, which ends any key made meanwhile, then the rest.
     pub async fn delete(&self) -> Result<(), Failure> {
-        let exists = self.exists().await?;
-        if exists {
+        if self.exists().await? {
             self.delete_keys_but(&self.keys().await?, None).await?;
+            if self.kind == IamPolicy::Managed {
+                self.detach_all_but(&self.attached().await?, None).await?;
+            } else {
+                let request = self.iam.delete_user_policy().policy_name(INLINE_POLICY);
+                let request = request.user_name(&self.name).send();
+                let _ = ask("DeleteUserPolicy", &self.name, ABSENT, request).await?;
+            }
+            let request = self.iam.delete_user().user_name(&self.name);
+            let _ = ask("DeleteUser", &self.name, ABSENT, request.send()).await?;
         }
         if self.kind == IamPolicy::Managed {
-            if exists {
-                self.detach_all_but(&self.attached().await?, None).await?;
-            }
             for (_, arn) in self.policies().await? {
                 self.delete_policy(&arn).await?;
             }
-        } else if exists {
-            let request = self.iam.delete_user_policy().policy_name(INLINE_POLICY);
-            let request = request.user_name(&self.name).send();
-            let _ = ask("DeleteUserPolicy", &self.name, ABSENT, request).await?;
-        }
-        if exists {
-            let request = self.iam.delete_user().user_name(&self.name);
-            let _ = ask("DeleteUser", &self.name, ABSENT, request.send()).await?;
         }
         Ok(())
     }
@@ -98,6 +98,18 @@ impl<'a> User<'a> {
             let _ = ask("DeleteAccessKey", &self.name, ABSENT, request.send()).await?;
         }
         Ok(())
+    }
+
+    /// Fails, with the user deleted, if it has any key but `id`. SeaweedFS lets a key make others
+    /// whatever the policy says, so one that is being deleted could always stay a step ahead.
+    pub async fn confirm_only_key(&self, id: Option<&str>) -> Result<(), Failure> {
+        if self.keys().await?.iter().all(|(other, _)| Some(other.as_str()) == id) {
+            return Ok(());
+        }
+        self.delete().await?;
+        let message =
+            format!("IAM user {} was given a key meanwhile, so it is made again", self.name);
+        Err(Failure::transient(Reason::KeysNotWorking, message))
     }
 
     async fn exists(&self) -> Result<bool, Failure> {
@@ -214,6 +226,17 @@ impl<'a> User<'a> {
             call("DeletePolicyVersion", arn, request.policy_arn(arn).send()).await?;
         }
         let request = self.iam.delete_policy().policy_arn(arn);
-        ask("DeletePolicy", arn, ABSENT, request.send()).await.map(drop)
+        let answer = ask("DeletePolicy", arn, &[ABSENT[0], IN_USE], request.send()).await?;
+        if !matches!(answer, Err(IN_USE)) || self.owner.accepts_loss {
+            return Ok(());
+        }
+        // The name is the user's mark, so this is how a renamed one shows.
+        let message = format!(
+            "IAM user {} has been renamed, or its policy {arn} is attached to another, so keys \
+             that Tenure cannot delete may still work; undo that, or leave them as they are with: {}",
+            self.name,
+            self.owner.consent()
+        );
+        Err(Failure::needs_admin(Reason::OwnershipLost, message))
     }
 }

@@ -48,6 +48,9 @@ impl Issuer<'_> {
         if let Some(keys) = held.filter(|_| self.secret.is_current())
             && old.is_some_and(|(_, active)| *active)
         {
+            if listed.len() > 1 {
+                user.confirm_only_key(Some(&keys.id)).await?;
+            }
             // Any other refusal passes: a new key or policy takes seconds to spread through AWS.
             match self.refusal(&keys).await? {
                 Some(WRONG_SECRET) => {}
@@ -58,6 +61,9 @@ impl Issuer<'_> {
         let keys = user.create_key().await?;
         self.secret.write(self.data(Some(&keys)), Data::new()).await?;
         user.delete_keys_but(old.cloned().as_slice(), None).await?;
+        if !listed.is_empty() {
+            user.confirm_only_key(Some(&keys.id)).await?;
+        }
         self.refusal(&keys).await?.map_or(Ok(()), |code| Err(not_working(code)))
     }
 

@@ -60,7 +60,8 @@ impl Store {
                     .region(Region::new(config.region.clone()))
                     .credentials_provider(SdkKeys::new(id, secret, None, None, "tenure"))
                     .timeout_config(TimeoutConfig::builder().operation_timeout(deadline).build())
-                    // A hidden retry would create a second key, or take our bucket for somebody else's.
+                    // A hidden retry would create a second key, take our bucket for somebody else's,
+                    // or delete after `Retain`.
                     .retry_config(RetryConfig::disabled())
             };
         }

@@ -148,8 +148,11 @@ spec:
               || (subject.kind == 'ServiceAccount' && subject.name == {{ printf "%s-controller" (include "tenure.fullname" .) | toJson }})))
       reason: Forbidden
       message: Tenure binds an operator's Role only to that operator, and an owner role never to itself
-    # The token controller would fill in a Secret of another type.
-    - expression: variables.written != 'secrets' || variables.new.type == 'Opaque'
+    # The token controller would fill in a Secret of another type. An owner's forgery can have any,
+    # and loses its finalizers once it is deleted.
+    - expression: >-
+        variables.written != 'secrets' || variables.new.type == 'Opaque'
+        || (oldObject != null && has(oldObject.metadata.deletionTimestamp) && !has(object.metadata.finalizers))
       reason: Forbidden
       message: Tenure writes only Opaque Secrets
     - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"

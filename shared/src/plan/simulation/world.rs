@@ -337,7 +337,7 @@ impl Edit {
             }
             Self::ToggleBucket(n) => toggle(
                 &mut spec.storage.get_or_insert_with(Storage::default).buckets,
-                Bucket { name: format!("b{n}"), versioning: false },
+                Bucket::named(format!("b{n}")),
             ),
             Self::ToggleDatabase => {
                 spec.database.get_or_insert_with(Database::default).enabled ^= true

@@ -1,0 +1,280 @@
+//! Making the plan's buckets exist, and the tenant's keys reach those alone.
+
+use std::time::Duration;
+
+use tenure_shared::{
+    api::{Services, StorageService},
+    config::StorageCredentials,
+    names,
+    plan::Failure,
+    providers::{Resource, Settings, storage::prefix_of},
+    reason::Reason,
+    record::{self, StorageRecord},
+};
+
+use super::{
+    Storage,
+    decision::{self, BucketAction, Found, Tags},
+    iam::User,
+    keys::Issuer,
+    policy,
+    store::{Store, or_endpoint},
+};
+use crate::providers::{
+    job::Job, ownership::PartOwner, provider::Ensured, record::Record, secret::TenantSecret,
+};
+
+/// How the plan's buckets were found.
+#[derive(Default)]
+struct Buckets {
+    /// Seen to be the tenant's.
+    ours: Vec<String>,
+    /// The keys reach these, and whether they still should could not be told.
+    unknown: Vec<String>,
+    problems: Vec<Failure>,
+}
+
+impl Storage {
+    /// For a plan with buckets.
+    pub(super) async fn provide(&self, job: &Job) -> Result<Ensured, Failure> {
+        let store = self.store()?;
+        let mut record = self.open_record(&store, job).await?;
+        let Buckets { ours, unknown, mut problems } =
+            self.ensure_buckets(&store, job, &mut record).await?;
+        let (buckets, trial) = ([&ours[..], &unknown].concat(), ours.first().map(String::as_str));
+        let renew_in = self.ensure_keys(&store, job, &mut record, &buckets, trial).await?;
+        record.now.settle(&buckets, job.plan.credentials_revision);
+        record.save().await?;
+        for bucket in job.plan.resources.iter().filter(|it| ours.contains(&it.name)) {
+            let versioning = record.now.versioning(&bucket.name, stated_versioning(bucket));
+            if let Some(versioning) = versioning.filter(|_| !is_unavailable(&problems)) {
+                problems.extend(store.set_versioning(&bucket.name, versioning).await.err());
+            }
+        }
+        if !is_unavailable(&problems) {
+            problems.extend(take_back_unlisted(&store, job, &mut record).await.err());
+        }
+        decision::report(problems)?;
+        let storage = (!buckets.is_empty()).then(|| StorageService {
+            endpoint: or_endpoint(&self.config.tenant_endpoint, &self.config).into(),
+            region: self.config.region.clone(),
+            buckets,
+            secret_name: names::STORAGE_SECRET.into(),
+        });
+        Ok(Ensured { services: Services { storage, ..Services::default() }, renew_in })
+    }
+
+    /// For a plan with none. The keys go before anything that could fail.
+    pub(super) async fn close(&self, job: &Job) -> Result<Ensured, Failure> {
+        let own = job.record::<StorageRecord>().ok().flatten();
+        let own = own.filter(|_| record::is_sound(&job.tenant, job.part));
+        self.withdraw(job, own.map_or(self.uses_iam(), |record| record.iam_user)).await?;
+        let store = self.store()?;
+        let mut record = self.open_record(&store, job).await?;
+        (record.now.iam_user, record.now.iam_policy) = (false, None);
+        record.now.settle(&[], job.plan.credentials_revision);
+        record.save().await?;
+        take_back_unlisted(&store, job, &mut record).await.map(|()| Ensured::default())
+    }
+
+    async fn open_record<'a>(
+        &self,
+        store: &Store,
+        job: &'a Job,
+    ) -> Result<Record<'a, StorageRecord>, Failure> {
+        let (mut record, slug) = (Record::<StorageRecord>::read(job)?, &job.tenant.slug);
+        self.check_record(store, job, &record.now).await?;
+        // Without it, a backup could not be told from a copy once the prefix has changed.
+        if record.now.names().any(|bucket| prefix_of(bucket, slug) != Some("")) {
+            record.now.slug = Some(slug.clone());
+        }
+        Ok(record)
+    }
+
+    async fn ensure_buckets(
+        &self,
+        store: &Store,
+        job: &Job,
+        record: &mut Record<'_, StorageRecord>,
+    ) -> Result<Buckets, Failure> {
+        let (owner, mut actions) = (PartOwner::of(job), Vec::new());
+        let Buckets { mut ours, mut unknown, mut problems } = Buckets::default();
+        let tried_before = record.now.creating.clone();
+        for resource in &job.plan.resources {
+            let bucket = resource.name.clone();
+            let found = match is_unavailable(&problems) {
+                true => None,
+                false => {
+                    store.find(&bucket, &record.now).await.map_err(|it| problems.push(it)).ok()
+                }
+            };
+            let Some(found) = found else {
+                unknown.extend(record.now.granted().find(|granted| **granted == bucket).cloned());
+                continue;
+            };
+            match decision::decide(&owner, &record.now, &bucket, found) {
+                Ok(action) => {
+                    let is_stated = stated_versioning(resource).is_some();
+                    note_action(&mut record.now, &job.tenant.slug, &bucket, &action, is_stated);
+                    actions.push((bucket, action));
+                }
+                Err(problem) => {
+                    set(&mut record.now.creating, &bucket, false);
+                    problems.push(problem);
+                }
+            }
+        }
+        record.save().await?;
+
+        for (bucket, action) in actions {
+            // Whatever is wrong with one bucket, the keys of the others must be kept up.
+            match self.carry_out(store, job, &bucket, action).await {
+                Ok(true) => {
+                    set(&mut record.now.creating, &bucket, false);
+                    set(&mut record.now.buckets, &bucket, true);
+                    ours.push(bucket);
+                }
+                // An earlier request, whose answer we did not wait for, may have just finished.
+                Ok(false) if tried_before.contains(&bucket) => {
+                    let message = format!("bucket {bucket} is still being created");
+                    problems.push(Failure::transient(Reason::ProviderError, message));
+                }
+                Ok(false) => {
+                    set(&mut record.now.creating, &bucket, false);
+                    record.save().await?;
+                    problems.push(decision::taken(&bucket));
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        Ok(Buckets { ours, unknown, problems })
+    }
+
+    /// False if the bucket was to be created, and exists.
+    async fn carry_out(
+        &self,
+        store: &Store,
+        job: &Job,
+        bucket: &str,
+        action: BucketAction,
+    ) -> Result<bool, Failure> {
+        let tags = match action {
+            BucketAction::Keep => return Ok(true),
+            BucketAction::Mark(tags) => tags,
+            BucketAction::Create => {
+                job.note_creation(&format!("bucket {bucket}")).await?;
+                if !store.create(bucket, &self.config).await? {
+                    return Ok(false);
+                }
+                Tags::new()
+            }
+        };
+        store.mark(bucket, tags, &job.mark).await.map(|()| true)
+    }
+
+    /// Makes `tenure-storage` reach `buckets` and nothing else. Gives the time until renewal.
+    async fn ensure_keys(
+        &self,
+        store: &Store,
+        job: &Job,
+        record: &mut Record<'_, StorageRecord>,
+        buckets: &[String],
+        trial_bucket: Option<&str>,
+    ) -> Result<Option<Duration>, Failure> {
+        let user = User::of(store, job, self.config.iam_policy);
+        let needs_user = self.uses_iam() && !buckets.is_empty();
+        if record.now.iam_user && !needs_user {
+            user.delete().await?;
+            record.now.iam_policy = None;
+        }
+        record.now.iam_user = needs_user;
+        record.now.withdrawn.retain(|bucket| !buckets.contains(bucket));
+        record.save().await?;
+        if buckets.is_empty() {
+            return TenantSecret::withdraw(job, names::STORAGE_SECRET).await.map(|()| None);
+        }
+        if needs_user {
+            let settled = record.now.iam_policy.as_deref();
+            record.now.iam_policy = user.grant(&policy::for_buckets(buckets), settled).await?;
+            record.save().await?;
+        }
+        let secret = TenantSecret::claim(job, names::STORAGE_SECRET).await;
+        if secret.is_err() && needs_user && record.now.revision != job.plan.credentials_revision {
+            // The new key has nowhere to go, which is no reason for the old one to go on working.
+            user.delete_keys_but(&user.keys().await?, None).await?;
+            user.confirm_only_key(None).await?;
+        }
+        let issuer = Issuer { store, config: &self.config, secret: secret?, buckets, trial_bucket };
+        match self.config.credentials {
+            StorageCredentials::Iam => issuer.user_key(&user).await.map(|()| None),
+            StorageCredentials::Sts => issuer.session(&job.tenant.slug).await.map(Some),
+            StorageCredentials::None => issuer.without_keys().await.map(|()| None),
+        }
+    }
+}
+
+/// Marks as the tenant's own each retained bucket that its record names and its plan does not.
+/// The keys do not reach those.
+async fn take_back_unlisted(
+    store: &Store,
+    job: &Job,
+    record: &mut Record<'_, StorageRecord>,
+) -> Result<(), Failure> {
+    let mut unlisted = record.now.buckets.clone();
+    unlisted
+        .retain(|name| job.plan.adopts && !job.plan.resources.iter().any(|it| it.name == *name));
+    for bucket in unlisted {
+        if let Found::Present(tags) = store.find(&bucket, &record.now).await?
+            && job.mark.was_retained_as(decision::mark(&tags))
+        {
+            set(&mut record.now.as_found, &bucket, true);
+            record.save().await?;
+            store.mark(&bucket, tags, &job.mark).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Notes what a run after a crash could no longer tell from the bucket.
+fn note_action(
+    record: &mut StorageRecord,
+    slug: &str,
+    bucket: &str,
+    action: &BucketAction,
+    states_versioning: bool,
+) {
+    let has = |list: &[String]| list.iter().any(|name| name == bucket);
+    let (is_recorded, is_being_created) = (has(&record.buckets), has(&record.creating));
+    let is_taken_over = match action {
+        BucketAction::Create => false,
+        BucketAction::Mark(_) => !is_being_created,
+        BucketAction::Keep => has(&record.as_found) || !(is_recorded || is_being_created),
+    };
+    set(&mut record.as_found, bucket, is_taken_over && !states_versioning);
+    if *action == BucketAction::Create {
+        set(&mut record.buckets, bucket, false);
+        set(&mut record.creating, bucket, true);
+    }
+    if !is_recorded {
+        record.slug = Some(slug.into());
+    }
+}
+
+fn stated_versioning(bucket: &Resource) -> Option<bool> {
+    match bucket.settings {
+        Settings::Bucket { versioning } => versioning,
+        _ => None,
+    }
+}
+
+/// A store that gives no answer would cost a timeout for each further bucket.
+fn is_unavailable(problems: &[Failure]) -> bool {
+    problems.iter().any(|problem| problem.reason == Reason::ProviderUnavailable)
+}
+
+/// Puts `name` in or out of a sorted list.
+fn set(list: &mut Vec<String>, name: &str, listed: bool) {
+    list.retain(|other| other != name);
+    list.extend(listed.then(|| name.into()));
+    list.sort();
+}
