@@ -392,7 +392,8 @@ spec:
                 properties:
                   connectionLimit:
                     description: 'The most connections that the tenant''s role may
-                      hold. Default, and -1: no limit.'
+                      hold; -1 is no limit. Default: none, or the limit that an adopted
+                      role had.'
                     format: int32
                     maximum: 100000
                     minimum: -1
@@ -589,7 +590,8 @@ spec:
                           maxLength: 253
                           type: string
                         versioning:
-                          description: Keep earlier versions of objects.
+                          description: 'Keep earlier versions of objects. Default:
+                            false, but an adopted bucket stays as it is.'
                           type: boolean
                       required:
                       - name
@@ -2188,8 +2190,11 @@ spec:
               || (subject.kind == 'ServiceAccount' && subject.name == "tenure-controller")))
       reason: Forbidden
       message: Tenure binds an operator's Role only to that operator, and an owner role never to itself
-    # The token controller would fill in a Secret of another type.
-    - expression: variables.written != 'secrets' || variables.new.type == 'Opaque'
+    # The token controller would fill in a Secret of another type. An owner's forgery can have any,
+    # and loses its finalizers once it is deleted.
+    - expression: >-
+        variables.written != 'secrets' || variables.new.type == 'Opaque'
+        || (oldObject != null && has(oldObject.metadata.deletionTimestamp) && !has(object.metadata.finalizers))
       reason: Forbidden
       message: Tenure writes only Opaque Secrets
     - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"

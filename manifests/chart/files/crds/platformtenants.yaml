@@ -66,7 +66,7 @@ spec:
                 description: A PostgreSQL database, with its login in the Secret `tenure-database`.
                 properties:
                   connectionLimit:
-                    description: "The most connections that the tenant's role may hold. Default, and -1: no limit."
+                    description: "The most connections that the tenant's role may hold; -1 is no limit. Default: none, or the limit that an adopted role had."
                     format: int32
                     maximum: 100000.0
                     minimum: -1.0
@@ -250,7 +250,7 @@ spec:
                           maxLength: 253
                           type: string
                         versioning:
-                          description: Keep earlier versions of objects.
+                          description: "Keep earlier versions of objects. Default: false, but an adopted bucket stays as it is."
                           type: boolean
                       required:
                       - name
