@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
-use kube::api::DynamicObject;
+use kube::{ResourceExt, api::DynamicObject};
 use tenure_shared::{
     api::{DeletionStage, LastManifest, Phase},
     config::Config,
@@ -17,6 +17,7 @@ use crate::{
     cluster::{Cluster, OrCannot},
     consent::{self, Results},
     reclaim,
+    reference::Kind,
 };
 
 /// How often it starts over because the tenant has changed.
@@ -29,6 +30,9 @@ pub async fn restore(
     timeout: SignedDuration,
 ) -> Result<Results> {
     let config = &cluster.config().await?;
+    if let Some(profile) = profile {
+        check_profile(cluster, profile).await?;
+    }
     let restore = Restore { cluster, config, profile, patience: Patience::of(timeout) };
     // All are brought back before any is waited for, since their grace periods are running.
     let (mut begun, mut estate) = (Vec::new(), Estate::read(cluster, config).await?);
@@ -44,6 +48,16 @@ pub async fn restore(
         results.add(text, restored.await);
     }
     Ok(results)
+}
+
+/// Admission lets a tenant with records in before its profile, as a backup needs.
+async fn check_profile(cluster: &Cluster, name: &str) -> Result<()> {
+    let profiles = cluster.list(&Kind::Profile.api_resource(), "", "").await?;
+    ensure!(
+        profiles.iter().any(|profile| profile.name_any() == name),
+        "nothing was changed, because there is no TenantProfile {name:?}; create it, or name another with --profile"
+    );
+    Ok(())
 }
 
 struct Restore<'a> {
@@ -73,10 +87,10 @@ impl Restore<'_> {
                 if retention.manifest.is_none() {
                     how += "; its spec was not on record, so give it its owners, profile and quota";
                 }
-                return Ok((
-                    self.create(&self.with_profile(retention.revival(self.config))).await?,
-                    how,
-                ));
+                let revival = self.with_profile(retention.revival(self.config));
+                let read = Tenant::read(self.config, TenantKind::PlatformTenant, &revival);
+                check_profile(self.cluster, read.profile_name()).await?;
+                return Ok((self.create(&revival).await?, how));
             };
             match tenant.status.deletion {
                 _ if tenant.is_purge_only() => self.stop_teardown(tenant).await?,

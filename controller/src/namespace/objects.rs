@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use kube::{
-    Api,
+    Api, ResourceExt,
     api::{DynamicObject, Patch, PatchParams},
 };
 use serde_json::json;
@@ -101,12 +101,21 @@ impl Objects<'_> {
             Err(error) if process::answered(&error, 409) => error,
             other => return other.map(drop).map_err(failed),
         };
-        let found =
-            self.api(*kind).get_opt(name).await.map_err(failed)?.ok_or_else(|| failed(conflict))?;
-        let found = Arc::new(ObservedChild::read(*kind, &found));
-        if !found.marked {
+        let api = self.api(*kind);
+        let mut found = api.get_opt(name).await.map_err(failed)?.ok_or_else(|| failed(conflict))?;
+        if !ObservedChild::read(*kind, &found).marked {
             return Err(child.name_taken(self.namespace));
         }
+        // Without the label an owner may have written it, and her finalizer would keep it in force.
+        let is_held = !found.finalizers().is_empty() || !found.owner_references().is_empty();
+        if is_held && !found.labels().contains_key(names::INSTALLATION_LABEL) {
+            let version = found.resource_version();
+            let freed =
+                json!({"resourceVersion": version, "finalizers": null, "ownerReferences": null});
+            let patch = Patch::Merge(json!({"metadata": freed}));
+            found = api.patch(name, &PatchParams::default(), &patch).await.map_err(failed)?;
+        }
+        let found = Arc::new(ObservedChild::read(*kind, &found));
         self.observed.put(found.clone());
         for change in Change::between(child, &found, false) {
             self.change(change).await?;

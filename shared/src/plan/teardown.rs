@@ -85,6 +85,7 @@ impl Teardown {
             }
             teardown.blocker = teardown.blocker.or_else(|| lost_namespace(tenant, &mark, state));
         }
+        teardown.kept.sort();
         teardown.namespaces =
             planners.into_iter().map(|it| (it.name.into(), it.finish())).collect();
         teardown

@@ -97,6 +97,27 @@ fn a_copy_of_another_tenants_binding_is_removed_with_an_event() {
 }
 
 #[test]
+fn an_owners_forgery_of_one_of_tenures_objects_keeps_nothing_of_hers() {
+    let (admin, tier) = (&shared().kubectl, unique("tier"));
+    admin.apply(profile(&tier, json!({})));
+    let name = ready_tenant(admin, "forger", json!({"profile": tier, "owners": owned_by("eve")}));
+    let eve = admin.as_user("eve").in_namespace(&format!("tenant-{name}"));
+    let forgery = json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
+        "metadata": {"name": "tenure-isolation", "finalizers": ["eve.example/never"],
+            "annotations": {"tenure.dev/owner": format!("v1/default/PlatformTenant//{name}/{name}")}},
+        "spec": {"podSelector": {}, "ingress": [{}]},
+    });
+    eventually("her rights", || eve.try_apply(&forgery));
+    let isolate = json!({"spec": {"networkIsolation": {"enabled": true}}});
+    admin.patch(["tenantprofile", &tier], isolate).allowed();
+    let taken = eve.wait_until("networkpolicy tenure-isolation", "to be Tenure's", |it| {
+        it["spec"]["ingress"] == json!([{"from": [{"podSelector": {}}]}])
+    });
+    assert!(taken["metadata"]["finalizers"].is_null(), "{taken}");
+}
+
+#[test]
 fn a_deletion_waits_for_a_decision_on_a_namespace_that_has_lost_its_claim() {
     let (admin, quick) = (&shared().kubectl, unique("quick"));
     admin.apply(profile(&quick, json!({"deletionGracePeriod": "0s"})));
