@@ -6,6 +6,7 @@ pub mod allowlist;
 pub mod amount;
 pub mod api;
 pub mod config;
+pub mod field_mask;
 pub mod gate;
 pub mod mark;
 pub mod names;

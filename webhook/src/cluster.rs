@@ -1,6 +1,6 @@
 //! What the rules read. Admitting a PlatformTenant takes only the caches; all else is read live.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     authentication::v1::UserInfo,
@@ -14,6 +14,9 @@ use tenure_shared::{
     process::{self, Cache, Cacheable, NamedProfile, Process},
     tenant::{Tenant, TenantKey, TenantKind},
 };
+
+/// Long enough for a routine relist, and shorter than a verdict may take.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Cluster {
     pub config: Arc<Config>,
@@ -79,7 +82,7 @@ impl Cluster {
     /// A miss is always read live: a profile and its tenants often arrive together.
     pub async fn profile(&self, name: &str, read: Read) -> kube::Result<Option<Arc<NamedProfile>>> {
         match self.profiles.get("", name) {
-            Some(cached) if read == Read::Cached => Ok(Some(cached)),
+            Some(cached) if read == Read::Cached && self.profiles.is_synced() => Ok(Some(cached)),
             _ if !names::is_dns_subdomain(name) => Ok(None),
             _ => {
                 let found =
@@ -95,8 +98,8 @@ impl Cluster {
         read: Read,
     ) -> kube::Result<Option<Arc<NamespaceState>>> {
         match read {
-            Read::Cached => Ok(self.claims.get("", name)),
-            Read::Live => Ok(process::read_namespace(&self.client, name).await?.map(Arc::new)),
+            Read::Cached if self.claims.is_synced() => Ok(self.claims.get("", name)),
+            _ => Ok(process::read_namespace(&self.client, name).await?.map(Arc::new)),
         }
     }
 
@@ -106,6 +109,11 @@ impl Cluster {
         tenant: &Tenant,
         read: Read,
     ) -> kube::Result<[Option<TenantKey>; 2]> {
+        // A stored tenant's names are fixed, so an edit that takes access away need not wait.
+        if tenant.resource_version.is_empty() {
+            let synced = tokio::time::timeout(SYNC_TIMEOUT, self.registered.synced()).await;
+            synced.map_err(|_| kube::Error::Service("cannot watch platformtenants".into()))?;
+        }
         let by_slug = self.rival(tenant, &slug_key(&tenant.slug), read).await?;
         Ok([
             by_slug.filter(|_| tenant.key.is_platform()),

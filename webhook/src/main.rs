@@ -51,8 +51,9 @@ async fn main() -> anyhow::Result<()> {
         tokio::join!(cluster.synced(), certificate.ready());
         probes.set_ready(true);
         tracing::info!("ready");
+        let config = cluster.config.clone();
         let judge = move |stage, request| rules::judge(cluster.clone(), stage, request);
-        server.serve(review::router(judge)).await
+        server.serve(review::router_for(&config, judge)).await
     });
 
     process.run().await?;

@@ -1,31 +1,21 @@
 //! HTTPS, with a bound on each thing that a client can hold open.
 
-use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use axum::Router;
-use hyper::server::conn::http1;
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    service::TowerToHyperService,
-};
+use axum::{Router, http::HeaderValue};
 use rustls::{ServerConfig, server::ResolvesServerCert};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::Semaphore,
-    time::{sleep, timeout},
-};
+use tenure_shared::process::Listener;
+use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-const MAX_CONNECTIONS: usize = 1024;
+/// With the probes' connections and our own calls, this fits the usual limit of 1,024 open files.
+const MAX_CONNECTIONS: usize = 512;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// For an idle connection or slow headers. The API server closes idle ones after 90 s, and a
-/// request that it sent just as we closed would fail.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const LAST_REQUESTS_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Server {
-    listener: TcpListener,
+    listener: Listener,
     tls: TlsAcceptor,
     drain: Drain,
 }
@@ -59,7 +49,7 @@ impl Server {
             .with_no_client_auth()
             .with_cert_resolver(certificate);
         Ok(Self {
-            listener: TcpListener::bind(address).await?,
+            listener: Listener::bind(address, MAX_CONNECTIONS).await?,
             tls: Arc::new(tls).into(),
             drain: Drain::default(),
         })
@@ -69,61 +59,22 @@ impl Server {
         self.drain.clone()
     }
 
-    pub async fn serve(self, router: Router) -> anyhow::Result<()> {
+    pub async fn serve(mut self, router: Router) -> anyhow::Result<()> {
         let draining = self.drain.begun.clone();
         let router = router.layer(axum::middleware::map_response(
             move |mut response: axum::response::Response| {
                 if draining.is_cancelled() {
-                    response
-                        .headers_mut()
-                        .insert("connection", hyper::header::HeaderValue::from_static("close"));
+                    response.headers_mut().insert("connection", HeaderValue::from_static("close"));
                 }
                 std::future::ready(response)
             },
         ));
-        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
-            let slot = slots.clone().acquire_owned().await?;
-            match self.listener.accept().await {
-                Ok((stream, _)) => {
-                    let served = connection(
-                        stream,
-                        self.tls.clone(),
-                        router.clone(),
-                        self.drain.closing.clone(),
-                    );
-                    self.drain.connections.spawn(async move {
-                        if let Err(error) = served.await {
-                            tracing::debug!(%error, "connection ended");
-                        }
-                        drop(slot);
-                    });
-                }
-                Err(error) => {
-                    // Most likely out of file descriptors, which spinning would not fix.
-                    tracing::warn!(%error, "cannot accept a connection");
-                    sleep(Duration::from_millis(100)).await;
-                }
-            }
+            let (stream, slot) = self.listener.accept().await;
+            let handshake = timeout(HANDSHAKE_TIMEOUT, self.tls.accept(stream));
+            let closing = self.drain.closing.clone().cancelled_owned();
+            let served = slot.serve(async { handshake.await? }, router.clone(), closing);
+            self.drain.connections.spawn(served);
         }
     }
-}
-
-async fn connection(
-    stream: TcpStream,
-    tls: TlsAcceptor,
-    router: Router,
-    closing: CancellationToken,
-) -> anyhow::Result<()> {
-    stream.set_nodelay(true)?;
-    let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(32 * 1024);
-    let mut served =
-        pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
-    tokio::select! {
-        ended = &mut served => return Ok(ended?),
-        () = closing.cancelled() => served.as_mut().graceful_shutdown(),
-    }
-    Ok(served.await?)
 }

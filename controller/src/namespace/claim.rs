@@ -76,11 +76,9 @@ async fn survey(
     edit: &NamespaceEdit,
 ) -> kube::Result<Option<String>> {
     let kind = ChildKind::ResourceQuota;
-    let quotas = process::api(&ctx.client, &kind.api_resource(), &namespace.name)
-        .list(&Default::default())
-        .await?;
-    let others =
-        quotas.iter().map(|quota| ObservedChild::read(kind, quota)).filter(|quota| !quota.marked);
+    let quotas = process::Collection::new(&kind.api_resource(), &namespace.name);
+    let quotas = quotas.list(&ctx.client, |quota| ObservedChild::read(kind, quota)).await?;
+    let others = quotas.iter().filter(|quota| !quota.marked);
     let mut found: Vec<_> =
         others.map(|quota| format!("ResourceQuota {} also binds there", quota.name)).collect();
     found.extend(process::pod_security_warnings(&ctx.client, &namespace.name, edit).await?);

@@ -1,12 +1,9 @@
 //! The workloads that a teardown waits for, read live.
 
-use kube::{
-    ResourceExt,
-    api::{ApiResource, ListParams},
-};
+use kube::{ResourceExt, api::ApiResource};
 use tenure_shared::{
     plan::{Failure, LiveWorkload},
-    process,
+    process::{self, Collection},
 };
 
 use crate::runtime::context::Context;
@@ -18,8 +15,14 @@ pub async fn list(
 ) -> Result<Vec<LiveWorkload>, Failure> {
     let mut workloads = Vec::new();
     for resource in resources {
-        let api = process::api(&ctx.client, resource, namespace);
-        let listed = match api.list_metadata(&ListParams::default()).await {
+        let collection = Collection::new(resource, namespace).metadata_only();
+        let listed = collection.list(&ctx.client, |workload| LiveWorkload {
+            resource: resource.clone(),
+            name: workload.name_any(),
+            uid: workload.uid().unwrap_or_default(),
+            terminating: workload.metadata.deletion_timestamp.is_some(),
+        });
+        let listed = match listed.await {
             Err(error)
                 if process::answered(&error, 404)
                     && process::is_absent(&ctx.client, resource).await =>
@@ -28,12 +31,7 @@ pub async fn list(
             }
             listed => listed.map_err(|error| cannot_end(resource, &error))?,
         };
-        workloads.extend(listed.iter().map(|workload| LiveWorkload {
-            resource: resource.clone(),
-            name: workload.name_any(),
-            uid: workload.uid().unwrap_or_default(),
-            terminating: workload.metadata.deletion_timestamp.is_some(),
-        }));
+        workloads.extend(listed);
     }
     Ok(workloads)
 }
@@ -44,8 +42,8 @@ pub async fn delete(
     workloads: &[LiveWorkload],
 ) -> Result<(), Failure> {
     for LiveWorkload { resource, name, uid, .. } in workloads {
-        let api = process::api(&ctx.client, resource, namespace);
-        let deleted = api.delete(name, &process::only(Some(uid.clone()))).await;
+        let only = process::only(Some(uid.clone()));
+        let deleted = Collection::new(resource, namespace).delete(&ctx.client, name, &only).await;
         deleted.map_err(|error| cannot_end(resource, &error))?;
     }
     Ok(())

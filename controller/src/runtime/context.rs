@@ -19,7 +19,7 @@ use kube::{
 };
 use parking_lot::Mutex;
 use tenure_shared::{
-    allowlist::Workload,
+    allowlist::{self, Workload},
     api::DeletionStage,
     config::Config,
     gate::Policies,
@@ -69,8 +69,8 @@ pub struct Context {
     pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
     /// By operator, one for each of its kinds.
     pub workloads: BTreeMap<String, Vec<Arc<Cache<Workload>>>>,
-    pub(super) policies: Arc<Cache<ValidatingAdmissionPolicy>>,
-    pub(super) bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
+    pub policies: Arc<Cache<ValidatingAdmissionPolicy>>,
+    pub bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
     pub default_profile_changed: Notify,
     /// The names of the terminating PlatformTenants.
     pub(super) terminating: Mutex<HashSet<String>>,
@@ -93,8 +93,10 @@ impl Context {
         };
         let workloads = config.workload_operators.iter().map(|(name, operator)| {
             let caches = operator.workloads.iter().cloned().map(|kind| {
+                let fields = allowlist::fields_read([&kind]);
                 Arc::new(
                     Cache::new(kind.api_resource(), move |object| Workload::read(&kind, object))
+                        .reading(fields, allowlist::VALUES_TO_DECODE)
                         .optional(true),
                 )
             });

@@ -67,6 +67,14 @@ fn on<V: Cacheable>(
     cache: &Arc<Cache<V>>,
     changed: impl Fn(&Context, Option<&V>, Option<&V>) + Send + Sync + 'static,
 ) {
+    let (woken, resyncing) = (ctx.clone(), cache.clone());
+    process.spawn(format!("the recovery of {}", cache.resource.plural), async move {
+        loop {
+            resyncing.resynced().await;
+            // They may have been waiting for this cache.
+            wake_tenants(&woken, |tenant| woken.queue.failures(&(&tenant.key).into()) > 0);
+        }
+    });
     let ctx = ctx.clone();
     process.follow(cache, move |old, new| changed(&ctx, old, new));
 }

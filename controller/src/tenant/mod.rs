@@ -4,4 +4,5 @@ mod edit;
 pub mod gauges;
 mod observe;
 pub mod reconcile;
+mod stale;
 mod status;

@@ -17,7 +17,7 @@ use tenure_shared::{
     tenant::{Tenant, TenantKey},
 };
 
-use super::{edit, observe, status};
+use super::{edit, observe, stale, status};
 use crate::{
     namespace::{self, locks::NamespaceLocks},
     providers::ProviderQueues,
@@ -30,6 +30,8 @@ use crate::{
 
 /// A lost race or a lagging cache passes within a few retries, and is worth no status or warning.
 const QUIET_RETRIES: u32 = 4;
+/// Likewise for a relist of workloads, which every tenant meets at once after an outage.
+const QUIET_RELIST_RETRIES: u32 = 6;
 
 /// The time that a reconcile has spent in each area.
 type Timings = BTreeMap<Area, Duration>;
@@ -75,6 +77,17 @@ impl Reconciler {
             return Ok(Next::OnChange);
         };
         let _lock = self.locks.lock(cached.namespaces().cloned().collect()).await;
+        if let Some(resource) = stale::unknown_resource(ctx, key.kind) {
+            let observed = observe::from_caches(ctx, providers, &cached);
+            let planned = stale::revoke(ctx, &cached, observed).await;
+            // A routine relist is over too soon to be worth a change of the providers' plans.
+            let is_lasting = ctx.queue.failures(&key.into()) >= QUIET_RETRIES;
+            if is_lasting && cached.deleted.is_none() && ctx.tenants[&key.kind].is_synced() {
+                self.dispatch(key, Some(&planned));
+            }
+            let why = format!("cannot watch {resource}, so access is only taken away");
+            return Err(Failure::transient(Reason::KubernetesError, why));
+        }
         let (mut tenant, mut observed) = match cached.deleted {
             None => (cached.clone(), observe::from_caches(ctx, providers, &cached)),
             Some(_) => match observe::for_deletion(ctx, providers, &cached).await {
@@ -86,9 +99,11 @@ impl Reconciler {
 
         let planned = self.settle(&mut tenant, &mut observed).await?;
         let mut failures = planned.namespaces.values().flat_map(|it| it.failures.values());
-        if failures.any(|it| it.reason == Reason::KubernetesError)
-            && ctx.queue.failures(&key.into()) < QUIET_RETRIES
-        {
+        let retries = ctx.queue.failures(&key.into());
+        if failures.any(|it| {
+            (it.reason == Reason::KubernetesError && retries < QUIET_RETRIES)
+                || (it.reason == Reason::WorkloadsUnknown && retries < QUIET_RELIST_RETRIES)
+        }) {
             return Ok(Next::Backoff);
         }
         metrics::step("status", status::write(ctx, &tenant, &planned.status)).await?;

@@ -1,5 +1,7 @@
 //! Which Secrets a workload operator may reach: exactly those that its workloads name.
 
+mod reads;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
@@ -11,12 +13,14 @@ use jiff::Timestamp;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::core::DynamicObject;
 use kube_cel::{KubeCelExt, cel};
+pub use reads::fields_read;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
     api::stored_names,
     config::WorkloadKind,
+    field_mask::FieldMask,
     names,
     violation::{Reason, Violation, shorten},
 };
@@ -25,6 +29,10 @@ use crate::{
 pub const MAX_PER_WORKLOAD: usize = 100;
 /// The most names in one allowlist Role.
 pub const MAX_PER_ROLE: usize = 500;
+/// The most JSON values in the fields of one workload that its expressions read.
+pub const MAX_VALUES_READ: usize = 10_000;
+/// Whoever decodes those fields may stop here, since this many show that there are too many.
+pub const VALUES_TO_DECODE: usize = MAX_VALUES_READ + 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
@@ -189,20 +197,35 @@ impl Workload {
     }
 }
 
-fn evaluate(kind: &WorkloadKind, object: &DynamicObject) -> Result<BTreeSet<Need>, String> {
-    // Only what the webhook reviews is visible: a status write must not be able to add a name.
+/// What the expressions are given as `object`.
+fn visible(kind: &WorkloadKind, object: &DynamicObject) -> Result<Value, String> {
+    let read = |mask: &FieldMask, json: &Value| {
+        mask.read(json, VALUES_TO_DECODE).map_err(|error| error.to_string())
+    };
+    let mask = fields_read([kind]);
+    let data = read(&mask, &object.data)?;
+    // Only what the webhook reviews is visible.
     let meta = &object.metadata;
-    let mut visible = object.data.as_object().cloned().unwrap_or_default();
-    visible.remove("status");
     let metadata = json!({
         "name": meta.name,
         "namespace": meta.namespace,
-        "labels": meta.labels.clone().unwrap_or_default(),
-        "annotations": meta.annotations.clone().unwrap_or_default(),
+        "labels": meta.labels.as_ref().unwrap_or(&BTreeMap::new()),
+        "annotations": meta.annotations.as_ref().unwrap_or(&BTreeMap::new()),
     });
-    visible.insert("metadata".into(), metadata);
-    let scope = scope(&Value::Object(visible))?;
+    let metadata = mask.field("metadata").map(|mask| read(mask, &metadata)).transpose()?;
+    if data.count + metadata.as_ref().map_or(0, |it| it.count) > MAX_VALUES_READ {
+        return Err(format!("the fields that name its Secrets hold over {MAX_VALUES_READ} values"));
+    }
+    let mut visible = match data.value {
+        Value::Object(fields) => fields,
+        _ => Default::default(),
+    };
+    visible.extend(metadata.map(|it| ("metadata".into(), it.value)));
+    Ok(visible.into())
+}
 
+fn evaluate(kind: &WorkloadKind, object: &DynamicObject) -> Result<BTreeSet<Need>, String> {
+    let scope = scope(&visible(kind, object)?)?;
     let mut needs = BTreeSet::new();
     for (i, rule) in kind.secrets.iter().enumerate() {
         let names = rule.names.evaluate(&scope).map_err(|why| format!("secrets[{i}]: {why}"))?;

@@ -73,8 +73,76 @@ fn limits_hold_exactly_and_spare_older_workloads() {
     assert_eq!(list.faults, ["App/b: the allowlist would exceed 500 Secrets"]);
 }
 
+fn kind(names: &str) -> WorkloadKind {
+    let secrets = json!([{"access": "Read", "names": names}]);
+    let kind =
+        json!({"apiVersion": "a.example/v1", "kind": "A", "resource": "as", "secrets": secrets});
+    serde_json::from_value(kind).unwrap()
+}
+
+#[test]
+fn an_expression_is_given_only_the_fields_that_it_reads() {
+    let spec = json!({"a": {"b": "x", "c": [1]}, "d": {"e": 1}, "f": [{"g": "y"}], "h": 1});
+    let names = "has(object.spec.d) ? [object.spec.a.b] : object.spec.f.map(it, it.g)";
+    let seen = visible(&kind(names), &fixtures::object("team", "a", spec)).unwrap();
+    assert_eq!(seen, json!({"spec": {"a": {"b": "x"}, "d": {}, "f": [{"g": "y"}]}}));
+}
+
+#[test]
+fn the_values_read_are_bounded_exactly_and_the_same_from_a_cache() {
+    let kind = kind("[object.spec.last, string(size(object.spec.items))]");
+    // The workload, its spec, the list and `last` are values too.
+    for (items, fails) in
+        [(MAX_VALUES_READ - 4, false), (MAX_VALUES_READ - 3, true), (30_000, true)]
+    {
+        let spec = json!({"items": vec![0; items], "last": "a", "unread": vec![0; 30_000]});
+        let whole = fixtures::object("team", "a", spec);
+        let data = fields_read([&kind]).read(&whole.data, VALUES_TO_DECODE).unwrap().value;
+        let cached = Workload::read(&kind, &DynamicObject { data, ..whole.clone() });
+        assert_eq!(cached, Workload::read(&kind, &whole));
+        assert_eq!(cached.failure.is_some_and(|why| why.contains("over 10000 values")), fails);
+        assert_eq!(cached.needs.is_empty(), fails);
+    }
+}
+
+/// One for each way in which an expression can reach a field.
+static WAYS: LazyLock<[WorkloadKind; 10]> = LazyLock::new(|| {
+    [
+        "[object.spec.a.b]",
+        "has(object.spec.a) && has(object.spec.a.b) ? ['y'] : ['n']",
+        "has(object.spec.a.b) ? [object.spec.a['a']] : [object.spec.b]",
+        "object.spec.a.filter(it, has(it.b)).map(it, it.b + object.spec.b)",
+        "[object].map(it, it.spec.b)",
+        "object.spec.a.map(object, object.b)",
+        "[{'k': object.spec.a}.k.b]",
+        "'a' in object.spec.b ? ['y'] : ['n']",
+        "[(has(object.spec.b) ? object.spec.b : object.spec.a).a]",
+        "[string(object.spec.a.size()), object.spec.b[0]]",
+    ]
+    .map(kind)
+});
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let leaf = prop_oneof![Just(Value::Null), Just(json!(1)), "[xy]".prop_map(Value::from)];
+    leaf.prop_recursive(3, 12, 3, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::btree_map("[abc]", inner, 0..4).prop_map(|map| json!(map)),
+        ]
+    })
+}
+
 proptest! {
     #![proptest_config(fixtures::seeded())]
+
+    #[test]
+    fn leaving_out_unread_fields_changes_no_result(a in any_json(), b in any_json()) {
+        let object = fixtures::object("team", "a", json!({"a": a, "b": b, "c": 1}));
+        for kind in &*WAYS {
+            let names = |json: &Value| kind.secrets[0].names.evaluate(&scope(json).unwrap()).ok();
+            prop_assert_eq!(names(&visible(kind, &object).unwrap()), names(&object.data));
+        }
+    }
 
     #[test]
     fn no_input_reaches_every_secret(

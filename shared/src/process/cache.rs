@@ -6,37 +6,18 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    pin::pin,
-    sync::{Arc, LazyLock},
+    sync::Arc,
     time::Duration,
 };
 
-use futures::TryStreamExt;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject},
-    runtime::watcher::{self, Event},
-};
+use kube::api::{ApiResource, DynamicObject};
 use parking_lot::{Mutex, RwLock};
-use prometheus::IntCounterVec;
 use tokio::{sync::watch, time::Instant};
 
-use super::watched::Watched;
+use super::{Collection, watched::Decoder};
+use crate::field_mask::FieldMask;
 
-const PAGE_SIZE: u32 = 250;
-const MAX_RETRY_DELAY: Duration = Duration::from_secs(3);
-/// A watch that reconnects says nothing, so this long without an error counts as recovery.
-const RECOVERED_AFTER: Duration = Duration::from_secs(45);
 const DEAD_AFTER: Duration = Duration::from_secs(120);
-
-static ERRORS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    prometheus::register_int_counter_vec!(
-        "tenure_watch_errors_total",
-        "Failed lists and watches.",
-        &["resource"]
-    )
-    .expect("metric names are unique")
-});
 
 pub trait Cacheable: Send + Sync + 'static {
     /// The keys that [`Cache::indexed`] finds this under.
@@ -51,8 +32,7 @@ type Projection<V> = Box<dyn Fn(&DynamicObject) -> V + Send + Sync>;
 
 pub struct Cache<V> {
     pub resource: ApiResource,
-    namespace: Option<String>,
-    selection: watcher::Config,
+    pub(super) source: Collection,
     /// Another project's CRD, which may come and go.
     optional: bool,
     project: Projection<V>,
@@ -74,8 +54,7 @@ impl<V: Cacheable> Cache<V> {
         project: impl Fn(&DynamicObject) -> V + Send + Sync + 'static,
     ) -> Self {
         Self {
-            selection: watcher::Config::default().page_size(PAGE_SIZE),
-            namespace: None,
+            source: Collection::new(&resource, ""),
             optional: false,
             project: Box::new(project),
             store: RwLock::new(Store {
@@ -86,22 +65,31 @@ impl<V: Cacheable> Cache<V> {
             synced: watch::Sender::new(false),
             health: Arc::new(Health {
                 resource: resource.plural.clone(),
-                failing: Mutex::new(None),
+                failing_since: Mutex::new(None),
             }),
             resource,
         }
     }
 
-    pub fn with_label(self, label: &str) -> Self {
-        Self { selection: self.selection.labels(label), ..self }
+    pub fn with_label(mut self, label: &str) -> Self {
+        self.source.labels = Some(label.into());
+        self
     }
 
-    pub fn with_name(self, name: &str) -> Self {
-        Self { selection: self.selection.fields(&format!("metadata.name={name}")), ..self }
+    pub fn with_name(mut self, name: &str) -> Self {
+        self.source.fields = Some(format!("metadata.name={name}"));
+        self
     }
 
-    pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.into()), ..self }
+    pub fn within(mut self, namespace: &str) -> Self {
+        self.source.request = Collection::new(&self.resource, namespace).request;
+        self
+    }
+
+    /// Beside an object's metadata, decodes only these fields, and at most `limit` values of them.
+    pub fn reading(mut self, fields: FieldMask, limit: usize) -> Self {
+        self.source.decoder = Decoder::new(fields, limit);
+        self
     }
 
     /// While the CRD is absent the cache is synced and empty.
@@ -113,13 +101,28 @@ impl<V: Cacheable> Cache<V> {
         self.optional
     }
 
-    /// Until this is true, an empty answer means nothing.
+    /// Whether the cache is current. It is not before the first list, nor from a failed list or
+    /// watch until the next works. What it holds is then only what was last seen.
     pub fn is_synced(&self) -> bool {
         *self.synced.borrow()
     }
 
     pub async fn synced(&self) {
         let _ = self.synced.subscribe().wait_for(|synced| *synced).await;
+    }
+
+    /// Returns the next time that the cache turns from unknown to synced.
+    pub async fn resynced(&self) {
+        let mut synced = self.synced.subscribe();
+        while synced.changed().await.is_ok() && !*synced.borrow_and_update() {}
+    }
+
+    pub(super) fn set_synced(&self, now: bool) {
+        self.synced.send_if_modified(|synced| std::mem::replace(synced, now) != now);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.store.read().entries.is_empty()
     }
 
     /// The namespace is empty for a cluster-scoped object.
@@ -174,91 +177,23 @@ impl<V: Cacheable> Cache<V> {
         self.health.clone()
     }
 
-    pub(super) async fn follow(
-        self: Arc<Self>,
-        client: Client,
-        changed: impl Fn(Option<&V>, Option<&V>),
-    ) -> anyhow::Result<()> {
-        let api = match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource),
-            None => Api::<Watched>::all_with(client.clone(), &self.resource),
-        };
-        let mut delay = Duration::ZERO;
-        'from_the_start: loop {
-            let mut events = pin!(watcher::watcher(api.clone(), self.selection.clone()));
-            let mut listed = BTreeSet::new();
-            loop {
-                let error = match events.try_next().await {
-                    Ok(Some(event)) => {
-                        if !matches!(event, Event::Init) {
-                            delay = Duration::ZERO;
-                        }
-                        self.take(event, &mut listed, &changed);
-                        continue;
-                    }
-                    Ok(None) => return Ok(()),
-                    Err(error) => error,
-                };
-                let unserved = self.optional && has_code(&error, 404);
-                let was_empty = self.is_synced() && self.store.read().entries.is_empty();
-                if unserved && (was_empty || super::is_absent(&client, &self.resource).await) {
-                    listed.clear();
-                    self.take(Event::InitDone, &mut listed, &changed);
-                } else if !has_code(&error, 410) {
-                    tracing::warn!(resource = self.resource.plural, %error, "watch failed");
-                    ERRORS.with_label_values(&[&self.resource.plural]).inc();
-                    self.health.failed();
-                    if unserved {
-                        self.synced.send_replace(false);
-                    }
-                }
-                delay = (delay * 2).clamp(Duration::from_millis(100), MAX_RETRY_DELAY);
-                tokio::time::sleep(delay).await;
-                if unserved {
-                    continue 'from_the_start;
-                }
-            }
-        }
+    pub(super) fn begin_list(&self) -> Relist<'_, V> {
+        // Versions go back when etcd is restored, so a list outranks what is known so far.
+        let mut store = self.store.write();
+        store.watched_to = 0;
+        store.entries.values_mut().for_each(|(version, _)| *version = 0);
+        Relist { cache: self, listed: BTreeSet::new() }
     }
 
-    fn take(
+    /// Takes in an object from a list or a watch.
+    pub(super) fn take(
         &self,
-        event: Event<Watched>,
-        listed: &mut BTreeSet<Id>,
+        object: &DynamicObject,
+        exists: bool,
         changed: &impl Fn(Option<&V>, Option<&V>),
     ) {
-        let (Watched(object), exists, is_listing) = match event {
-            Event::Apply(object) => (object, true, false),
-            Event::Delete(object) => (object, false, false),
-            Event::InitApply(object) => (object, true, true),
-            Event::Init => {
-                // Versions go back when etcd is restored, so a list outranks what is known so far.
-                let mut store = self.store.write();
-                store.watched_to = 0;
-                store.entries.values_mut().for_each(|(version, _)| *version = 0);
-                return listed.clear();
-            }
-            Event::InitDone => {
-                let listed = std::mem::take(listed);
-                let mut store = self.store.write();
-                // An entry with a version was written by us since the list began.
-                let unlisted = store
-                    .entries
-                    .iter()
-                    .filter(|(id, (version, _))| *version == 0 && !listed.contains(*id));
-                let gone: Vec<_> = unlisted.map(|(id, _)| id.clone()).collect();
-                let gone: Vec<_> = gone.into_iter().filter_map(|id| store.set(id, None)).collect();
-                drop(store);
-                self.synced.send_replace(true);
-                *self.health.failing.lock() = None;
-                return gone.iter().for_each(|old| changed(Some(old), None));
-            }
-        };
-        let (id, version) = identify(&object);
-        if is_listing {
-            listed.insert(id.clone());
-        }
-        let new = exists.then(|| Arc::new(self.project(&object)));
+        let (id, version) = identify(object);
+        let new = exists.then(|| Arc::new(self.project(object)));
         let mut store = self.store.write();
         store.watched_to = store.watched_to.max(version);
         let have = store.entries.get(&id).map_or(0, |(have, _)| *have);
@@ -268,6 +203,32 @@ impl<V: Cacheable> Cache<V> {
         let old = store.set(id, new.clone().map(|new| (version, new)));
         drop(store);
         changed(old.as_deref(), new.as_deref());
+    }
+}
+
+/// A list that is being read. Nothing leaves the cache unless it is finished.
+pub(super) struct Relist<'a, V> {
+    cache: &'a Cache<V>,
+    listed: BTreeSet<Id>,
+}
+
+impl<V: Cacheable> Relist<'_, V> {
+    pub fn take(&mut self, object: &DynamicObject, changed: &impl Fn(Option<&V>, Option<&V>)) {
+        self.listed.insert(identify(object).0);
+        self.cache.take(object, true, changed);
+    }
+
+    pub fn finish(self, changed: &impl Fn(Option<&V>, Option<&V>)) {
+        let mut store = self.cache.store.write();
+        // An entry with a version was written by us since the list began.
+        let unlisted = store
+            .entries
+            .iter()
+            .filter(|(id, (version, _))| *version == 0 && !self.listed.contains(*id));
+        let gone: Vec<_> = unlisted.map(|(id, _)| id.clone()).collect();
+        let gone: Vec<_> = gone.into_iter().filter_map(|id| store.set(id, None)).collect();
+        drop(store);
+        gone.iter().for_each(|old| changed(Some(old), None));
     }
 }
 
@@ -293,36 +254,23 @@ fn identify(object: &DynamicObject) -> (Id, u64) {
     ((text(&meta.namespace), text(&meta.name)), version.unwrap_or(0))
 }
 
-fn has_code(error: &watcher::Error, code: u16) -> bool {
-    use watcher::Error::*;
-    match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-            super::answered(error, code)
-        }
-        WatchError(status) => status.code == code,
-        NoResourceVersion => false,
-    }
-}
-
 /// Whether a watch has been failing for so long that the process must not look healthy.
 pub(super) struct Health {
     pub resource: String,
-    /// The first and the last of an unbroken run of errors.
-    failing: Mutex<Option<(Instant, Instant)>>,
+    failing_since: Mutex<Option<Instant>>,
 }
 
 impl Health {
-    fn run_of_errors(&self) -> Option<(Instant, Instant)> {
-        self.failing.lock().filter(|(_, last)| last.elapsed() < RECOVERED_AFTER)
+    pub fn failed(&self) {
+        self.failing_since.lock().get_or_insert_with(Instant::now);
     }
 
-    fn failed(&self) {
-        let first = self.run_of_errors().map_or_else(Instant::now, |(first, _)| first);
-        *self.failing.lock() = Some((first, Instant::now()));
+    pub fn recovered(&self) {
+        *self.failing_since.lock() = None;
     }
 
     pub fn is_dead(&self) -> bool {
-        self.run_of_errors().is_some_and(|(first, last)| last - first >= DEAD_AFTER)
+        self.failing_since.lock().is_some_and(|since| since.elapsed() >= DEAD_AFTER)
     }
 }
 
@@ -333,10 +281,10 @@ mod tests {
 
     impl Cacheable for String {}
 
-    fn object(name: &str, version: u64) -> Watched {
+    fn object(name: &str, version: u64) -> DynamicObject {
         let mut object = fixtures::object("", name, version.to_string().into());
         object.metadata.resource_version = Some(version.to_string());
-        Watched(object)
+        object
     }
 
     fn cache() -> Cache<String> {
@@ -344,45 +292,43 @@ mod tests {
         Cache::new(resource, |object| object.data["spec"].as_str().unwrap().to_owned())
     }
 
-    /// The changes that the events cause.
-    fn feed(
-        cache: &Cache<String>,
-        events: impl IntoIterator<Item = Event<Watched>>,
-    ) -> Vec<String> {
-        let (changes, mut listed) = (Mutex::new(Vec::new()), BTreeSet::new());
-        let note = |old: Option<&String>, new: Option<&String>| {
+    /// The changes that `feed` causes.
+    fn changes(feed: impl FnOnce(&dyn Fn(Option<&String>, Option<&String>))) -> Vec<String> {
+        let changes = Mutex::new(Vec::new());
+        feed(&|old, new| {
             changes.lock().push(format!("{}>{}", old.map_or("", |v| v), new.map_or("", |v| v)));
-        };
-        events.into_iter().for_each(|event| cache.take(event, &mut listed, &note));
+        });
         changes.into_inner()
     }
 
     #[test]
     fn our_own_write_is_neither_undone_nor_echoed() {
         let cache = cache();
-        cache.remember(&object("a", 5).0);
-        let events = [4, 5, 6].map(|version| Event::Apply(object("a", version)));
-        assert_eq!(feed(&cache, events), ["5>6"]);
+        cache.remember(&object("a", 5));
+        let seen = changes(|note| (4..=6).for_each(|at| cache.take(&object("a", at), true, &note)));
+        assert_eq!(seen, ["5>6"]);
     }
 
     #[test]
     fn a_late_reply_does_not_revive_a_deleted_object() {
         let cache = cache();
-        feed(&cache, [Event::Apply(object("a", 5)), Event::Delete(object("a", 6))]);
-        cache.remember(&object("a", 5).0);
+        cache.take(&object("a", 5), true, &|_, _| {});
+        cache.take(&object("a", 6), false, &|_, _| {});
+        cache.remember(&object("a", 5));
         assert_eq!(cache.get("", "a"), None);
     }
 
     #[test]
     fn a_relist_reports_what_went_and_outranks_newer_versions() {
         let cache = cache();
-        feed(&cache, [Event::Apply(object("a", 8)), Event::Apply(object("b", 9))]);
-        assert!(!cache.is_synced());
-        assert_eq!(
-            feed(&cache, [Event::Init, Event::InitApply(object("a", 2)), Event::InitDone]),
-            ["8>2", "9>"]
-        );
-        assert!(cache.is_synced());
+        cache.take(&object("a", 8), true, &|_, _| {});
+        cache.take(&object("b", 9), true, &|_, _| {});
+        let seen = changes(|note| {
+            let mut relist = cache.begin_list();
+            relist.take(&object("a", 2), &note);
+            relist.finish(&note);
+        });
+        assert_eq!(seen, ["8>2", "9>"]);
     }
 
     #[tokio::test(start_paused = true)]
@@ -393,9 +339,8 @@ mod tests {
             assert!(!health.is_dead());
             tokio::time::advance(Duration::from_secs(1)).await;
         }
-        health.failed();
         assert!(health.is_dead());
-        tokio::time::advance(RECOVERED_AFTER).await;
+        health.recovered();
         assert!(!health.is_dead());
     }
 }

@@ -1,7 +1,11 @@
 //! The plumbing that both binaries use: flags, logs, clients, caches, probes and supervision.
 
 mod cache;
+mod collection;
 mod dry_run;
+mod follow;
+mod list_items;
+mod listener;
 mod probes;
 mod views;
 mod watched;
@@ -13,6 +17,7 @@ use anyhow::{Context, bail};
 pub use cache::{Cache, Cacheable};
 #[doc(hidden)]
 pub use cache::{Cache as Mirror, Cacheable as Mirrored};
+pub use collection::Collection;
 pub use dry_run::{
     ProbeSite, guard_fault, is_denied_by, pod_security_warnings, probe_guards, prove_guards,
 };
@@ -20,6 +25,7 @@ use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
 };
+pub use listener::{Busy, Connection, Listener, Slot};
 pub use probes::Probes;
 use rustls::crypto::CryptoProvider;
 use tokio::{
@@ -102,12 +108,12 @@ impl Process {
         .with_label_values(&[component, version])
         .set(1);
         let probes = Arc::new(Probes::default());
-        let listener = tokio::net::TcpListener::bind(flags.metrics_addr).await;
+        let listener = Listener::bind(flags.metrics_addr, probes::MAX_CONNECTIONS).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {}", flags.metrics_addr))?;
         let mut process =
             Self { config, client, probes: probes.clone(), watch_client, tasks: JoinSet::new() };
-        process.spawn("probes", async { Ok(axum::serve(listener, probes.router()).await?) });
+        process.spawn("probes", probes.serve(listener));
         tracing::info!(component, version, "starting");
         Ok(process)
     }
@@ -135,7 +141,7 @@ impl Process {
             self.probes.depend_on(cache.health());
         }
         let name = format!("the watch of {}", cache.resource.plural);
-        self.spawn(name, cache.clone().follow(self.watch_client.clone(), changed));
+        self.spawn(name, follow::follow(cache.clone(), self.watch_client.clone(), changed));
     }
 
     /// Returns on SIGTERM or SIGINT, with the tasks still running; or with the first task's error.

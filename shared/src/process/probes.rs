@@ -1,15 +1,20 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    future,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use parking_lot::Mutex;
 use prometheus::TextEncoder;
 
-use super::cache::Health;
+use super::{Listener, cache::Health};
+
+pub(super) const MAX_CONNECTIONS: usize = 128;
 
 type Answer = (StatusCode, String);
 
@@ -34,7 +39,15 @@ impl Probes {
         self.watches.lock().push(watch);
     }
 
-    pub(super) fn router(self: Arc<Self>) -> Router {
+    pub(super) async fn serve(self: Arc<Self>, mut listener: Listener) -> anyhow::Result<()> {
+        let router = self.router();
+        loop {
+            let (stream, slot) = listener.accept().await;
+            tokio::spawn(slot.serve(future::ready(Ok(stream)), router.clone(), future::pending()));
+        }
+    }
+
+    fn router(self: Arc<Self>) -> Router {
         Router::new()
             .route("/healthz", get(async |State(probes): State<Arc<Self>>| probes.health()))
             .route("/readyz", get(async |State(probes): State<Arc<Self>>| probes.readiness()))

@@ -1,30 +1,40 @@
-//! An object as a cache decodes it: without `managedFields`, which no rule reads. They are about
-//! half of an object's text, and as a tree of maps far more of its memory.
+//! An object as a cache decodes it: under a mask, and without `managedFields`, which no rule reads.
+//! They are about half of an object's text, and as a tree of maps far more of its memory.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
-use kube::{
-    Resource,
-    api::{ApiResource, DynamicObject, ObjectMeta, TypeMeta},
-    core::DynamicResourceScope,
-};
+use kube::api::{DynamicObject, ObjectMeta, TypeMeta};
 use serde::Deserialize;
-use serde_json::Value;
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Wire")]
-pub struct Watched(pub DynamicObject);
+use crate::field_mask::FieldMask;
+
+pub struct Decoder {
+    data: FieldMask,
+    limit: usize,
+}
+
+impl Decoder {
+    /// The mask and its limit apply to all but the object's type and metadata.
+    pub fn new(mask: FieldMask, limit: usize) -> Self {
+        let data = mask.without(&["apiVersion"]).without(&["kind"]).without(&["metadata"]);
+        Self { data, limit }
+    }
+
+    pub fn decode(&self, json: &[u8]) -> serde_json::Result<DynamicObject> {
+        let Head { api_version, kind, metadata } = serde_json::from_slice(json)?;
+        let types = api_version.zip(kind).map(|(api_version, kind)| TypeMeta { api_version, kind });
+        Ok(DynamicObject { types, metadata, data: self.data.parse(json, self.limit)?.value })
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Wire {
+struct Head {
     api_version: Option<String>,
     kind: Option<String>,
     #[serde(with = "Meta")]
     metadata: ObjectMeta,
-    #[serde(flatten)]
-    data: Value,
 }
 
 #[derive(Deserialize)]
@@ -48,42 +58,6 @@ struct Meta {
     uid: Option<String>,
 }
 
-impl From<Wire> for Watched {
-    fn from(Wire { api_version, kind, metadata, data }: Wire) -> Self {
-        let types = api_version.zip(kind).map(|(api_version, kind)| TypeMeta { api_version, kind });
-        Self(DynamicObject { types, metadata, data })
-    }
-}
-
-impl Resource for Watched {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::kind(resource)
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::group(resource)
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::version(resource)
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        DynamicObject::plural(resource)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.0.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.0.metadata
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -103,6 +77,7 @@ mod tests {
         });
         let mut whole = DynamicObject::deserialize(&object).unwrap();
         assert!(whole.metadata.managed_fields.take().is_some());
-        assert_eq!(Watched::deserialize(&object).unwrap().0, whole);
+        let decoder = Decoder::new(FieldMask::whole(), usize::MAX);
+        assert_eq!(decoder.decode(object.to_string().as_bytes()).unwrap(), whole);
     }
 }

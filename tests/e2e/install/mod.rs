@@ -3,6 +3,7 @@
 mod certificates;
 mod chart;
 mod confinement;
+mod idle_connections;
 mod leader;
 mod lifecycle;
 mod monitoring;

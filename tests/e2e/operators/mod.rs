@@ -3,9 +3,11 @@
 mod allowlists;
 mod deletion;
 mod gate;
+mod large_workloads;
 mod openbao;
 mod second_operator;
 mod self_service;
+mod stale_caches;
 
 use anyhow::ensure;
 use serde_json::{Value, json};

@@ -59,7 +59,11 @@ impl Route {
         let target = head.uri.to_string();
         let call = describe(self.system, &head.method, &target, &String::from_utf8_lossy(&body));
         if let Some(status) = self.state.admit(&call).await {
-            return refusal(self.system, status);
+            return if status == 410 && call.is_watch() {
+                expired()
+            } else {
+                refusal(self.system, status)
+            };
         }
         // The Host header stays as it is, since S3 signatures cover it.
         let request = self.client.request(head.method, format!("{}{target}", self.upstream));
@@ -102,6 +106,12 @@ fn describe(system: System, method: &Method, target: &str, body: &str) -> Call {
         },
     }
     Call { system, operation, detail: format!("{query}\n{body}"), write }
+}
+
+/// The API server accepts a watch from too old a version, and then sends an error as its one event.
+fn expired() -> Result<Response<Body>> {
+    let status = json!({"kind": "Status", "status": "Failure", "code": 410, "reason": "Expired"});
+    Ok(Response::new(format!("{}\n", json!({"type": "ERROR", "object": status})).into()))
 }
 
 fn refusal(system: System, status: u16) -> Result<Response<Body>> {

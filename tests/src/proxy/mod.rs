@@ -37,6 +37,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn is_watch(&self) -> bool {
+        self.system == System::Kubernetes && self.detail.contains("watch=true")
+    }
+
     pub fn mentions(&self, text: &str) -> bool {
         self.operation.contains(text) || self.detail.contains(text)
     }

@@ -1,0 +1,45 @@
+//! What is done for a tenant while a cache that its plan rests on is not current.
+//!
+//! Old facts may no longer justify a grant, a deletion or a status. Taking access away goes on.
+
+use tenure_shared::{
+    gate::Policies,
+    plan::{Observed, Task, TenantPlan, plan},
+    process::{Cache, Cacheable},
+    tenant::{Tenant, TenantKind},
+};
+
+use crate::{namespace, runtime::context::Context};
+
+/// The resource of the first such cache. Workloads are not among them: the plan is told of those.
+pub fn unknown_resource(ctx: &Context, kind: TenantKind) -> Option<&str> {
+    unknown(&ctx.tenants[&kind])
+        .or(unknown(&ctx.tenants[&TenantKind::PlatformTenant]))
+        .or(unknown(&ctx.profiles))
+        .or(unknown(&ctx.namespaces))
+        .or(ctx.children.values().find_map(|cache| unknown(cache)))
+        .or(unknown(&ctx.policies))
+        .or(unknown(&ctx.bindings))
+}
+
+fn unknown<V: Cacheable>(cache: &Cache<V>) -> Option<&str> {
+    (!cache.is_synced()).then_some(&cache.resource.plural)
+}
+
+/// Carries out the steps that take access away, and gives a plan in which nothing is granted.
+pub async fn revoke(ctx: &Context, tenant: &Tenant, mut observed: Observed) -> TenantPlan {
+    // With no guard in sight, a plan asks the providers for nothing new either.
+    observed.policies = Policies::default();
+    let planned = plan(&ctx.config, tenant, &observed, jiff::Timestamp::now());
+    for (name, observed) in &mut observed.namespaces {
+        let steps = planned.namespaces.get(name).into_iter().flat_map(|it| &it.steps);
+        let revocations: Vec<_> = steps.filter(|it| matches!(it.task, Task::Revoke(..))).collect();
+        for step in revocations {
+            let done = namespace::carry_out(ctx, Some(tenant), name, observed, &step.action).await;
+            if let Err(error) = done {
+                tracing::warn!(tenant = %tenant.key, %error, "cannot take access away");
+            }
+        }
+    }
+    planned
+}
