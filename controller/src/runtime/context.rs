@@ -19,7 +19,7 @@ use kube::{
 };
 use parking_lot::Mutex;
 use tenure_shared::{
-    allowlist::Workload,
+    allowlist::{self, Workload},
     api::DeletionStage,
     config::Config,
     gate::Policies,
@@ -72,8 +72,8 @@ pub struct Context {
     pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
     /// By operator, one for each of its kinds.
     pub workloads: BTreeMap<String, Vec<Arc<Cache<Workload>>>>,
-    pub(super) policies: Arc<Cache<ValidatingAdmissionPolicy>>,
-    pub(super) bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
+    pub policies: Arc<Cache<ValidatingAdmissionPolicy>>,
+    pub bindings: Arc<Cache<ValidatingAdmissionPolicyBinding>>,
     pub default_profile_changed: Notify,
     /// The `default` profile as it last was, even if it is gone.
     pub(super) last_default_profile: Mutex<Option<Profile>>,
@@ -102,8 +102,10 @@ impl Context {
         };
         let workloads = config.workload_operators.iter().map(|(name, operator)| {
             let caches = operator.workloads.iter().cloned().map(|kind| {
+                let fields = allowlist::fields_read([&kind]);
                 Arc::new(
                     Cache::new(kind.api_resource(), move |object| Workload::read(&kind, object))
+                        .reading(fields, allowlist::VALUES_TO_DECODE)
                         .optional(true),
                 )
             });

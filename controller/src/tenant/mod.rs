@@ -6,4 +6,5 @@ pub mod gauges;
 mod observe;
 pub mod reconcile;
 mod records;
+mod stale;
 mod status;

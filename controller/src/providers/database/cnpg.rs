@@ -77,7 +77,7 @@ pub struct Object<'a> {
 impl<'a> Object<'a> {
     async fn read(job: &'a Job, config: &'a DatabaseConfig, kind: Kind) -> Result<Self, Failure> {
         let api = Api::namespaced_with(job.client.clone(), &config.namespace, &kind.resource());
-        let name = specs::object_name(&job.tenant.slug);
+        let name = names::cnpg_object(&job.tenant.slug);
         let mut object = Self { job, config, kind, name, api, found: None };
         object.refresh().await?;
         Ok(object)
@@ -284,7 +284,7 @@ pub struct PasswordSecret<'a> {
 impl<'a> PasswordSecret<'a> {
     fn of(job: &'a Job, config: &DatabaseConfig) -> Self {
         let api = Api::namespaced(job.client.clone(), &config.namespace);
-        Self { job, api, name: specs::object_name(&job.tenant.slug) }
+        Self { job, api, name: names::cnpg_object(&job.tenant.slug) }
     }
 
     /// Gives the new version. Every write makes CloudNativePG apply the whole role again.

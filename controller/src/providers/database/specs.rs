@@ -47,11 +47,6 @@ impl Kind {
     }
 }
 
-/// The name of both objects and of the password's Secret. The chart's guard relies on the prefix.
-pub fn object_name(slug: &str) -> String {
-    format!("tenure-tenant-{slug}")
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RoleState {
     Open { connection_limit: i32 },
@@ -84,7 +79,7 @@ pub fn role(cluster: &str, mark: &Mark, adopted: AdoptedSettings, state: RoleSta
     match state {
         RoleState::Open { connection_limit } => {
             spec["login"] = true.into();
-            spec["passwordSecret"] = json!({"name": object_name(&mark.slug)});
+            spec["passwordSecret"] = json!({"name": names::cnpg_object(&mark.slug)});
             spec["disablePassword"] = Value::Null;
             spec["connectionLimit"] = connection_limit.into();
         }
