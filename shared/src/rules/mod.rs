@@ -138,7 +138,7 @@ pub fn check_update(config: &Config, old: (&Tenant, Facts), new: (&Tenant, Facts
         );
     }
     for part in Part::PROVIDED.into_iter().filter(|_| new.key.is_platform()) {
-        // The controller's own writes to a record from before it named its slug must pass.
+        // A copy that is applied over a tenant would put another's record in place of its own.
         let is_readable = part.provider().is_some_and(|it| it.is_own_record(new).is_ok());
         if is_readable && record::is_admitted(config, old, part) {
             check_record(config, new, part, &mut found);

@@ -12,8 +12,18 @@ use super::tenant::Tenant;
 /// Writes an object and begins an upload under each awkward name that the store takes.
 pub fn write_awkward_keys(client: &S3, bucket: &str) {
     let long = "long/".repeat(200) + "x";
-    let everywhere =
-        ["a-scan%10.jpg", "%zz", "a b+c", " ", "c\u{1}d", "\r\n", "\u{ffff}", "é/ü", "<&>", "dir/"];
+    let everywhere = [
+        "a-scan%10.jpg",
+        "%zz",
+        "a b+c",
+        " ",
+        "c\u{1}d",
+        "\t\u{b}",
+        "\u{ffff}",
+        "é/ü",
+        "<&>",
+        "dir/",
+    ];
     // The SDK refuses a key of white space alone, so each is put in the URL behind its back.
     let unpad = |request: &mut HttpRequest| {
         request.set_uri(request.uri().replacen("_?", "?", 1)).unwrap();
@@ -24,7 +34,7 @@ pub fn write_awkward_keys(client: &S3, bucket: &str) {
         let upload = client.s3.create_multipart_upload().bucket(bucket).key(key).customize();
         let _ = call(upload.mutate_request(unpad).send());
     }
-    for key in ["a//b", "/lead", "a\\b", "x/../y", "./z", "dot/.", "..", "nul\0"] {
+    for key in ["a//b", "/lead", "a\\b", "x/../y", "./z", "dot/.", "..", "nul\0", "cr\r\nlf"] {
         let _ = client.put(bucket, key, "");
     }
 }

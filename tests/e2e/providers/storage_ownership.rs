@@ -83,12 +83,13 @@ fn the_record_of_a_tenant_whose_slug_ends_in_anothers_is_refused() {
     assert_eq!(admin.tags(&original.bucket).unwrap()[OWNER], original.mark() + "/retained");
     assert!(!copy.has_secret("tenure-storage"));
 
-    let annotate = |bucket: &str| {
+    let apply_over = |bucket: &str| {
         let record = json!({"buckets": [bucket]}).to_string();
-        kubectl.patch(&copy.object, json!({"metadata": {"annotations": {RECORD: record}}}))
+        let edit = json!({"metadata": {"annotations": {RECORD: record}}, "spec": {"adopt": null}});
+        kubectl.patch(&copy.object, edit)
     };
-    annotate(&original.bucket).denied("is not a record of this tenant");
-    annotate(&copy.bucket).allowed();
+    apply_over(&original.bucket).denied("is not a record of this tenant");
+    apply_over(&copy.bucket).allowed();
 }
 
 #[test]

@@ -150,16 +150,17 @@ impl Purge<'_> {
     }
 
     /// The clients hold their keys and never retry, so `request` is one request.
-    async fn destroy<T, E>(
+    fn destroy<T, E>(
         &self,
         operation: &'static str,
         expected: &[&'static str],
         request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
-    ) -> Result<Result<T, &'static str>, Failure>
+    ) -> impl Future<Output = Result<Result<T, &'static str>, Failure>>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
-        self.removal.send(ask(operation, self.bucket, expected, request)).await?
+        let request = ask(operation, self.bucket, expected, request);
+        async { self.removal.send(request).await? }
     }
 
     async fn refused(&self, key: &str, code: &str, why: &str) -> Failure {

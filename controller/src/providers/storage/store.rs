@@ -87,30 +87,33 @@ pub fn or_endpoint<'a>(specific: &'a str, config: &'a StorageConfig) -> &'a str 
     if specific.is_empty() { &config.endpoint } else { specific }
 }
 
-/// One call about `subject`, which is named in a failure.
-pub async fn call<T, E>(
+/// One call about `subject`, which is named in a failure. Nothing is sent until it is awaited.
+pub fn call<T, E>(
     operation: &'static str,
     subject: &str,
     request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
-) -> Result<T, Failure>
+) -> impl Future<Output = Result<T, Failure>>
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
-    let request = async { request.await.map_err(|error| failure(operation, subject, &error)) };
-    provider_call(Part::Storage, operation, Box::pin(request)).await
+    // Boxed at once: the SDK's futures are so large that a few layers of them overflow the stack.
+    let request = Box::pin(request);
+    let request = async move { request.await.map_err(|error| failure(operation, subject, &error)) };
+    provider_call(Part::Storage, operation, request)
 }
 
 /// A [`call`] to which the error codes `expected` are answers, not failures.
-pub async fn ask<T, E>(
+pub fn ask<T, E>(
     operation: &'static str,
     subject: &str,
     expected: &[&'static str],
     request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
-) -> Result<Result<T, &'static str>, Failure>
+) -> impl Future<Output = Result<Result<T, &'static str>, Failure>>
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
-    call(operation, subject, async {
+    let request = Box::pin(request);
+    call(operation, subject, async move {
         let error = match request.await {
             Ok(answer) => return Ok(Ok(answer)),
             Err(error) => error,
@@ -118,7 +121,6 @@ where
         let code = expected.iter().find(|code| error.code() == Some(code));
         code.map(|code| Err(*code)).ok_or(error)
     })
-    .await
 }
 
 fn failure<E>(operation: &str, subject: &str, error: &SdkError<E, HttpResponse>) -> Failure
