@@ -21,7 +21,7 @@ pub async fn list(
             name: workload.name_any(),
             uid: workload.uid().unwrap_or_default(),
             terminating: workload.metadata.deletion_timestamp.is_some(),
- finalizers: workload.finalizers().into(),
+            finalizers: workload.finalizers().into(),
         });
         let listed = match listed.await {
             Err(error)
@@ -44,7 +44,8 @@ pub async fn delete(
     workloads: &[LiveWorkload],
 ) -> Result<(), Failure> {
     for LiveWorkload { resource, name, uid, .. } in workloads {
-        let (only, workloads) = (process::only(Some(uid.clone())), Collection::new(resource, namespace));
+        let (only, workloads) =
+            (process::only(Some(uid.clone())), Collection::new(resource, namespace));
         let deleted = removal.send(workloads.delete(&ctx.client, name, &only)).await?;
         deleted.map_err(|error| cannot_end(resource, &error))?;
     }

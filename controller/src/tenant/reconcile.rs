@@ -101,12 +101,15 @@ impl Reconciler {
 
         let planned = self.settle(&mut tenant, &mut observed).await?;
         let mut failures = planned.namespaces.values().flat_map(|it| it.failures.values());
-        let awaits_quota = planned.status.conditions.iter().any(|it| it.reason == Reason::WaitingForQuota);
+        let awaits_quota =
+            planned.status.conditions.iter().any(|it| it.reason == Reason::WaitingForQuota);
         let retries = ctx.queue.failures(&key.into());
-        if (awaits_quota && retries < QUIET_RETRIES) || failures.any(|it| {
-            (it.reason == Reason::KubernetesError && retries < QUIET_RETRIES)
-                || (it.reason == Reason::WorkloadsUnknown && retries < QUIET_RELIST_RETRIES)
-        }) {
+        if (awaits_quota && retries < QUIET_RETRIES)
+            || failures.any(|it| {
+                (it.reason == Reason::KubernetesError && retries < QUIET_RETRIES)
+                    || (it.reason == Reason::WorkloadsUnknown && retries < QUIET_RELIST_RETRIES)
+            })
+        {
             return Ok(Next::Backoff);
         }
         metrics::step("status", status::write(ctx, &tenant, &planned.status)).await?;

@@ -2,11 +2,11 @@
 
 use kube::{
     Client, ResourceExt,
-    api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
 };
 use serde_json::json;
 
-use super::{Cacheable, Writer, api, unless_gone};
+use super::{Cacheable, Collection, Writer, api, unless_gone};
 use crate::{
     api::{LastManifest, Part},
     names,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How many bindings are named. A tenant can make any number.
-const MAX_BINDINGS: u32 = 20;
+const MAX_BINDINGS: usize = 20;
 
 impl Cacheable for RetentionRecord {
     /// The slug after a slash, and each namespace.
@@ -73,13 +73,14 @@ impl Writer<'_> {
 
 /// The RoleBindings in a namespace that are not Tenure's, as words.
 pub async fn foreign_bindings(client: &Client, namespace: &str) -> kube::Result<Vec<String>> {
-    let others = ListParams::default().labels(&format!("!{}", names::INSTALLATION_LABEL));
-    let api = api(client, &ChildKind::RoleBinding.api_resource(), namespace);
-    let page = api.list(&others.limit(MAX_BINDINGS)).await?;
-    let mut told: Vec<_> =
-        page.iter().map(|it| adoption::describe_binding(&it.name_any(), &it.data)).collect();
-    if page.metadata.continue_.is_some_and(|token| !token.is_empty()) {
-        told.push("there are more RoleBindings".into());
-    }
+    let mut others = Collection::new(&ChildKind::RoleBinding.api_resource(), namespace);
+    others.labels = Some(format!("!{}", names::INSTALLATION_LABEL));
+    let (mut told, mut untold) = (Vec::new(), 0);
+    let tell = |it: DynamicObject| match told.len() < MAX_BINDINGS {
+        true => told.push(adoption::describe_binding(&it.name_any(), &it.data)),
+        false => untold += 1,
+    };
+    others.for_each(client, tell).await?;
+    told.extend((untold > 0).then(|| format!("there are {untold} more RoleBindings")));
     Ok(told)
 }

@@ -1,9 +1,8 @@
 //! A teardown touches what is the tenant's, all of it, and nothing else.
 
-use anyhow::Context;
 use serde_json::{Value, json};
 use tenure_tests::providers::Session;
-use tenure_tests::{Sandbox, eventually, items, shared, text};
+use tenure_tests::{Sandbox, eventually, shared};
 
 use super::tenant::{OWNER, Tenant, assert_refused};
 use crate::objects;
@@ -11,12 +10,8 @@ use crate::objects;
 /// Waits for a Warning Event about the tenant, and gives its message.
 #[track_caller]
 pub fn awaits_warning(sandbox: &Sandbox, tenant: &Tenant, reason: &str) -> String {
-    let wanted = format!("type=Warning,reason={reason},involvedObject.name={}", tenant.slug);
-    eventually(&format!("a {reason} Event"), || {
-        let get = format!("-n default get events -o json --field-selector {wanted}");
-        let events: Value = serde_json::from_str(&sandbox.kubectl.try_run(get)?)?;
-        Ok(text(&items(&events["items"]).first().context("there is none")?["message"]).into())
-    })
+    let told = objects::await_event(&sandbox.kubectl, &tenant.slug, reason);
+    told.strip_prefix("Warning: ").expect("a Warning").into()
 }
 
 /// Runs statements as the shared PostgreSQL's superuser.

@@ -33,7 +33,9 @@ fn a_tenant_that_stalls_its_purge_by_every_means_is_locked_out_while_a_neighbour
         "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
         "metadata": {"name": "tenure-isolation"}, "spec": {"podSelector": {}},
     }));
-    admin.patch(["tenantprofile", &tier], json!({"spec": {"networkIsolation": {"enabled": true}}})).allowed();
+    admin
+        .patch(["tenantprofile", &tier], json!({"spec": {"networkIsolation": {"enabled": true}}}))
+        .allowed();
     tenant.wait_false("NamespaceReady", "NameTaken", "tenure-isolation");
     let postgres = sandbox.providers().postgres().admin().unwrap();
     let resistance = Resistance::begin(&tenant, &postgres);
