@@ -17,7 +17,7 @@ pub fn write_awkward_keys(client: &S3, bucket: &str) {
         "%zz",
         "a b+c",
         " ",
-        "c\u{1}d",
+        "a-scan\u{10}.jpg",
         "\t\u{b}",
         "\u{ffff}",
         "é/ü",
