@@ -29,8 +29,9 @@ use crate::{
 pub const MAX_PER_WORKLOAD: usize = 100;
 /// The most names in one allowlist Role.
 pub const MAX_PER_ROLE: usize = 500;
-/// The most JSON values in the fields of one workload that its expressions read.
-pub const MAX_VALUES_READ: usize = 10_000;
+/// The most JSON values in the fields of one workload that its expressions read. The time that the
+/// interpreter takes for `map` or `filter` grows with the square of a list's length.
+pub const MAX_VALUES_READ: usize = 2_500;
 /// Whoever decodes those fields may stop here, since this many show that there are too many.
 pub const VALUES_TO_DECODE: usize = MAX_VALUES_READ + 1;
 

@@ -100,7 +100,7 @@ fn the_values_read_are_bounded_exactly_and_the_same_from_a_cache() {
         let data = fields_read([&kind]).read(&whole.data, VALUES_TO_DECODE).unwrap().value;
         let cached = Workload::read(&kind, &DynamicObject { data, ..whole.clone() });
         assert_eq!(cached, Workload::read(&kind, &whole));
-        assert_eq!(cached.failure.is_some_and(|why| why.contains("over 10000 values")), fails);
+        assert_eq!(cached.failure.is_some_and(|why| why.contains("over 2500 values")), fails);
         assert_eq!(cached.needs.is_empty(), fails);
     }
 }

@@ -5,7 +5,7 @@ use tenure_tests::{Options, Process, block_on, private};
 
 use super::*;
 
-/// As trees of maps, the workloads below take about 13 MiB each.
+/// Decoded whole, one workload below takes more than this in the webhook, and two in the controller.
 const MARGIN_MIB: u64 = 24;
 
 #[test]
@@ -56,7 +56,7 @@ fn large_workloads_cost_neither_binary_memory() {
     let failed = inside.wait_condition("nt home", "SecretAccessReady", "False", "WorkloadFailed");
     assert_eq!(
         failed["message"],
-        "OpenBaoCluster/long: the fields that name its Secrets hold over 10000 values"
+        "OpenBaoCluster/long: the fields that name its Secrets hold over 2500 values"
     );
 }
 
