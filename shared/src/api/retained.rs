@@ -48,11 +48,14 @@ pub struct Kept {
     /// An Organization's UUID, which is the `tenantId`, or a database's OID.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// If the thing itself is gone, what is left of it: `role`, of a database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remnant: Option<String>,
 }
 
 impl Kept {
     pub fn new(part: Part, name: impl Into<String>) -> Self {
-        Self { part, name: name.into(), id: None }
+        Self { part, name: name.into(), id: None, remnant: None }
     }
 
     pub fn with_id(self, id: Option<impl ToString>) -> Self {
@@ -68,7 +71,7 @@ impl Kept {
 impl fmt::Display for Kept {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let noun = self.part.provider().map_or("namespace", |provider| provider.names().noun);
-        write!(f, "{noun} {}", self.name)
+        write!(f, "{} {}", self.remnant.as_deref().unwrap_or(noun), self.name)
     }
 }
 

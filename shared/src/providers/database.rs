@@ -165,8 +165,8 @@ impl ProviderModel for DatabaseModel {
         })
     }
 
-    fn ask_for(&self, spec: &mut PlatformTenantSpec, _: &[Kept]) {
-        spec.database.get_or_insert_default().enabled = true;
+    fn ask_for(&self, spec: &mut PlatformTenantSpec, kept: &[Kept]) {
+        spec.database.get_or_insert_default().enabled = kept.iter().any(|it| it.remnant.is_none());
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {

@@ -146,8 +146,11 @@ fn must_be_kept(rig: &Rig, deletion: &Deletion) -> Result<()> {
     let state = Observer::new(&rig.sandbox).state(slug)?;
     let listed = rig.plugin.run("retained -o json").json();
     let record = items(&listed["items"]).iter().filter(|it| it["slug"] == **slug);
-    let kept: Vec<_> =
-        record.flat_map(|it| items(&it["kept"])).map(|it| text(&it["part"])).collect();
+    let kept: Vec<_> = record
+        .flat_map(|it| items(&it["kept"]))
+        .filter(|it| it["remnant"].is_null())
+        .map(|it| text(&it["part"]))
+        .collect();
     for (part, path) in PARTS {
         let is_namespace = |name: &str| name.ends_with("namespaces/tenant-SLUG");
         let is_touched = passed

@@ -296,7 +296,9 @@ fn sweep(phases: &'static [Phase], sample: usize) -> Result<()> {
         *counts.entry((point.phase, point.system)).or_insert(0) += 1;
     }
     println!("{} points: {counts:?}", points.len());
-    for system in [System::Kubernetes, System::Keycloak, System::S3, System::Postgres] {
+    // Tenure itself writes to PostgreSQL only for a new database, or one with sessions.
+    let postgres = phases.contains(&Phase::Creation).then_some(System::Postgres);
+    for system in [System::Kubernetes, System::Keycloak, System::S3].into_iter().chain(postgres) {
         assert!(counts.keys().any(|(_, seen)| *seen == system), "no write to {system:?} was seen");
     }
 

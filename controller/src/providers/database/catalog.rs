@@ -50,7 +50,12 @@ const DEPENDENTS: &str = "
 const MARKED: &str = "
     SELECT datname::text, d.oid, description
     FROM pg_database d JOIN pg_shdescription ON classoid = 'pg_authid'::regclass AND objoid = datdba
-    WHERE starts_with(description, $1) ORDER BY 1";
+    WHERE starts_with(description, $1)
+    UNION ALL SELECT rolname::text, NULL, description
+    FROM pg_roles r JOIN pg_shdescription ON classoid = 'pg_authid'::regclass AND objoid = r.oid
+    WHERE starts_with(description, $1) AND description LIKE '%/retained'
+      AND rolname NOT IN (SELECT datname FROM pg_database)
+    ORDER BY 1";
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -120,10 +125,16 @@ pub async fn marked_databases(session: &Session) -> Result<Vec<(Mark, Kept)>, Fa
 }
 
 /// A database of another name that was handed to a tenant's role is not one that Tenure manages.
-fn marked(name: &str, oid: u32, comment: &str) -> Option<(Mark, Kept)> {
+fn marked(name: &str, oid: Option<u32>, comment: &str) -> Option<(Mark, Kept)> {
     let mark = Mark::parse(&mark_in(Some(comment))?)?;
     let is_its_own = names::database(&mark.slug) == name;
-    is_its_own.then(|| (mark, Kept::new(Part::Database, name).with_id(Some(oid))))
+    is_its_own.then(|| (mark, kept(name, oid)))
+}
+
+/// A database, or with no OID the role that has outlived one.
+pub fn kept(name: &str, oid: Option<u32>) -> Kept {
+    let remnant = oid.is_none().then(|| "role".into());
+    Kept { remnant, ..Kept::new(Part::Database, name).with_id(oid) }
 }
 
 impl Catalog {
@@ -197,7 +208,7 @@ mod tests {
 
     #[test]
     fn a_survey_gives_each_readable_mark_on_the_database_of_its_slug() {
-        let found = |name, mark: &str| marked(name, 7, &format!("{}={mark}", names::OWNER));
+        let found = |name, mark: &str| marked(name, Some(7), &format!("{}={mark}", names::OWNER));
         for mark in [OURS, RETAINED, FOREIGN] {
             let kept = Kept::new(Part::Database, "tenant_acme").with_id(Some(7));
             assert_eq!(found("tenant_acme", mark), Some((Mark::parse(mark).unwrap(), kept)));

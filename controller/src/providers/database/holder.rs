@@ -1,13 +1,8 @@
 //! Whose the role and the database in the catalog are, as one tenant sees them.
 
-use tenure_shared::{
-    api::{Kept, Part},
-    names,
-    plan::Failure,
-    record::DatabaseRecord,
-};
+use tenure_shared::{api::Kept, names, plan::Failure, record::DatabaseRecord};
 
-use super::catalog::{Catalog, Database, Role};
+use super::catalog::{self, Catalog, Database, Role};
 use crate::providers::{job::Job, ownership::PartOwner};
 
 /// A tenant, with what its record said when the run began.
@@ -100,10 +95,12 @@ impl Holder {
 
     /// What is kept once the tenant has been retained.
     pub fn kept(&self, catalog: &Catalog) -> Vec<Kept> {
-        let retained = catalog.database.iter().filter(|found| self.has_retained(&found.mark));
-        retained
-            .map(|found| Kept::new(Part::Database, self.name()).with_id(Some(found.oid)))
-            .collect()
+        let oid = match (&catalog.database, &catalog.role) {
+            (Some(found), _) if self.has_retained(&found.mark) => Some(found.oid),
+            (None, Some(role)) if self.has_retained(&role.mark) => None,
+            _ => return Vec::new(),
+        };
+        vec![catalog::kept(&self.name(), oid)]
     }
 
     fn name(&self) -> String {
@@ -113,6 +110,8 @@ impl Holder {
 
 #[cfg(test)]
 pub mod fixtures {
+    use tenure_shared::api::Part;
+
     use super::*;
     use crate::providers::ownership::fixtures::owner;
 
@@ -133,6 +132,8 @@ pub mod fixtures {
 
 #[cfg(test)]
 mod tests {
+    use tenure_shared::api::Part;
+
     use super::{fixtures::*, *};
     use crate::providers::ownership::fixtures::{FOREIGN, OURS, RETAINED};
 
@@ -187,11 +188,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_database_that_exists_under_the_tenants_retained_mark_is_kept() {
+    fn only_what_exists_under_the_tenants_retained_mark_is_kept() {
         let kept =
             |database| holder(false, false, None).kept(&catalog(Some(Some(RETAINED)), database));
         let database = Kept::new(Part::Database, "tenant_acme").with_id(Some(7));
         assert_eq!(kept(Some(Some(RETAINED))), [database]);
-        assert!([None, Some(None), Some(Some(FOREIGN))].into_iter().all(|it| kept(it).is_empty()));
+        assert_eq!(kept(None)[0].to_string(), "role tenant_acme");
+        assert!([Some(None), Some(Some(FOREIGN))].into_iter().all(|it| kept(it).is_empty()));
     }
 }

@@ -61,6 +61,9 @@ spec:
                       - Storage
                       - Database
                       type: string
+                    remnant:
+                      description: "If the thing itself is gone, what is left of it: `role`, of a database."
+                      type: string
                   required:
                   - name
                   - part
