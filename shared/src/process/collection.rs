@@ -2,7 +2,12 @@
 //!
 //! kube's own decode a page whole, put no deadline on a list, and do not tell when a watch is open.
 
-use std::{future::Future, io, pin::pin, time::Duration};
+use std::{
+    future::Future,
+    io,
+    pin::{Pin, pin},
+    time::Duration,
+};
 
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use kube::{
@@ -127,11 +132,7 @@ impl Collection {
     }
 
     /// Returns once the API server has accepted the watch.
-    pub(super) async fn watch<'a>(
-        &'a self,
-        client: &Client,
-        version: &str,
-    ) -> kube::Result<Watch<'a>> {
+    pub(super) async fn watch(&self, client: &Client, version: &str) -> kube::Result<Watch<'_>> {
         let params = WatchParams {
             label_selector: self.labels.clone(),
             field_selector: self.fields.clone(),
@@ -144,7 +145,7 @@ impl Collection {
 }
 
 pub(super) struct Watch<'a> {
-    body: std::pin::Pin<Box<dyn AsyncBufRead + Send>>,
+    body: Pin<Box<dyn AsyncBufRead + Send>>,
     decoder: &'a Decoder,
 }
 

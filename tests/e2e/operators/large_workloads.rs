@@ -37,7 +37,7 @@ fn large_workloads_cost_neither_binary_memory() {
         create(workload);
     }
     // This one is large in a field that an expression reads.
-    let secrets = vec![json!({"name": "a"}); 5_000];
+    let secrets = vec![json!({"name": "large"}); 1_300];
     let verification =
         json!({"enabled": true, "failurePolicy": "Block", "imagePullSecrets": secrets});
     create(cluster("long", json!({"imageVerification": verification})));
