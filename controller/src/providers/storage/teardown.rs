@@ -22,6 +22,13 @@ use crate::{
     runtime::removal::Removal,
 };
 
+struct Inventory {
+    /// Every bucket that is the tenant's.
+    ours: Vec<(String, Tags)>,
+    /// One for each that the record names, and that no longer is.
+    problems: Vec<Failure>,
+}
+
 impl Storage {
     /// Ends the tenant's keys and deletes its Secret. Neither waits for the other.
     pub(super) async fn withdraw(&self, job: &Job, has_user: bool) -> Result<(), Failure> {
@@ -43,7 +50,7 @@ impl Storage {
         self.withdraw(job, self.may_have_user(job)).await?;
         let store = &*self.store()?;
         // While any bucket is in doubt none goes, since the answer may be to retain them all.
-        let (ours, problems) = self.inventory(store, job).await?;
+        let Inventory { ours, problems } = self.inventory(store, job).await?;
         decision::report(problems)?;
         for (bucket, _) in ours {
             let progress = Purge { store, removal, bucket: &bucket }.advance().await?;
@@ -64,7 +71,7 @@ impl Storage {
     pub(super) async fn retain_buckets(&self, job: &Job) -> Result<Vec<Kept>, Failure> {
         self.withdraw(job, self.may_have_user(job)).await?;
         let (store, retained) = (self.store()?, job.mark.as_retained());
-        let (ours, problems) = self.inventory(&store, job).await?;
+        let Inventory { ours, problems } = self.inventory(&store, job).await?;
         let mut kept = Vec::new();
         for (bucket, tags) in ours {
             if decision::mark(&tags) != Some(&retained.to_string()) {
@@ -81,12 +88,7 @@ impl Storage {
         self.uses_iam() || record.is_some_and(|record| record.iam_user)
     }
 
-    /// Every bucket that is the tenant's, and why each that is in doubt is so.
-    async fn inventory(
-        &self,
-        store: &Store,
-        job: &Job,
-    ) -> Result<(Vec<(String, Tags)>, Vec<Failure>), Failure> {
+    async fn inventory(&self, store: &Store, job: &Job) -> Result<Inventory, Failure> {
         let (owner, record) = (PartOwner::of(job), job.record()?.unwrap_or_default());
         self.check_record(store, job, &record).await?;
         let listed = job.plan.resources.iter().map(|bucket| &bucket.name);
@@ -98,6 +100,6 @@ impl Storage {
                 Err(problem) => problems.push(problem),
             }
         }
-        Ok((ours, problems))
+        Ok(Inventory { ours, problems })
     }
 }
