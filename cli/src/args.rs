@@ -138,12 +138,8 @@ pub enum Command {
         /// A tenant's name or slug.
         #[arg(value_name = "NAME", required = true)]
         names: Vec<String>,
-        /// The TenantProfile to use in place of the one that it had.
-        #[arg(long, value_name = "NAME")]
-        profile: Option<String>,
-        /// How long to wait until it is Ready.
-        #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
-        timeout: SignedDuration,
+        #[command(flatten)]
+        options: crate::retained::RestoreOptions,
     },
     /// Destroy what a retained tenant has kept.
     Purge {
@@ -188,7 +184,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     valid.then(|| text.into()).ok_or("a namespace's name has up to 63 of a-z, 0-9 and hyphens")
 }
 
-fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     // As in kubectl, a bare number is seconds.
     let seconds = text.parse().map(SignedDuration::from_secs).ok();
     let parsed = seconds.or_else(|| text.parse().ok()).filter(|parsed| !parsed.is_negative());

@@ -20,6 +20,7 @@ use crate::{
     output::{BAD, BOLD, Exit, Page, Report, WARY},
     reclaim,
     reference::Reference,
+    retained::Estate,
 };
 
 const FIELD_MANAGER: &str = "kubectl-tenure";
@@ -55,9 +56,13 @@ pub async fn retain(cluster: &Cluster, named: &[String]) -> Results {
     let mut results = Results::default();
     for text in named {
         let retained = async {
-            let tenant = platform_tenant(cluster, &Config::default(), text).await?;
+            let tenant = match platform_tenant(cluster, &Config::default(), text).await {
+                Ok(named) => named,
+                Err(error) => with_slug(cluster, text).await.ok_or(error)?,
+            };
             let tenant = set_retain(cluster, &tenant, tenant.deleted.is_some()).await?;
-            let back = format!("to bring it back: kubectl tenure restore {}", tenant.key.name);
+            let back =
+                format!("to bring back what is kept: kubectl tenure restore {}", tenant.key.name);
             Ok(match (tenant.deleted, tenant.status.deletion) {
                 (None, _) => "deleting it will keep its data".into(),
                 (_, Some(DeletionStage::Purging)) => {
@@ -129,6 +134,13 @@ async fn platform_tenant(cluster: &Cluster, config: &Config, text: &str) -> Resu
     let key = Reference::parse(text, TenantKind::PlatformTenant, cluster.namespace())?.tenant()?;
     ensure!(key.is_platform(), "deleting a {} destroys nothing; name a PlatformTenant", key.kind);
     cluster.tenant(config, &key).await
+}
+
+/// So that the word which began a purge also stops it.
+async fn with_slug(cluster: &Cluster, text: &str) -> Option<Tenant> {
+    let tenants = cluster.tenants_of(&Config::default(), TenantKind::PlatformTenant, "", "").await;
+    let estate = Estate { tenants: tenants.ok()?, ..Estate::default() };
+    estate.tenant(&estate.slug(text).ok()??).cloned()
 }
 
 /// If `at_once`, its deletion withdraws its access with no grace period.

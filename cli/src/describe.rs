@@ -11,6 +11,7 @@ use tenure_shared::{
     names,
     namespace::NamespaceState,
     plan::{
+        adoption,
         children::{ChildKind, ObservedChild},
         status,
     },
@@ -71,9 +72,13 @@ pub async fn run(cluster: &Cluster, name: &str) -> Result<Description> {
         namespace.mark().is_some_and(|mark| mark.tenant == key && !mark.retained)
     });
     let mut objects = Vec::new();
+    // Other people's bindings let them in, whatever the spec says.
+    let is_shown = |(child, _): &(ObservedChild, Value)| {
+        child.marked || (key.is_platform() && child.kind == ChildKind::RoleBinding)
+    };
     for (namespace, kind) in held.iter().flat_map(|held| ChildKind::ALL.map(|kind| (held, kind))) {
         match contents::objects(cluster, kind, &namespace.name).await {
-            Ok(listed) => objects.extend(listed.into_iter().filter(|(child, _)| child.marked)),
+            Ok(listed) => objects.extend(listed.into_iter().filter(is_shown)),
             Err(error) => {
                 unknown.push(format!("{error:#}"));
                 quota.take_if(|_| kind == ChildKind::ResourceQuota);
@@ -138,13 +143,18 @@ fn tree(
         Some(it) => Node { ready: Some(it.status == "True"), reason: it.reason.clone(), ..node },
         None => node,
     };
+    let (own, foreign): (Vec<_>, Vec<_>) = objects.iter().partition(|(child, _)| child.marked);
     let (access, boundary): (Vec<_>, Vec<_>) =
-        objects.iter().partition(|(child, _)| child.operator().is_some());
+        own.into_iter().partition(|(child, _)| child.operator().is_some());
+    let foreign = foreign.into_iter().map(|(child, fields)| {
+        leaf(format!("Not Tenure's: {}", adoption::describe_binding(&child.name, fields)))
+    });
 
     let level = held.map(|held| held.pod_security().map_or("not enforced", |it| it.as_str()));
     let found = held.and_then(|held| held.annotations.get(names::FOUND_WHEN_CLAIMED));
     let inside = (level.map(|level| leaf(format!("Pod Security: {level}"))).into_iter())
         .chain(boundary.into_iter().map(|(child, fields)| object(child, fields)))
+        .chain(foreign)
         .chain(found.map(|found| leaf(format!("When claimed: {found}"))));
     let roles = access.into_iter().filter(|(child, _)| child.kind == ChildKind::Role);
     let roles = roles.map(|(child, fields)| object(child, fields));

@@ -90,9 +90,8 @@ async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
         Command::Retained { names } => {
             show(output, retained::list(&connect().await?, &names).await?)
         }
-        Command::Restore { names, profile, timeout } => {
-            let cluster = connect().await?;
-            show(output, retained::restore(&cluster, &names, profile.as_deref(), timeout).await?)
+        Command::Restore { names, options } => {
+            show(output, retained::restore(&connect().await?, &names, &options).await?)
         }
         Command::Purge { name, yes, timeout } => {
             retained::purge(&connect().await?, output, &name, yes, timeout).await

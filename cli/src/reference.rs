@@ -68,8 +68,8 @@ impl Reference {
         let (kind, name) = match text.split_once('/') {
             None => (Kind::Tenant(bare), text),
             Some((word, name)) => {
-                let word = word.split('.').next().unwrap_or(word);
-                let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.is_called(word)) else {
+                let short = word.split('.').next().unwrap_or(word);
+                let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.is_called(short)) else {
                     bail!(
                         "{word:?} is not one of Tenure's kinds; use pt/NAME, nt/NAME, openbaotenant/NAME or tprof/NAME"
                     );

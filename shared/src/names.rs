@@ -29,6 +29,10 @@ pub const PURGE_NOW: &str = "tenure.dev/purge-now";
 pub const RETAIN_NOW: &str = "tenure.dev/retain-now";
 /// On a tenant that `kubectl tenure purge` made only to delete it. It is never served.
 pub const PURGE_ONLY: &str = "tenure.dev/purge-only";
+/// On a restored tenant: the grace period that it had. It counts until its profile has been read.
+pub const LAST_GRACE_PERIOD: &str = "tenure.dev/last-grace-period";
+/// On a tenant that is being restored: the `managedFields` that are still to be put back.
+pub const LAST_MANAGERS: &str = "tenure.dev/last-managers";
 /// Label on the namespace of a tenant with `deletionProtection`. A policy refuses its deletion.
 pub const DELETION_PROTECTION: &str = "tenure.dev/deletion-protection";
 /// On a tenant: the parts, separated by commas, whose vanished resources may be replaced.

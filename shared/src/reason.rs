@@ -227,7 +227,7 @@ reasons! {
         OwnerReferenceRemoved,
         /// An object with another tenant's mark was found in the namespace, and what it granted was removed.
         ForeignObjectRemoved,
-        /// The tenant's access is being withdrawn, and RoleBindings that are not Tenure's still let people in.
+        /// An owner's or the whole tenant's access is being withdrawn, and RoleBindings that are not Tenure's still let people in.
         BindingsRemain,
     }
 }

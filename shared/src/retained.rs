@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::core::{ApiResource, DynamicObject};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -16,6 +17,7 @@ use crate::{
     mark::Mark,
     names,
     namespace::NamespaceState,
+    plan::outcome,
     providers, record,
     tenant::{Tenant, TenantKind},
 };
@@ -73,6 +75,17 @@ impl LastManifest {
         ] {
             annotations.remove(spent);
         }
+        let grace = tenant.data["status"]["deletionGracePeriod"].as_str();
+        annotations.extend(grace.map(|it| (names::LAST_GRACE_PERIOD.into(), it.into())));
+        // A server-side apply removes only the fields that its manager owns.
+        let managers = tenant.metadata.managed_fields.iter().flatten();
+        let appliers: Vec<_> = managers
+            .filter(|it| it.operation.as_deref() == Some("Apply") && it.subresource.is_none())
+            .map(|it| ManagedFieldsEntry { time: None, ..it.clone() })
+            .collect();
+        if !appliers.is_empty() {
+            annotations.insert(names::LAST_MANAGERS.into(), json!(appliers).to_string());
+        }
         Self {
             labels: tenant.metadata.labels.clone().unwrap_or_default(),
             annotations,
@@ -125,6 +138,12 @@ pub fn gather<'a>(
         tenants.iter().any(|it| leaves(it) && it.mark(config).as_retained() == *mark)
     };
     let is_held = |mark: &Mark| tenants.iter().any(|it| it.mark(config) == *mark);
+    // The controller has yet to strike it off.
+    let is_in_use = |mark: &Mark, item: &Kept| {
+        let mut holders =
+            tenants.iter().filter(|it| !it.is_purge_only() && it.mark(config) == *mark);
+        holders.any(|it| it.holdings(item.part).iter().any(|held| held.is(item)))
+    };
 
     let mut records: Vec<_> = records.into_iter().collect();
     records.retain(|record| !tenants.iter().any(|tenant| record.is_of(tenant)));
@@ -135,7 +154,8 @@ pub fn gather<'a>(
         let Some(mark) = record.mark().filter(is_ours) else { continue };
         let RetainedTenantSpec { since, kept, bindings, tenant, .. } = &record.spec;
         let found = all.entry(mark.slug.clone()).or_insert_with(|| Retention::new(&mark));
-        kept.iter().filter(|it| it.part != Part::Namespace).for_each(|it| found.keep(it, &mark));
+        let is_left = |it: &&Kept| it.part != Part::Namespace && !is_in_use(&mark, it);
+        kept.iter().filter(is_left).for_each(|it| found.keep(it, &mark));
         found.records.push(record.name.clone());
         found.since = since.as_ref().map(|time| time.0);
         (found.mark, found.bindings, found.manifest) = (mark, bindings.clone(), tenant.clone());
@@ -174,7 +194,18 @@ impl Retention {
         self.kept.iter().filter(|kept| kept.part == part).cloned().collect()
     }
 
-    /// The tenant that takes all of this back.
+    /// What its last tenant had, and a revival would begin without.
+    pub fn lost(&self, config: &Config) -> Vec<Kept> {
+        let Some(manifest) = self.manifest.clone() else { return Vec::new() };
+        let last = manifest.named(&self.mark.tenant.name);
+        outcome::not_kept(
+            &Tenant::read(config, TenantKind::PlatformTenant, &last),
+            true,
+            &self.kept,
+        )
+    }
+
+    /// The tenant that takes all of this back. Of several namespaces, it takes one.
     pub fn revival(&self, config: &Config) -> DynamicObject {
         let manifest = self.manifest.clone().unwrap_or_else(|| {
             let mut spec = PlatformTenantSpec::default();
@@ -311,9 +342,35 @@ mod tests {
         assert_eq!(read(&revival).holdings(Part::Storage), record.spec.kept);
         assert!(!read(&revival).has_record(Part::Database), "it was purged before the retention");
 
+        let lost = Vec::from_iter(all["acme"].lost(config).iter().map(Kept::to_string));
+        assert_eq!(lost, ["namespace tenant-acme", "database tenant_acme"]);
+
         let purger = read(&all["acme"].purger(config));
         assert!(purger.is_purge_only() && crate::plan::deletion::destroys(&purger));
         assert_eq!(purger.holdings(Part::Storage), record.spec.kept);
+    }
+
+    #[test]
+    fn a_restored_tenant_remembers_its_grace_period_until_it_has_read_a_profile() {
+        let mut stored = fixtures::object("", "acme", json!({}));
+        stored.data["status"] = json!({"deletionGracePeriod": "72h"});
+        let mut twin = read(&LastManifest::of(&stored).named("acme"));
+        let hours = |tenant: &Tenant| {
+            crate::plan::deletion::purge_after(tenant, Timestamp::UNIX_EPOCH, None).as_second()
+                / 3600
+        };
+        assert_eq!(hours(&twin), 72);
+        twin.status.deletion_grace_period = Some("1h".into());
+        assert_eq!(hours(&twin), 1);
+    }
+
+    #[test]
+    fn what_a_restored_tenant_holds_is_no_orphan_before_the_controller_has_seen_it() {
+        let live = "v1/default/PlatformTenant//acme/acme";
+        let records = [record(live, &[(Part::Database, "tenant_acme")], None)];
+        let all = gather(&Config::default(), &records, &[], &[]);
+        let twin = read(&all["acme"].revival(&Config::default()));
+        assert_eq!(gather(&Config::default(), &records, &[], &[&twin])["acme"].kept, []);
     }
 
     #[test]

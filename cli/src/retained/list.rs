@@ -4,13 +4,15 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 use tenure_shared::{
-    api::{Kept, LastManifest},
+    api::{Kept, LastManifest, Part},
+    process,
     retained::Retention,
+    tenant::Tenant,
 };
 
 use super::Estate;
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, OrCannot},
     output::{BOLD, Exit, PLAIN, Page, Report, WARY},
 };
 
@@ -26,6 +28,8 @@ struct Entry {
     slug: String,
     since: Option<Timestamp>,
     kept: Vec<Kept>,
+    /// What its last tenant had besides.
+    gone: Vec<Kept>,
     bindings: Vec<String>,
     warnings: Vec<String>,
     last_manifest: Option<LastManifest>,
@@ -33,7 +37,8 @@ struct Entry {
 }
 
 pub async fn list(cluster: &Cluster, named: &[String]) -> Result<Retained> {
-    let estate = Estate::read(cluster, &cluster.config().await?).await?;
+    let config = &cluster.config().await?;
+    let estate = Estate::read(cluster, config).await?;
     let find = |text: &String| {
         let found = estate.slug(text)?.and_then(|slug| estate.retentions.get(&slug));
         found.with_context(|| format!("nothing of {text} is retained"))
@@ -42,29 +47,67 @@ pub async fn list(cluster: &Cluster, named: &[String]) -> Result<Retained> {
         [] => estate.retentions.values().filter(|it| !it.kept.is_empty()).collect(),
         _ => named.iter().map(find).collect::<Result<_>>()?,
     };
-    let entry = |retention: &Retention| {
-        let Retention { mark, since, kept, bindings, manifest, records, .. } = retention.clone();
-        let mut warnings = Vec::from_iter(never_withdrawn(retention));
-        if let Some(tenant) =
-            estate.tenant(&mark.slug).filter(|it| it.deleted.is_none() && !it.is_purge_only())
-        {
-            warnings.push(format!(
-                "{} has this slug now; to take these back, list them in its spec and in spec.adopt",
-                tenant.key
-            ));
+    let mut items = Vec::new();
+    for retention in chosen {
+        let Retention { mark, since, kept, mut bindings, manifest, records, .. } =
+            retention.clone();
+        let mut warnings = doubts(retention);
+        warnings.extend(estate.tenant(&mark.slug).and_then(holder_of_slug));
+        match bindings_now(cluster, retention).await {
+            Ok(now) => bindings = now,
+            Err(error) => {
+                warnings.push(format!("the bindings are as they were recorded; {error:#}"))
+            }
         }
-        let (name, slug) = (mark.tenant.name, mark.slug);
-        Entry { name, slug, since, kept, bindings, warnings, last_manifest: manifest, records }
-    };
-    Ok(Retained { items: chosen.into_iter().map(entry).collect() })
+        let (name, slug, gone) = (mark.tenant.name, mark.slug, retention.lost(config));
+        let last_manifest = manifest;
+        items.push(Entry {
+            name,
+            slug,
+            since,
+            kept,
+            gone,
+            bindings,
+            warnings,
+            last_manifest,
+            records,
+        });
+    }
+    Ok(Retained { items })
 }
 
-pub fn never_withdrawn(retention: &Retention) -> Option<String> {
-    (!retention.open.is_empty()).then(|| {
+async fn bindings_now(cluster: &Cluster, retention: &Retention) -> Result<Vec<String>> {
+    let mut bindings = Vec::new();
+    for home in retention.of_part(Part::Namespace) {
+        let listed = process::foreign_bindings(&cluster.client, &home.name).await;
+        bindings.extend(listed.or_cannot(format_args!("list the RoleBindings of {home}"))?);
+    }
+    Ok(bindings)
+}
+
+fn holder_of_slug(tenant: &Tenant) -> Option<String> {
+    let key = &tenant.key;
+    match (tenant.is_purge_only(), tenant.deleted) {
+        (true, _) => Some(format!("{key} is purging these, so some may be gone already")),
+        (false, Some(_)) => None,
+        (false, None) => Some(format!(
+            "{key} has this slug now; to take these back, list them in its spec and in spec.adopt, \
+             but empty and delete a second namespace yourself"
+        )),
+    }
+}
+
+/// What its list may not tell.
+pub fn doubts(retention: &Retention) -> Vec<String> {
+    let never_withdrawn = (!retention.open.is_empty()).then_some(
         "it went without a teardown, so its credentials may still work; if another cluster has \
-         the same installationId, this may be that cluster's live tenant"
-            .into()
-    })
+         the same installationId, this may be that cluster's live tenant",
+    );
+    let found = retention.manifest.is_none().then_some(
+        "this is what has been found by its marks so far; a provider that has not been searched \
+         yet may hold more",
+    );
+    never_withdrawn.into_iter().chain(found).map(String::from).collect()
 }
 
 impl Report for Retained {
@@ -72,7 +115,8 @@ impl Report for Retained {
         if self.items.is_empty() {
             page.line("Nothing is retained.");
         }
-        for Entry { name, slug, since, kept, bindings, warnings, last_manifest, .. } in &self.items
+        for Entry { name, slug, since, kept, gone, bindings, warnings, last_manifest, .. } in
+            &self.items
         {
             let slug = if slug == name { String::new() } else { format!(" (slug {slug})") };
             let since = match (since, last_manifest) {
@@ -82,6 +126,7 @@ impl Report for Retained {
             };
             page.styled("", BOLD, name, format!("{slug}: {since}"));
             kept.iter().for_each(|kept| page.styled("  ", PLAIN, "", kept));
+            gone.iter().for_each(|gone| page.styled("  ", WARY, "not kept: ", gone));
             for binding in bindings {
                 page.styled("  ", WARY, "not withdrawn: ", binding);
             }

@@ -3,37 +3,32 @@
 //! The plugin has no credentials for the providers. It writes a PlatformTenant and the controller
 //! does the rest, so a command that is run again finds its place from what the cluster holds.
 
+mod estate;
 mod list;
 mod purge;
 mod restore;
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
+pub use estate::Estate;
 use jiff::SignedDuration;
 use kube::api::{DynamicObject, PostParams};
 pub use list::list;
 pub use purge::purge;
-pub use restore::restore;
+pub use restore::{RestoreOptions, restore};
 use tenure_shared::{
     api::{Kept, Part},
     config::Config,
-    names,
-    namespace::NamespaceState,
     plan::{retention, status},
     process,
-    retained::{self, Retention, RetentionRecord},
+    retained::{self, RetentionRecord},
     tenant::{Tenant, TenantKind},
-    violation::some_of,
 };
 
 use crate::{
     cluster::{Cluster, OrCannot},
     consent,
-    reference::Reference,
 };
 
 const POLL: Duration = Duration::from_millis(300);
@@ -41,50 +36,6 @@ const POLL: Duration = Duration::from_millis(300);
 pub async fn read_records(cluster: &Cluster) -> Result<Vec<RetentionRecord>> {
     let listed = cluster.list_if_served(&retained::api_resource(), "", "").await?;
     Ok(listed.iter().flatten().map(RetentionRecord::read).collect())
-}
-
-/// The PlatformTenants, and what slugs have left behind.
-struct Estate {
-    tenants: Vec<Tenant>,
-    retentions: BTreeMap<String, Retention>,
-}
-
-impl Estate {
-    async fn read(cluster: &Cluster, config: &Config) -> Result<Self> {
-        // A tenant writes its record before it goes, so in this order one of the two is seen.
-        let tenants = cluster.tenants_of(config, TenantKind::PlatformTenant, "", "").await?;
-        let records = read_records(cluster).await?;
-        let marked =
-            cluster.list(&process::namespace_resource(), "", names::INSTALLATION_LABEL).await?;
-        let namespaces: Vec<_> = marked.iter().map(NamespaceState::read).collect();
-        let retentions = retained::gather(config, &records, &namespaces, &Vec::from_iter(&tenants));
-        Ok(Self { tenants, retentions })
-    }
-
-    /// The slug that `text` stands for: a slug, or else a tenant's name.
-    fn slug(&self, text: &str) -> Result<Option<String>> {
-        let name = Reference::parse(text, TenantKind::PlatformTenant, "")?.tenant()?.name;
-        let live = self.tenants.iter().map(|it| (&it.key.name, &it.slug));
-        let known =
-            live.chain(self.retentions.values().map(|it| (&it.mark.tenant.name, &it.mark.slug)));
-        if known.clone().any(|(_, slug)| *slug == name) {
-            return Ok(Some(name));
-        }
-        let mut slugs: Vec<_> =
-            known.filter(|(of, _)| **of == name).map(|(_, slug)| slug).collect();
-        slugs.sort();
-        slugs.dedup();
-        ensure!(
-            slugs.len() < 2,
-            "several tenants have had this name; give one of their slugs: {}",
-            some_of(slugs, ", ")
-        );
-        Ok(slugs.pop().cloned())
-    }
-
-    fn tenant(&self, slug: &str) -> Option<&Tenant> {
-        self.tenants.iter().find(|tenant| tenant.slug == slug)
-    }
 }
 
 async fn create(
@@ -118,6 +69,12 @@ pub async fn record_by_hand(cluster: &Cluster, config: &Config, tenant: &Tenant)
         .or_cannot(format_args!("write RetainedTenant {}", record.name))
 }
 
+/// What the tenant needs a person for.
+fn stall(tenant: &Tenant) -> Option<&str> {
+    let is_stalled = tenant.has_current_status() && tenant.status.condition("Stalled").is_some();
+    status::summary(&tenant.status).filter(|_| is_stalled).map(|it| &*it.message)
+}
+
 /// How long a command goes on waiting for the controller.
 struct Patience {
     started: Instant,
@@ -140,11 +97,20 @@ impl Patience {
         Ok(())
     }
 
-    async fn until_gone(&self, cluster: &Cluster, config: &Config, tenant: &Tenant) -> Result<()> {
-        let is_same = |live: &Tenant| live.uid == tenant.uid;
+    /// Gives the tenant as it was last seen. `check` may end the wait.
+    async fn until_gone(
+        &self,
+        cluster: &Cluster,
+        config: &Config,
+        tenant: &Tenant,
+        check: impl Fn(&Tenant) -> Result<()>,
+    ) -> Result<Tenant> {
+        let (mut last, is_same) = (tenant.clone(), |live: &Tenant| live.uid == tenant.uid);
         while let Some(live) = cluster.find_tenant(config, &tenant.key).await?.filter(is_same) {
+            check(&live)?;
             self.wait(&live, "its deletion is still under way").await?;
+            last = live;
         }
-        Ok(())
+        Ok(last)
     }
 }

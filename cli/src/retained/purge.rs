@@ -6,16 +6,16 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use jiff::SignedDuration;
 use tenure_shared::{
-    api::Part,
+    api::{Kept, Part},
     config::Config,
-    plan::deletion,
+    plan::{deletion, outcome},
     process,
     retained::Retention,
     tenant::{Tenant, TenantKind},
     violation::some_of,
 };
 
-use super::{Estate, Patience, create, list::never_withdrawn};
+use super::{Estate, Patience, create, list::doubts, stall};
 use crate::{
     args::Format,
     cluster::{Cluster, OrCannot},
@@ -50,34 +50,87 @@ pub async fn purge(
         });
     }
     let retention = estate.retentions.get(&slug);
-    let doomed = match retention.map(|it| some_of(&it.kept, ", ")).unwrap_or_default() {
-        none if none.is_empty() => "nothing but its record".into(),
-        doomed => doomed,
-    };
-    results.notes.extend(retention.and_then(never_withdrawn));
+    results.notes.extend(retention.into_iter().flat_map(doubts));
+    results.notes.extend(retention.and_then(|it| unlisted_organization(config, it)));
     if !yes {
         results.is_preview = true;
-        results.add(text, Ok(format!("this would destroy {doomed}")));
+        results.add(text, Ok(format!("this would destroy {}", words(&doomed(&estate, &slug)))));
         results.notes.push("that cannot be undone; to go ahead, add --yes".into());
         return show(output, results);
     }
-    // Before the wait, and apart from a report that may be data.
-    let _ = writeln!(anstream::stderr(), "{}", printable(format!("{text}: destroying {doomed}")));
-    let purged = async {
-        let tenant = match (begun, retention) {
-            (Some(tenant), _) => tenant.clone(),
-            (None, Some(retention)) => create_purger(cluster, config, &estate, retention).await?,
-            (None, None) => return Ok("nothing of it is retained".into()),
-        };
-        delete_now(cluster, config, &tenant).await?;
-        Patience::of(timeout).until_gone(cluster, config, &tenant).await?;
-        match Estate::read(cluster, config).await?.retentions.get(&slug).map(|it| &it.kept[..]) {
-            None | Some([]) => Ok(format!("destroyed {doomed}")),
-            Some(left) => bail!("{} is still retained; purge it again", some_of(left, ", ")),
-        }
-    };
-    results.add(text, purged.await);
+    let purge = Purge { cluster, config, slug, patience: Patience::of(timeout) };
+    results.add(text, purge.run(estate).await);
     show(output, results)
+}
+
+fn doomed(estate: &Estate, slug: &str) -> Vec<Kept> {
+    estate.retentions.get(slug).map(|it| it.kept.clone()).unwrap_or_default()
+}
+
+fn words(doomed: &[Kept]) -> String {
+    if doomed.is_empty() { "nothing but its record".into() } else { some_of(doomed, ", ") }
+}
+
+/// One that was never disabled is in no survey, and a teardown finds it all the same.
+fn unlisted_organization(config: &Config, retention: &Retention) -> Option<String> {
+    let is_unlisted = config.provides(Part::Identity)
+        && !retention.mark.retained
+        && retention.of_part(Part::Identity).is_empty();
+    let slug = &retention.mark.slug;
+    is_unlisted.then(|| format!("Organization {slug} goes too, if it bears this tenant's mark"))
+}
+
+struct Purge<'a> {
+    cluster: &'a Cluster,
+    config: &'a Config,
+    slug: String,
+    patience: Patience,
+}
+
+impl Purge<'_> {
+    /// A tenant takes one namespace, so a slug that has several needs as many rounds.
+    async fn run(&self, mut estate: Estate) -> Result<String> {
+        let Self { cluster, config, slug, patience } = self;
+        let (shown, mut told) = (doomed(&estate, slug), Vec::new());
+        loop {
+            let before = doomed(&estate, slug);
+            let tenant = match (estate.tenant(slug), estate.retentions.get(slug)) {
+                (Some(begun), _) => begun.clone(),
+                (None, Some(retention)) => {
+                    create_purger(cluster, config, &estate, retention).await?
+                }
+                (None, None) => return Ok("nothing of it is retained".into()),
+            };
+            delete_now(cluster, config, &tenant).await?;
+            // Before the wait, and apart from a report that may be data.
+            let notice = printable(format!("{slug}: destroying {}", words(&before)));
+            let _ = writeln!(anstream::stderr(), "{notice}");
+            let last = patience.until_gone(cluster, config, &tenant, check_progress).await?;
+
+            estate = Estate::read(cluster, config).await?;
+            let left = doomed(&estate, slug);
+            let gone: Vec<_> = before.into_iter().filter(|it| !left.contains(it)).collect();
+            told.push(outcome::destroyed(&last, &gone));
+            let told = told.join("; ");
+            if left.is_empty() {
+                return Ok(told);
+            }
+            let is_next = |it: &Kept| it.part == Part::Namespace && shown.contains(it);
+            ensure!(
+                !gone.is_empty() && left.iter().all(is_next) && estate.tenant(slug).is_none(),
+                "{told}, and {} is still retained; purge it again",
+                words(&left)
+            );
+        }
+    }
+}
+
+fn check_progress(tenant: &Tenant) -> Result<()> {
+    ensure!(deletion::destroys(tenant), "the purge was called off; see kubectl tenure retained");
+    match stall(tenant).filter(|_| tenant.accepted_losses().is_empty()) {
+        Some(why) => bail!("the purge needs you, and goes on within a minute of the fix: {why}"),
+        None => Ok(()),
+    }
 }
 
 async fn create_purger(
@@ -104,7 +157,7 @@ async fn create_purger(
 async fn delete_now(cluster: &Cluster, config: &Config, tenant: &Tenant) -> Result<()> {
     let key = &tenant.key;
     ensure!(
-        deletion::destroys(tenant),
+        tenant.is_purge_only() && deletion::destroys(tenant),
         "an earlier purge was called off; once {key} is deleted and gone, purge it again"
     );
     match consent::edit(cluster, tenant, consent::consent(tenant, true)).await {

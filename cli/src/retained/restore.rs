@@ -3,17 +3,19 @@
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use kube::{ResourceExt, api::DynamicObject};
+use serde_json::{Value, json};
 use tenure_shared::{
-    api::{DeletionStage, LastManifest, Phase},
+    api::{DeletionStage, Kept, LastManifest, Part, Phase},
     config::Config,
-    plan::status,
-    process,
+    names, process,
+    retained::Retention,
     tenant::{Tenant, TenantKind},
     violation::some_of,
 };
 
-use super::{Estate, Patience, create, record_by_hand};
+use super::{Estate, Patience, create, record_by_hand, stall};
 use crate::{
+    args,
     cluster::{Cluster, OrCannot},
     consent::{self, Results},
     reclaim,
@@ -23,17 +25,32 @@ use crate::{
 /// How often it starts over because the tenant has changed.
 const ATTEMPTS: usize = 10;
 
+#[derive(Debug, clap::Args)]
+pub struct RestoreOptions {
+    /// The TenantProfile to use in place of the one that it had.
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// The name for a retained tenant whose own has been taken. Its slug stays.
+    #[arg(long, value_name = "NAME")]
+    new_name: Option<String>,
+    /// How long to wait until it is Ready.
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = args::duration)]
+    timeout: SignedDuration,
+}
+
 pub async fn restore(
     cluster: &Cluster,
     named: &[String],
-    profile: Option<&str>,
-    timeout: SignedDuration,
+    options: &RestoreOptions,
 ) -> Result<Results> {
     let config = &cluster.config().await?;
+    let (profile, new_name) = (options.profile.as_deref(), options.new_name.as_deref());
+    ensure!(new_name.is_none() || named.len() == 1, "--new-name is for one tenant at a time");
     if let Some(profile) = profile {
         check_profile(cluster, profile).await?;
     }
-    let restore = Restore { cluster, config, profile, patience: Patience::of(timeout) };
+    let patience = Patience::of(options.timeout);
+    let restore = Restore { cluster, config, profile, new_name, patience };
     // All are brought back before any is waited for, since their grace periods are running.
     let (mut begun, mut estate) = (Vec::new(), Estate::read(cluster, config).await?);
     for text in named {
@@ -43,6 +60,7 @@ pub async fn restore(
     for (text, begun) in named.iter().zip(begun) {
         let restored = async {
             let (tenant, how) = begun?;
+            let tenant = restore.put_managers_back(tenant).await?;
             restore.until_ready(tenant).await.map(|()| how)
         };
         results.add(text, restored.await);
@@ -52,18 +70,23 @@ pub async fn restore(
 
 /// Admission lets a tenant with records in before its profile, as a backup needs.
 async fn check_profile(cluster: &Cluster, name: &str) -> Result<()> {
-    let profiles = cluster.list(&Kind::Profile.api_resource(), "", "").await?;
     ensure!(
-        profiles.iter().any(|profile| profile.name_any() == name),
+        has_profile(cluster, name).await?,
         "nothing was changed, because there is no TenantProfile {name:?}; create it, or name another with --profile"
     );
     Ok(())
+}
+
+async fn has_profile(cluster: &Cluster, name: &str) -> Result<bool> {
+    let profiles = cluster.list(&Kind::Profile.api_resource(), "", "").await?;
+    Ok(profiles.iter().any(|profile| profile.name_any() == name))
 }
 
 struct Restore<'a> {
     cluster: &'a Cluster,
     config: &'a Config,
     profile: Option<&'a str>,
+    new_name: Option<&'a str>,
     patience: Patience,
 }
 
@@ -79,36 +102,29 @@ impl Restore<'_> {
             let slug = estate.slug(text)?.with_context(nothing)?;
             let Some(tenant) = estate.tenant(&slug) else {
                 let retention = estate.retentions.get(&slug).filter(|it| !it.kept.is_empty());
-                let retention = retention.with_context(nothing)?;
-                let mut how = format!("restored with {}", some_of(&retention.kept, ", "));
-                if was_purging {
-                    how += "; its purge had begun, and what that destroyed is gone";
-                }
-                if retention.manifest.is_none() {
-                    how += "; its spec was not on record, so give it its owners, profile and quota";
-                }
-                let revival = self.with_profile(retention.revival(self.config));
-                let read = Tenant::read(self.config, TenantKind::PlatformTenant, &revival);
-                check_profile(self.cluster, read.profile_name()).await?;
-                return Ok((self.create(&revival).await?, how));
+                return self.revive(estate, retention.with_context(nothing)?).await;
             };
             match tenant.status.deletion {
                 _ if tenant.is_purge_only() => self.stop_teardown(tenant).await?,
-                _ if tenant.deleted.is_none() => {
-                    return Ok((
-                        tenant.clone(),
-                        "it is in service, and is not being deleted".into(),
-                    ));
-                }
+                _ if tenant.deleted.is_none() => return self.mend(tenant).await,
                 Some(DeletionStage::Purging | DeletionStage::Retaining) => {
                     self.stop_teardown(tenant).await?
                 }
                 _ => {
                     if let Some(twin) = self.replace(tenant).await? {
-                        return Ok((
-                            twin,
-                            "restored; its access and credentials are unchanged".into(),
-                        ));
+                        let home = self.cluster.find_namespace(&twin.target).await?;
+                        let is_intact = home.is_some_and(|it| {
+                            !it.terminating
+                                && it
+                                    .created
+                                    .zip(tenant.deleted)
+                                    .is_none_or(|(made, deleted)| made <= deleted)
+                        });
+                        let how = match is_intact {
+                            true => "restored; its access and credentials are unchanged",
+                            false => "restored, but its namespace was deleted, and begins empty",
+                        };
+                        return Ok((twin, how.into()));
                     }
                 }
             }
@@ -116,6 +132,69 @@ impl Restore<'_> {
             *estate = Estate::read(self.cluster, self.config).await?;
         }
         bail!("it keeps changing; pause whatever applies it, and restore it again")
+    }
+
+    async fn revive(&self, estate: &Estate, retention: &Retention) -> Result<(Tenant, String)> {
+        let mut renamed = retention.clone();
+        if let Some(name) = self.new_name {
+            ensure!(
+                retention.open.is_empty(),
+                "it went without a teardown, so its marks hold only under the name {}",
+                retention.mark.tenant.name
+            );
+            renamed.mark.tenant.name = name.into();
+        }
+        let revival = self.with_profile(renamed.revival(self.config));
+        let read = Tenant::read(self.config, TenantKind::PlatformTenant, &revival);
+        ensure!(
+            estate.tenants.iter().all(|it| it.key != read.key),
+            "nothing was changed, because {} exists with another slug; give this one a --new-name",
+            read.key
+        );
+        check_profile(self.cluster, read.profile_name()).await?;
+
+        let is_taken = |it: &&Kept| it.part != Part::Namespace || it.name == read.target;
+        let (taken, left): (Vec<_>, Vec<_>) = retention.kept.iter().partition(is_taken);
+        let mut how = format!("restored with {}", some_of(taken, ", "));
+        let lost = retention.lost(self.config);
+        if !lost.is_empty() {
+            how += &format!("; these were not kept, and begin empty: {}", some_of(lost, ", "));
+        }
+        if !left.is_empty() {
+            how +=
+                &format!("; a tenant has one namespace, so {} stays retained", some_of(left, ", "));
+        }
+        if retention.manifest.is_none() {
+            how += "; its spec was not on record, so give it its owners, profile and quota, and \
+                    see whether kubectl tenure retained has found more of it";
+        }
+        Ok((self.create(&revival).await?, how))
+    }
+
+    /// For a tenant that exists again, perhaps from an earlier run that lacked `--profile`.
+    async fn mend(&self, tenant: &Tenant) -> Result<(Tenant, String)> {
+        let had = tenant.profile_name();
+        let Some(profile) = self.profile.filter(|profile| *profile != had) else {
+            return Ok((tenant.clone(), "it is in service, and is not being deleted".into()));
+        };
+        ensure!(
+            !has_profile(self.cluster, had).await?,
+            "nothing was changed, because it is in service with profile {had}; edit its spec.profile"
+        );
+        let patch = json!({"spec": {"profile": profile}});
+        let tenant = consent::edit(self.cluster, tenant, patch).await?;
+        Ok((tenant, format!("it is in service, and now has profile {profile}")))
+    }
+
+    /// Whoever creates an object owns all of its fields, so this takes a second write.
+    async fn put_managers_back(&self, tenant: Tenant) -> Result<Tenant> {
+        let Some(text) = tenant.annotations.get(names::LAST_MANAGERS) else { return Ok(tenant) };
+        let managers: Value = serde_json::from_str(text).with_context(|| {
+            format!("annotation {} is not JSON; remove it", names::LAST_MANAGERS)
+        })?;
+        let metadata =
+            json!({"managedFields": managers, "annotations": {names::LAST_MANAGERS: null}});
+        consent::edit(self.cluster, &tenant, json!({"metadata": metadata})).await
     }
 
     /// A teardown that has begun ends as a retention, which is then restored.
@@ -135,7 +214,7 @@ impl Restore<'_> {
                 .await;
             process::unless_gone(deleted).or_cannot(format_args!("delete {key}"))?;
         }
-        self.patience.until_gone(cluster, self.config, tenant).await
+        self.patience.until_gone(cluster, self.config, tenant, |_| Ok(())).await.map(drop)
     }
 
     /// Swaps a tenant that is still served for its twin. `None` if it has changed meanwhile.
@@ -183,14 +262,11 @@ impl Restore<'_> {
 
     async fn until_ready(&self, mut tenant: Tenant) -> Result<()> {
         loop {
-            let status = Some(&tenant.status).filter(|_| tenant.has_current_status());
-            if status.is_some_and(|it| it.phase == Some(Phase::Ready)) {
+            if tenant.has_current_status() && tenant.status.phase == Some(Phase::Ready) {
                 return Ok(());
             }
-            if let Some(stalled) =
-                status.filter(|it| it.condition("Stalled").is_some()).and_then(status::summary)
-            {
-                bail!("it exists again, and needs you before it is Ready: {}", stalled.message);
+            if let Some(why) = stall(&tenant) {
+                bail!("it exists again, and needs you before it is Ready: {why}");
             }
             self.patience.wait(&tenant, "it exists again, and is not Ready").await?;
             tenant = self.cluster.tenant(self.config, &tenant.key).await?;

@@ -37,12 +37,15 @@ pub async fn create(
         process::api(&ctx.client, &ctx.namespaces.resource, "").create(&params, &object).await;
     let created = ctx.namespaces.remember(&created.map_err(|error| cannot("claim", name, &error))?);
     if let Some(tenant) = tenant {
+        // A restored tenant has no status yet, but no provider ran before it had a namespace.
+        let had_one = tenant.status.namespace.is_some()
+            || Part::PROVIDED.into_iter().any(|part| tenant.has_record(part));
         let (reason, message) = match created
             .annotations
             .get(&adoption::annotation(Part::Namespace))
         {
             Some(what) => (Reason::NothingAdopted, adoption::nothing_found(what)),
-            None if tenant.status.namespace.is_none() => return Ok(created),
+            None if !had_one => return Ok(created),
             None => (
                 Reason::NamespaceRecreated,
                 format!("namespace {name} had vanished, and was made again without its contents"),

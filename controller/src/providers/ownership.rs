@@ -95,8 +95,10 @@ impl PartOwner {
         if self.accepts_loss {
             return Ok(());
         }
-        let message =
-            format!("{happened}; restore it, or accept the loss with: {}", self.consent());
+        let message = format!(
+            "{happened}; bring it back at the provider, or accept the loss with: {}",
+            self.consent()
+        );
         Err(Failure::needs_admin(Reason::ResourceLost, message))
     }
 

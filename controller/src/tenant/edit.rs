@@ -8,13 +8,11 @@ use tenure_shared::{
     api::Part,
     names,
     plan::{Failure, TenantEdit, TenantPlan},
-    process,
-    reason::Reason,
     record,
     tenant::Tenant,
 };
 
-use super::status;
+use super::{bindings, status};
 use crate::runtime::{context::Context, events};
 
 /// Gives the tenant as it then is.
@@ -28,7 +26,7 @@ pub async fn apply(
     let (action, written) = match edit {
         TenantEdit::RecordStage => {
             let written = status::write(ctx, tenant, &planned.status).await?;
-            name_bindings(ctx, tenant).await;
+            bindings::name_foreign(ctx, tenant).await;
             return Ok(written);
         }
         TenantEdit::Inherit(records) => {
@@ -74,21 +72,4 @@ async fn release(
         Err(_) => drop(ctx.released.lock().remove(&tenant.uid)),
     }
     written
-}
-
-/// Tenure withdraws only its own bindings, so an admin has to hear of the others.
-async fn name_bindings(ctx: &Context, tenant: &Tenant) {
-    let Some(home) = ctx.held_namespace(tenant) else { return };
-    match process::foreign_bindings(&ctx.client, &home.name).await {
-        Ok(bindings) if bindings.is_empty() => {}
-        Ok(bindings) => {
-            let message = format!(
-                "these are not Tenure's, and let people into namespace {} until it or they are deleted: {}",
-                home.name,
-                bindings.join("; ")
-            );
-            events::publish_once(ctx, tenant, true, Reason::BindingsRemain, &message).await
-        }
-        Err(error) => tracing::warn!(tenant = %tenant.key, %error, "cannot list the RoleBindings"),
-    }
 }

@@ -1,5 +1,6 @@
 //! One tenant at a time: observe, plan, dispatch, and write the status.
 
+mod bindings;
 mod census;
 mod edit;
 pub mod gauges;

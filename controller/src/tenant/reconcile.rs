@@ -10,14 +10,14 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tenure_shared::{
     plan::{
-        Area, Failure, Goal, Mode, NamespacePlan, Observed, ObservedNamespace, TenantPlan, plan,
-        plan_orphan,
+        Area, Failure, Goal, Mode, NamespacePlan, Observed, ObservedNamespace, Task, TenantPlan,
+        plan, plan_orphan,
     },
     reason::Reason,
     tenant::{Tenant, TenantKey},
 };
 
-use super::{census::Census, edit, observe, records, stale, status};
+use super::{bindings, census::Census, edit, observe, records, stale, status};
 use crate::{
     namespace::{self, locks::NamespaceLocks},
     providers::ProviderQueues,
@@ -171,12 +171,19 @@ impl Reconciler {
         planned: &NamespacePlan,
         timings: &mut Timings,
     ) {
+        let mut people_lost_access = false;
         for step in &planned.steps {
             let started = Instant::now();
             let result =
                 namespace::carry_out(&self.ctx, tenant, name, observed, &step.action).await;
+            people_lost_access |= result.is_ok()
+                && matches!(step.task, Task::Revoke(..))
+                && step.task.area() == Area::Boundary;
             observed.attempts.insert(step.task.clone(), result);
             *timings.entry(step.task.area()).or_default() += started.elapsed();
+        }
+        if let Some(tenant) = tenant.filter(|it| people_lost_access && it.key.is_platform()) {
+            bindings::name_foreign(&self.ctx, tenant).await;
         }
     }
 

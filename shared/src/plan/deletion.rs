@@ -91,8 +91,9 @@ pub fn purge_after(
     grace: Option<SignedDuration>,
 ) -> Timestamp {
     // A prune may take the profile just before its tenants, and another may take its place.
-    let grace =
-        grace.max(tenant.status.deletion_grace_period.as_ref().and_then(|it| it.parse().ok()));
+    let restored = tenant.annotations.get(names::LAST_GRACE_PERIOD);
+    let remembered = tenant.status.deletion_grace_period.as_ref().or(restored);
+    let grace = grace.max(remembered.and_then(|it| it.parse().ok()));
     let published = tenant.status.purge_after.as_ref().map(|time| time.0);
     published.unwrap_or_else(|| {
         deleted.checked_add(grace.unwrap_or(DEFAULT_GRACE_PERIOD)).unwrap_or(Timestamp::MAX)

@@ -11,6 +11,7 @@ pub mod forecast;
 mod namespace;
 mod observed;
 mod operators;
+pub mod outcome;
 mod planner;
 mod providers;
 #[doc(hidden)]

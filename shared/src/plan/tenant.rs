@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{
     Goal, NamespacePlan, Observed, ObservedNamespace, ProviderPlan,
     deletion::{self, Circumstances, DeletionDecision},
+    outcome,
     planner::Planner,
     providers::Serving,
     retention::{RecordWrite, Records},
@@ -20,7 +21,6 @@ use crate::{
     names, providers,
     reason::Reason,
     tenant::Tenant,
-    violation::some_of,
 };
 
 /// What a tenant needs next.
@@ -337,22 +337,7 @@ impl<'a> Draft<'a> {
                 Ok(_) => {}
             }
         }
-        self.plan.outcome = Some(outcome(self.config, self.tenant, goal, kept));
+        self.plan.outcome = Some(outcome::of(self.tenant, goal, kept));
         self.plan.edit = Some(TenantEdit::RemoveFinalizer);
     }
-}
-
-fn outcome(config: &Config, tenant: &Tenant, goal: Goal, kept: &[Kept]) -> (Reason, String) {
-    let or_nothing = |list: String| if list.is_empty() { "nothing".into() } else { list };
-    let retained = format!("retained {}", or_nothing(some_of(kept, ", ")));
-    if !deletion::is_purging(tenant) || goal == Goal::Retain {
-        return (Reason::Retained, retained);
-    }
-    let mut told =
-        vec![format!("destroyed {}", or_nothing(deletion::inventory(config, tenant).join(", ")))];
-    told.extend((!kept.is_empty()).then_some(retained));
-    if !tenant.accepted_losses().is_empty() {
-        told.push("whatever no longer bore its mark was left as it is".into());
-    }
-    (Reason::Destroyed, told.join("; "))
 }

@@ -37,8 +37,16 @@ fn a_retained_tenant_is_listed_restored_with_its_spec_and_data_and_purged() {
 
     // The record outlives the namespace.
     admin.run(format!("delete namespace {namespace}"));
-    plugin.run(["retained", slug]).says(&tenant.database).omits(namespace);
-    plugin.run(["restore", slug]).exits(0).says(&data);
+    plugin
+        .run(["retained", slug])
+        .says(&tenant.database)
+        .says(format!("not kept: namespace {namespace}"));
+    plugin
+        .run(["restore", slug])
+        .exits(0)
+        .says(&data)
+        .says(format!("begin empty: namespace {namespace}"));
+    assert!(await_event(admin, slug, "NamespaceRecreated").starts_with("Warning"));
     let back = tenant.get();
     assert_eq!((&back["status"]["tenantId"], &back["spec"]["owners"]), (&id, &owned_by("alice")));
     tenant.assert_has_data();
@@ -211,4 +219,72 @@ fn with_no_controller_a_release_calls_off_a_pending_drop_and_leaves_a_record() {
     plugin.run(["restore", &tenant.slug]).exits(0);
     tenant.assert_has_data();
     tenant.edit(json!({"deletionPolicy": "Delete"})).delete().wait_gone();
+}
+
+#[test]
+fn after_a_prune_of_tenant_and_profile_a_restored_tenant_keeps_its_grace_period_and_its_manager() {
+    let (admin, plugin, patient) = (&shared().kubectl, Plugin::of(shared()), unique("patient"));
+    let (name, quick) = (unique("pruned"), unique("quick"));
+    let object = format!("pt {name}");
+    admin.apply(profile(&quick, json!({"deletionGracePeriod": "0s"})));
+    admin.apply(profile(&patient, json!({"deletionGracePeriod": "72h"})));
+    let sync = |spec| {
+        let manifest = objects::tenant(&name, spec).to_string();
+        eventually("the apply", || {
+            admin.feed("apply --server-side --field-manager=git", &manifest).result()
+        })
+    };
+    sync(json!({"profile": patient, "owners": owned_by("alice")}));
+    admin.wait_ready(&object);
+    let delete = || {
+        admin.run(format!("delete {object} --wait=false"));
+        admin.wait_condition(&object, "Ready", "False", "GracePeriod");
+        let tenant = admin.get(&object);
+        let time = |value: &Value| text(value).parse::<jiff::Timestamp>().unwrap();
+        let deleted = time(&tenant["metadata"]["deletionTimestamp"]);
+        time(&tenant["status"]["purgeAfter"]).duration_since(deleted).as_hours()
+    };
+    assert_eq!(delete(), 72);
+    admin.run(format!("delete tenantprofile {patient}"));
+    plugin.run(["restore", &name]).exits(2).says("it exists again").says(&patient);
+    assert_eq!(delete(), 72);
+    plugin.run(["restore", &name]).exits(2).says("it exists again");
+    plugin.run(["restore", &name, "--profile", &quick]).exits(0).says("now has profile");
+
+    sync(json!({"profile": quick}));
+    assert_eq!(admin.get(&object)["spec"].get("owners"), None);
+    admin.run(format!("delete {object}"));
+}
+
+#[test]
+fn a_slug_with_two_namespaces_and_a_name_that_was_reused_is_restored_and_purged_truthfully() {
+    let (admin, plugin, quick) = (&shared().kubectl, Plugin::of(shared()), unique("quick"));
+    let (name, slug, renamed) = (unique("reused"), unique("old"), unique("renamed"));
+    admin.apply(profile(&quick, json!({"deletionGracePeriod": "0s"})));
+    let create = |mut spec: Value| {
+        spec["profile"] = quick.clone().into();
+        eventually("its admission", || admin.try_apply(objects::tenant(&name, spec.clone())));
+        admin.wait_ready(&format!("pt {name}"));
+    };
+    let (first, second) = (format!("{slug}-1"), format!("{slug}-2"));
+    for home in [&first, &second] {
+        create(
+            json!({"slug": slug, "namespace": home, "deletionPolicy": "Retain", "adopt": ["Identity"]}),
+        );
+        admin.run(format!("delete pt {name}"));
+    }
+    create(json!({}));
+    plugin.run(["purge", &name, "--yes"]).exits(2).says(format!("slug/{slug} for {name}"));
+    plugin.run(["restore", &slug]).exits(2).says("give this one a --new-name");
+    (plugin.run(["restore", &slug, "--new-name", &renamed]).exits(0))
+        .says(format!("restored with namespace {second}"))
+        .says(format!("namespace {first} stays retained"));
+
+    plugin.run(["retain", &slug]).exits(0).says("will keep its data");
+    admin.run(format!("delete pt {renamed} {name}"));
+    let purged = plugin.run(["purge", &format!("slug/{slug}"), "--yes"]);
+    for home in [first, second] {
+        purged.exits(0).says(format!("destroyed namespace {home}"));
+        assert!(!admin.exists(["namespace", &home]));
+    }
 }

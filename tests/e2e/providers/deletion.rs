@@ -84,7 +84,7 @@ fn another_roles_session_is_named_and_then_versions_and_uploads_are_purged_by_th
     tenant.delete();
     let blocker = "in use by postgres; end those sessions, or set deletionPolicy to Retain";
     tenant.wait_false("DatabaseReady", "DeletionBlocked", blocker);
-    client.put(bucket, "storage-goes-later", "").unwrap();
+    assert!(tenant.traces().contains(&"bucket"), "storage goes later");
     drop(visitor);
     tenant.wait_gone();
     assert_eq!(tenant.traces(), [""; 0]);

@@ -50,7 +50,7 @@ fn an_adopted_namespace_outlives_its_old_manager() {
 }
 
 #[test]
-fn a_binding_that_is_not_tenures_is_named_at_retention_and_at_adoption() {
+fn a_binding_that_is_not_tenures_is_named_when_an_owner_goes_at_retention_and_at_adoption() {
     let (admin, plugin, quick) = (&shared().kubectl, Plugin::of(shared()), unique("quick"));
     admin.apply(profile(&quick, json!({"deletionGracePeriod": "0s"})));
     let spec = json!({"profile": quick, "deletionPolicy": "Retain", "owners": owned_by("eve")});
@@ -63,9 +63,16 @@ fn a_binding_that_is_not_tenures_is_named_at_retention_and_at_adoption() {
     let told = "RoleBinding mine gives admin to User eve";
     plugin.run(["plan", "--delete", &name]).says(told);
 
-    admin.run(format!("delete {object}"));
+    admin.patch(&object, json!({"spec": {"owners": []}})).allowed();
     assert!(await_event(admin, &name, "BindingsRemain").contains(told));
-    plugin.run(["retained", &name]).says(format!("not withdrawn: {told}"));
+    plugin.run(["describe", &name]).says(format!("Not Tenure's: {told}"));
+
+    admin.run(format!("delete {object}"));
+    eve.run("create rolebinding later --clusterrole=view --user=eve");
+    plugin
+        .run(["retained", &name])
+        .says(format!("not withdrawn: {told}"))
+        .says("RoleBinding later");
 
     let adopting =
         tenant(&name, json!({"adopt": ["Namespace", "Identity"], "owners": owned_by("bob")}));

@@ -27,9 +27,10 @@ pub async fn validate(
         return Ok(Verdict::ALLOW);
     }
     let warning = format!(
-        "deleting {} destroys {}; to keep them, set spec.deletionPolicy to Retain before status.purgeAfter",
+        "deleting {} destroys {}; to keep them, set spec.deletionPolicy to Retain before status.purgeAfter, or undo this with kubectl tenure restore {}",
         tenant.key,
         deletion::inventory(config, &tenant).join(", "),
+        tenant.key.name,
     );
     Ok(Verdict::Allow { warnings: vec![warning] })
 }

@@ -1,0 +1,26 @@
+//! Tenure withdraws only its own bindings, so an admin has to hear of the others.
+
+use tenure_shared::{process, reason::Reason, tenant::Tenant};
+
+use crate::runtime::{context::Context, events};
+
+/// Call it when people have lost access, or are about to.
+pub async fn name_foreign(ctx: &Context, tenant: &Tenant) {
+    let Some(home) = ctx.held_namespace(tenant) else { return };
+    match process::foreign_bindings(&ctx.client, &home.name).await {
+        Ok(bindings) if bindings.is_empty() => {}
+        Ok(bindings) => {
+            let reason = Reason::BindingsRemain;
+            let message = format!(
+                "these are not Tenure's, and let people into namespace {} until it or they are deleted: {}",
+                home.name,
+                bindings.join("; ")
+            );
+            match tenant.deleted {
+                Some(_) => events::publish_once(ctx, tenant, true, reason, &message).await,
+                None => events::publish(ctx, tenant, true, reason.as_str(), &message).await,
+            }
+        }
+        Err(error) => tracing::warn!(tenant = %tenant.key, %error, "cannot list the RoleBindings"),
+    }
+}
