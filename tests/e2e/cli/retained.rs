@@ -268,8 +268,9 @@ fn a_slug_with_two_namespaces_and_a_name_that_was_reused_is_restored_and_purged_
     };
     let (first, second) = (format!("{slug}-1"), format!("{slug}-2"));
     for home in [&first, &second] {
+        let adopt = ["Namespace", "Identity"];
         create(
-            json!({"slug": slug, "namespace": home, "deletionPolicy": "Retain", "adopt": ["Identity"]}),
+            json!({"slug": slug, "namespace": home, "deletionPolicy": "Retain", "adopt": adopt}),
         );
         admin.run(format!("delete pt {name}"));
     }

@@ -144,10 +144,9 @@ fn a_purge_that_is_stuck_on_the_database_does_not_keep_the_old_keys_working() {
     tenant.write_data();
     let (providers, keys) = (shared().providers(), tenant.s3());
     let visitor = Session::open(&providers.postgres().admin_config(&tenant.database)).unwrap();
-    tenant.delete().wait_false("DatabaseReady", "DeletionBlocked", "in use by postgres");
     keys.get(&tenant.bucket, "kept").unwrap();
+    tenant.delete().wait_false("DatabaseReady", "DeletionBlocked", "in use by postgres");
 
-    tenant.edit(json!({"credentialsRevision": 1}));
     awaits_refusal("the old key", "InvalidAccessKeyId", || keys.get(&tenant.bucket, "kept"));
     tenant.wait_false("StorageReady", "Purging", "its turn has not come");
     assert_eq!(providers.seaweedfs().admin().get(&tenant.bucket, "kept").unwrap(), tenant.slug);
