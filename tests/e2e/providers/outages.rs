@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tenure_tests::providers::Forwarder;
-use tenure_tests::{Site, harness, private, unique};
+use tenure_tests::{Site, eventually, harness, private, unique};
 
 use super::tenant::{Tenant, everything, with_providers};
 
@@ -39,7 +39,7 @@ fn set_up_goes_round_an_outage_and_deletion_runs_in_reverse_through_each() {
     tenant.wait_ready();
 
     // Each provider fails just before its turn, and what comes after must still be whole.
-    let whole = ["database", "role", "cnpg", "iam", "bucket", "group", "organization", "namespace"];
+    let whole = ["database", "role", "cnpg", "bucket", "group", "organization", "namespace"];
     let is_held = |says: &str, left: &[&str]| {
         tenant.wait_false("Ready", "ProviderUnavailable", says);
         assert_eq!(tenant.traces(), left);
@@ -48,13 +48,17 @@ fn set_up_goes_round_an_outage_and_deletion_runs_in_reverse_through_each() {
     };
     postgres.close();
     tenant.delete();
+    eventually("its keys to go, which do not wait their turn", || {
+        anyhow::ensure!(!tenant.traces().contains(&"iam"));
+        Ok(())
+    });
     is_held("cannot reach PostgreSQL", &whole);
     s3.close();
     postgres.open().unwrap();
     is_held("cannot reach the object store", &whole[3..]);
     keycloak.close();
     s3.open().unwrap();
-    is_held("cannot reach Keycloak", &whole[5..]);
+    is_held("cannot reach Keycloak", &whole[4..]);
     keycloak.open().unwrap();
     tenant.wait_gone();
     assert_eq!(tenant.traces(), [""; 0]);

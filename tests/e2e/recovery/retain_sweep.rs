@@ -92,6 +92,7 @@ impl Faults for Watch {
             it.unchecked.clear();
             return Before::Pass;
         }
+        let doomed = it.doomed.clone();
         let destroyed = it.destroyed_by(call);
         // Other work calls the API server at the same time, so there only destruction counts.
         let counts = call.system != System::Kubernetes || destroyed.is_some();
@@ -110,6 +111,8 @@ impl Faults for Watch {
             it.complaints.extend(stored.err().map(|error| format!("{error:#}")));
             it.is_retained = true;
             if moment == Moment::Before {
+                // A refused change of reclaim policy dooms nothing.
+                it.doomed = doomed;
                 return Before::Refuse(503);
             }
         }
