@@ -85,7 +85,7 @@ fn provider_secrets_are_reread_without_a_restart_and_a_converged_tenant_causes_n
         metrics.0.lines().filter(|line| line.starts_with("tenure_provider_calls_total")).collect();
     assert!(calls.iter().any(|line| line.contains("GetBucketTagging")), "{calls:?}");
     for line in calls {
-        let reads = ["\"Get", "\"Find", "\"List", "\"Connect", "\"ReadCatalog"];
+        let reads = ["\"Get", "\"Head", "\"Find", "\"List", "\"Connect", "\"ReadCatalog"];
         assert!(reads.iter().any(|read| line.contains(read)) && line.contains("\"ok\""), "{line}");
         assert!(!line.contains("GetToken") || line.ends_with(" 1"), "not cached: {line}");
     }

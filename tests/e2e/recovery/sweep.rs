@@ -43,9 +43,14 @@ struct Point {
 }
 
 impl Point {
-    /// Changes that come close together share a status write or an Event, so the number varies.
+    /// Changes that come close together share a status write, an Event or an update of the
+    /// RetainedTenant, so the number varies. The write that makes that record always comes.
     fn depends_on_timing(&self) -> bool {
-        self.write.contains("/status") || self.write.contains("/events")
+        let of_record = self.write.starts_with("PATCH") && self.write.contains("/retainedtenants/");
+        let makes_record = self.nth == 1 && matches!(self.phase, Phase::Undoing | Phase::Retention);
+        self.write.contains("/status")
+            || self.write.contains("/events")
+            || (of_record && !makes_record)
     }
 }
 
