@@ -212,6 +212,18 @@ impl Kubectl {
         }
     }
 
+    /// Attempts `kubectl replace`. It reads the version before it writes, so it is repeated if a
+    /// controller wrote in between.
+    #[track_caller]
+    pub fn replace(&self, manifest: impl ToString) -> CommandResult {
+        let manifest = manifest.to_string();
+        eventually("a replace without a conflict", || {
+            let result = self.feed("replace", &manifest);
+            ensure!(!result.stderr.contains("the object has been modified"), "{}", result.stderr);
+            Ok(result)
+        })
+    }
+
     /// Attempts a JSON merge patch.
     pub fn patch(&self, object: impl Args, patch: Value) -> CommandResult {
         let flags = ["--type=merge", "-p", &patch.to_string()].words();

@@ -26,8 +26,8 @@ fn a_name_is_enough() {
     assert!(admin.run(format!("get pt {name}")).contains(&format!("Ready   tenant-{name}")));
     assert!(admin.run("explain platformtenant.spec.slug").contains("Immutable"));
 
-    // A replace sends neither the defaults nor the finalizer. It conflicts with a status write.
-    tenure_tests::eventually("the replace", || admin.feed("replace", &bare).result());
+    // A replace sends neither the defaults nor the finalizer.
+    admin.replace(&bare).allowed();
     let replaced = admin.get(format!("pt {name}"));
     assert_eq!(replaced["spec"], defaults);
     assert_eq!(replaced["metadata"]["finalizers"], json!(["tenure.dev/cleanup"]));

@@ -76,7 +76,9 @@ impl Gate<'_> {
         self.round += 1;
         check(self);
 
-        admin.feed(if admin.exists(&object) { "replace" } else { "create" }, sound).allowed();
+        let mended =
+            if admin.exists(&object) { admin.replace(sound) } else { admin.feed("create", sound) };
+        mended.allowed();
         expect_allowlist(&self.inside, READER, &["kept", &format!("secret-{}", self.round)]);
         self.inside.wait_ready("nt home");
         self.await_gauge(1.0);

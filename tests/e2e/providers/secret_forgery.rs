@@ -37,7 +37,7 @@ fn a_forged_secret_is_replaced_and_then_rotated_and_withdrawn() {
         });
         owner.feed("create", &forged).allowed();
         forged["metadata"]["labels"] = json!({"tenure.dev/installation": "default"});
-        owner.feed("replace", &forged).denied("managed by Tenure");
+        owner.replace(&forged).denied("managed by Tenure");
     }
 
     tenant.edit(everything()).wait_ready();

@@ -54,7 +54,7 @@ fn neither_pruning_its_profile_nor_replacing_it_cuts_a_grace_period_short() {
     let purge_after = text(&admin.get(&object)["status"]["purgeAfter"]).parse::<jiff::Timestamp>();
     assert!(purge_after.unwrap() > in_two_days, "{waiting}");
 
-    admin.feed("replace", tenant(&name, json!({"displayName": "Replaced"}))).allowed();
+    admin.replace(tenant(&name, json!({"displayName": "Replaced"}))).allowed();
     assert_eq!(admin.get(&object)["metadata"]["finalizers"], json!(["tenure.dev/cleanup"]));
     // Forcing it off is still possible.
     admin.patch(&object, json!({"metadata": {"finalizers": null}})).allowed();

@@ -18,7 +18,7 @@ fn an_admins_own_default_profile_is_not_replaced_while_tenants_use_it() {
     let sandbox = private(Options::default());
     let admin = &sandbox.kubectl;
     let own = json!({"deletionGracePeriod": "72h", "quota": {"hard": {"pods": 3}}, "networkIsolation": {"enabled": true}});
-    admin.feed("replace", profile("default", own)).allowed();
+    admin.replace(profile("default", own)).allowed();
     let [pruned, survivor] = ["pruned", "survivor"].map(|it| ready_tenant(admin, it, json!({})));
     let inside = admin.in_namespace(&format!("tenant-{survivor}"));
     inside.wait_until("networkpolicy tenure-isolation", "to exist", |_| true);

@@ -91,7 +91,7 @@ fn a_copy_of_another_tenants_binding_is_removed_with_an_event() {
     let metadata = copy["metadata"].as_object_mut().unwrap();
     metadata.retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
     let inside = admin.in_namespace(&format!("tenant-{child}"));
-    inside.feed("replace", copy).allowed();
+    inside.replace(copy).allowed();
     assert!(
         await_event(admin, &child, "ForeignObjectRemoved").contains("RoleBinding tenure-owners")
     );
