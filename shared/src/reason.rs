@@ -171,6 +171,10 @@ reasons! {
         RecordUnreadable,
         /// The store does not yet accept the keys that it issued.
         KeysNotWorking,
+        /// The store lacks a part of the S3, IAM or admin API that Tenure needs. The message names the part.
+        StoreUnsupported,
+        /// The store has not passed the isolation check, and `storage.requireIsolation` allows no new keys until it does.
+        StoreNotIsolated,
         /// CloudNativePG reports an error, which the message quotes.
         CloudNativePGError,
         /// A tenant's PostgreSQL session or prepared transaction is in the way, and Tenure cannot end it.
