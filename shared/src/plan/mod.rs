@@ -16,6 +16,7 @@ mod planner;
 mod providers;
 #[doc(hidden)]
 pub mod reasons;
+mod reserved_names;
 pub mod retention;
 mod safeguard;
 pub mod status;

@@ -6,6 +6,7 @@ use super::{
     children::{Change, Child, ObservedChild, changes},
     operators::Entitlement,
     planner::{Halt, Planner},
+    reserved_names::settle_name,
     status::TenantCondition,
 };
 use crate::{
@@ -59,7 +60,7 @@ impl<'a> Planner<'a> {
                 Reason::Provisioning
                     .progressing(format!("namespace {} goes to {} first", self.name, rival.key)),
             )),
-            (Some(wanted), None) => self.put_up(tenant, wanted).map(|()| wanted),
+            (Some(wanted), None) => self.put_up(tenant, wanted, policies).map(|()| wanted),
         };
 
         let faults =
@@ -137,10 +138,19 @@ impl<'a> Planner<'a> {
     }
 
     /// Claims the namespace, and writes its quota, limits and isolation.
-    fn put_up(&mut self, tenant: &Tenant, wanted: &Boundary) -> Result<(), Halt> {
+    fn put_up(
+        &mut self,
+        tenant: &Tenant,
+        wanted: &Boundary,
+        policies: &Policies,
+    ) -> Result<(), Halt> {
         self.claim(tenant, wanted)?;
         let limits = self.objects(|object| !object.kind.grants_access());
-        self.write(Task::Boundary, changes(&wanted.children(), &limits, false))?;
+        let mut children = wanted.children();
+        if let Some(namespace) = self.state() {
+            children.iter_mut().for_each(|it| settle_name(it, &limits, policies, namespace));
+        }
+        self.write(Task::Boundary, changes(&children, &limits, false))?;
         match limits.iter().find(|object| object.is_pending) {
             None => Ok(()),
             Some(quota) => Err(Halt::Blocked(Reason::WaitingForQuota.progressing(format!(

@@ -5,6 +5,7 @@ mod deletion;
 mod gate;
 mod large_workloads;
 mod openbao;
+mod openbao_policies;
 mod second_operator;
 mod self_service;
 mod stale_caches;

@@ -6,7 +6,7 @@ use tenure_tests::{shared, unique};
 use super::*;
 use crate::objects::*;
 
-fn openbao(kind: &str, name: &str, spec: Value) -> Value {
+pub fn openbao(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "openbao.org/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
