@@ -36,7 +36,8 @@ fn set_up_goes_round_an_outage_and_deletion_runs_in_reverse_through_each() {
     }
     earlier.assert_has_data();
     keycloak.open().unwrap();
-    tenant.wait_ready();
+    let issuer = &tenant.wait_ready()["status"]["services"]["identity"]["issuer"];
+    assert_eq!(*issuer, providers.keycloak().unwrap().realm().issuer(), "not the forwarder's");
 
     // Each provider fails just before its turn, and what comes after must still be whole.
     let whole = ["database", "role", "cnpg", "bucket", "group", "organization", "namespace"];

@@ -33,6 +33,9 @@ pub struct Keycloak {
     client_id: String,
     client_secret: String,
     token: Mutex<Option<(String, Instant)>>,
+    /// With the time when it was read. It serves all tenants for one `resync`.
+    issuer: Mutex<Option<(String, Instant)>>,
+    resync: Duration,
 }
 
 struct Reply {
@@ -83,11 +86,25 @@ impl Keycloak {
             client_id: config.client_id.clone(),
             client_secret: credentials.value("clientSecret").into(),
             token: Mutex::default(),
+            issuer: Mutex::default(),
+            resync: Duration::from_secs(config.pace.resync_seconds),
         })
     }
 
-    pub fn issuer(&self) -> String {
-        self.url(&["realms", &self.realm]).into()
+    /// What the realm's tokens say, which differs from `identity.url` if that is an inner address.
+    pub async fn issuer(&self) -> Result<String, Failure> {
+        #[derive(Deserialize)]
+        struct Discovery {
+            issuer: String,
+        }
+        let mut cached = self.issuer.lock().await;
+        if let Some((issuer, _)) = cached.as_ref().filter(|(_, read)| read.elapsed() < self.resync)
+        {
+            return Ok(issuer.clone());
+        }
+        let url = self.url(&["realms", &self.realm, ".well-known", "openid-configuration"]);
+        let found: Discovery = send("GetIssuer", self.http.get(url), None).await?.parse()?;
+        Ok(cached.insert((found.issuer, Instant::now())).0.clone())
     }
 
     pub async fn organization(&self, id: &str) -> Result<Option<Organization>, Failure> {
@@ -276,9 +293,29 @@ fn refusal(operation: &str, reply: &Reply) -> Failure {
             Reason::ProviderAccessDenied,
             format!("{answered}; give the service account manage-organizations and manage-users"),
         ),
+        400 if error.contains("at least one domain") => Failure::transient(
+            Reason::ProviderError,
+            format!("{answered}: {error}; Tenure needs Keycloak 26.4 or later"),
+        ),
         400 | 404 | 409 if !error.is_empty() => {
             Failure::transient(Reason::ProviderError, format!("{answered}: {error}"))
         }
         _ => Failure::transient(Reason::ProviderError, answered),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_keycloak_that_demands_a_domain_is_named_as_too_old() {
+        let is_too_old = |error: &str| {
+            let (status, body) = (StatusCode::BAD_REQUEST, json!({"errorMessage": error}));
+            let reply = Reply { status, location: String::new(), body };
+            refusal("CreateOrganization", &reply).message.ends_with("Keycloak 26.4 or later")
+        };
+        assert!(is_too_old("You must provide at least one domain"));
+        assert!(!is_too_old("Domain acme.example is already linked to another organization"));
     }
 }

@@ -83,7 +83,7 @@ impl Provider for Identity {
         record.save().await?;
 
         let identity = Some(IdentityService {
-            issuer: keycloak.issuer(),
+            issuer: keycloak.issuer().await?,
             organization: slug.clone(),
             admins_group: names::admins_group(slug),
             members_group: names::members_group(slug),
