@@ -1,6 +1,6 @@
 //! What to do about a tenant that is not Ready, by the reason of its condition.
 
-use tenure_shared::{reason::Reason, tenant::Tenant};
+use tenure_shared::{providers::database::CA_REMEDY, reason::Reason, tenant::Tenant};
 
 /// The plugin's own reason, for a generation that the controller has not seen.
 pub const NOT_OBSERVED: &str = "NotObserved";
@@ -52,6 +52,7 @@ pub fn of_provider(reason: &str) -> Option<&'static str> {
         Reason::WaitingForCloudNativePG | Reason::CloudNativePGError => {
             "if this lasts, check the CloudNativePG Cluster and its operator's log"
         }
+        Reason::CaExpiring | Reason::CaExpired => CA_REMEDY,
         _ => return None,
     })
 }

@@ -117,6 +117,8 @@ reasons! {
         Adopted,
         /// The tenant adopts this part, but there was nothing of its name, so a new and empty one was made.
         NothingAdopted,
+        /// The database works, but the CA that tenants verify it with expires within seven days. Copy the renewed one.
+        CaExpiring,
         /// Each workload operator reaches the Secrets that its workloads name.
         Granted,
         /// The tenant does not ask for this part.
@@ -137,7 +139,7 @@ reasons! {
         NamespaceTerminating,
         /// Kubernetes has yet to enforce the quota, so nobody new is let in. If this lasts, check kube-controller-manager.
         WaitingForQuota,
-        /// CloudNativePG has yet to act. If this lasts, check that its Cluster is running.
+        /// CloudNativePG has yet to act. If this lasts, check that its operator and its Cluster are running.
         WaitingForCloudNativePG,
     }
     "A part is failing" {
@@ -177,6 +179,8 @@ reasons! {
         StoreNotIsolated,
         /// CloudNativePG reports an error, which the message quotes.
         CloudNativePGError,
+        /// The CA that tenants verify PostgreSQL with has expired. Copy the renewed one to `database.existingSecret`.
+        CaExpired,
         /// A tenant's PostgreSQL session or prepared transaction is in the way, and Tenure cannot end it.
         BlockedBySession,
         /// The role to be adopted has a privilege or a membership that a tenant may not have. Remove it.

@@ -24,7 +24,7 @@ pub fn providers(fleet: &Fleet) -> Vec<Finding> {
             users.filter_map(|it| Some((it, it.status.condition(part.condition())?)))
         {
             match remedy::of_provider(&condition.reason) {
-                _ if condition.status == "True" => ready += 1,
+                None if condition.status == "True" => ready += 1,
                 // A tenant that is being set up passes through some of these reasons.
                 Some(remedy) if tenant.status.phase != Some(Phase::Provisioning) => {
                     failing

@@ -137,6 +137,9 @@ impl Serving<'_> {
             Some(Err(unfinished)) => Some(unfinished.clone()),
             _ if is_withheld => Some(waiting_for_namespace()),
             Some(Ok(_)) if count == 0 => Some(not_requested()),
+            Some(Ok(_)) if let Some((reason, message)) = provider.caution(tenant) => {
+                Some(reason.ready(message))
+            }
             Some(Ok(_)) => Some(match tenant.annotations.get(&adoption::annotation(part)) {
                 Some(what) if plan.adopts => {
                     Reason::NothingAdopted.ready(adoption::nothing_found(what))

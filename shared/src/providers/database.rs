@@ -1,5 +1,6 @@
 //! A tenant's PostgreSQL database and its login.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use crate::{
     config::Config,
     names,
     reason::Reason,
+    rules::Findings,
     tenant::Tenant,
 };
 
@@ -77,6 +79,10 @@ pub struct DatabaseRecord {
     /// PostgreSQL's id of the database, once it exists. One that is made again has another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oid: Option<u32>,
+    /// That of the server which gave the OID, since a new server gives the same OIDs again. It is
+    /// text because JSON readers round so large a number. Earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system_identifier: Option<String>,
     /// Whether sessions that began under an earlier password may still be open.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rotating: bool,
@@ -94,6 +100,20 @@ pub struct DatabaseRecord {
     /// Whether a purge has reported that the role cannot be dropped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub role_remains: bool,
+    /// When the CA in the tenant's Secret expires, once that is near.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_expires: Option<Timestamp>,
+}
+
+/// What to do about a CA that is running out.
+pub const CA_REMEDY: &str = "copy the Cluster's current CA to ca.crt in database.existingSecret";
+
+pub fn ca_expiry_message(end: Timestamp) -> String {
+    let secret = names::DATABASE_SECRET;
+    format!(
+        "the CA in Secret {secret} is valid until {end}, after which clients refuse the server; \
+         {CA_REMEDY}"
+    )
 }
 
 /// What a role had when it was adopted, and keeps for as long as the spec does not mention it.
@@ -136,6 +156,21 @@ impl ProviderModel for DatabaseModel {
 
     fn asks_for(&self, spec: &PlatformTenantSpec) -> bool {
         spec.enabled_database().is_some()
+    }
+
+    fn check(&self, _: &Config, _: &Tenant, spec: &PlatformTenantSpec, found: &mut Findings) {
+        if spec.enabled_database().is_some_and(|database| database.connection_limit == Some(0)) {
+            found.warnings.push(
+                "spec.database.connectionLimit: 0 allows no connection in PostgreSQL, and \
+                 CloudNativePG can read it as no limit; write -1 for no limit, or set enabled to \
+                 false to turn the login off"
+                    .into(),
+            );
+        }
+    }
+
+    fn caution(&self, tenant: &Tenant) -> Option<(Reason, String)> {
+        Some((Reason::CaExpiring, ca_expiry_message(record(tenant).ok()??.ca_expires?)))
     }
 
     fn resources(&self, _: &Config, tenant: &Tenant, spec: &PlatformTenantSpec) -> Vec<Resource> {

@@ -69,6 +69,11 @@ pub trait ProviderModel: Sync {
         resource.settings.clone()
     }
 
+    /// What its record says will soon stop a part that is ready.
+    fn caution(&self, _: &Tenant) -> Option<(Reason, String)> {
+        None
+    }
+
     /// What the tenant's record says that it has.
     fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings>;
 

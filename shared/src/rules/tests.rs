@@ -26,6 +26,17 @@ fn limits(limit: Value) -> Value {
 }
 
 #[test]
+fn only_a_connection_limit_of_zero_that_would_apply_draws_a_warning() {
+    let warns = |enabled: bool, limit: i32| {
+        let database = json!({"database": {"enabled": enabled, "connectionLimit": limit}});
+        let found = judge(&platform_tenant("acme", database), json!({}), None);
+        found.warnings.iter().any(|it| it.starts_with("spec.database.connectionLimit: 0"))
+    };
+    assert!(warns(true, 0));
+    assert!(!warns(true, 1) && !warns(true, -1) && !warns(false, 0));
+}
+
+#[test]
 fn each_denial_stands_beside_its_nearest_allowed_case() {
     let quota = |key: &str, amount: Value| json!({"quota": {"hard": {key: amount}}});
     let label = |key: &str, value: &str| json!({"namespaceMetadata": {"labels": {key: value}}});

@@ -36,7 +36,8 @@ const DATABASE: &str = "
                   WHERE grantee NOT IN (0, datdba)),
            ARRAY (SELECT DISTINCT usename::text FROM pg_stat_activity
                   WHERE datid = d.oid AND usename IS NOT NULL ORDER BY 1),
-           EXISTS (SELECT FROM pg_prepared_xacts WHERE database = datname)
+           EXISTS (SELECT FROM pg_prepared_xacts WHERE database = datname),
+           (SELECT system_identifier::text FROM pg_control_system())
     FROM pg_database d WHERE datname = $1";
 
 /// A dependency lies in a database, or is on a database, or is on something of the whole server.
@@ -79,6 +80,8 @@ pub struct Role {
 #[derive(Clone, Debug, Default)]
 pub struct Database {
     pub oid: u32,
+    /// Its server's. A replica and a physical restore have the same.
+    pub system_identifier: String,
     pub owner: String,
     pub mark: Option<String>,
     pub allows_connections: bool,
@@ -176,6 +179,7 @@ impl Database {
             grantees: row.try_get(6)?,
             connected_roles: row.try_get(7)?,
             has_prepared_transactions: row.try_get(8)?,
+            system_identifier: row.try_get(9)?,
         })
     }
 

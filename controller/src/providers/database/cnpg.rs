@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
     api::{DynamicObject, Patch, PatchParams},
@@ -13,13 +12,14 @@ use tenure_shared::{
     mark::Mark,
     names,
     plan::Failure,
-    process::{Cache, Cacheable, answered, is_denied_by, only, unless_gone},
+    process::{Cache, Cacheable, answered, only, unless_gone},
     reason::Reason,
 };
 use tokio::time::{Instant, sleep};
 
 use super::{
     halt::Halt,
+    password_secret::PasswordSecret,
     specs::{self, Kind},
 };
 use crate::{
@@ -106,7 +106,11 @@ impl<'a> Object<'a> {
     }
 
     pub fn is_applied(&self) -> bool {
-        self.ours().is_some_and(|ours| specs::is_applied(ours, None))
+        self.has_applied(None)
+    }
+
+    pub fn has_applied(&self, secret_version: Option<&str>) -> bool {
+        self.ours().is_some_and(|ours| specs::is_applied(ours, secret_version))
     }
 
     pub fn allows_login(&self) -> bool {
@@ -180,10 +184,7 @@ impl<'a> Object<'a> {
         secret_version: Option<&str>,
         patience: Duration,
     ) -> Result<(), Halt> {
-        let applied = |object: &Self| {
-            object.ours().is_some_and(|ours| specs::is_applied(ours, secret_version))
-        };
-        self.wait("apply", patience, applied).await
+        self.wait("apply", patience, |object| object.has_applied(secret_version)).await
     }
 
     async fn call_off_drop(&mut self) -> Result<(), Failure> {
@@ -243,14 +244,20 @@ impl<'a> Object<'a> {
 
     pub fn overdue(&self, action: &str) -> Halt {
         let (title, cluster) = (self.title(), &self.config.cluster);
-        match self.ours().and_then(specs::error) {
-            Some(error) => {
-                let message = format!("CloudNativePG cannot {action} {title}: {error}");
+        let waiting = format!("waiting for CloudNativePG to {action} {title}");
+        match self.ours().and_then(|ours| Some((ours, specs::error(ours)?))) {
+            Some((ours, _)) if specs::awaits_secret(ours) => Halt::Waiting(format!(
+                "{waiting}, once the instance may read its password Secret; if this lasts, check \
+                 that CloudNativePG's operator is running"
+            )),
+            Some((ours, error)) => {
+                let cause =
+                    specs::inner_error(ours).map(|it| format!(": {it}")).unwrap_or_default();
+                let message = format!("CloudNativePG cannot {action} {title}: {error}{cause}");
                 Failure::transient(Reason::CloudNativePGError, message).into()
             }
             None => Halt::Waiting(format!(
-                "waiting for CloudNativePG to {action} {title}; if this lasts, check that \
-                 Cluster {cluster} is running there"
+                "{waiting}; if this lasts, check that its operator and Cluster {cluster} are running"
             )),
         }
     }
@@ -268,61 +275,6 @@ impl<'a> Object<'a> {
             return Failure::needs_admin(Reason::CloudNativePGError, message);
         }
         Failure::kubernetes(format!("{verb} {}", self.title()), error)
-    }
-}
-
-/// The Secret that CloudNativePG takes the role's password from.
-///
-/// The superuser's Secret is in the same namespace, so Tenure has no `get` or `patch` there: it
-/// writes blind, and learns whether a password is in force by logging in.
-pub struct PasswordSecret<'a> {
-    job: &'a Job,
-    api: Api<Secret>,
-    name: String,
-}
-
-impl<'a> PasswordSecret<'a> {
-    fn of(job: &'a Job, config: &DatabaseConfig) -> Self {
-        let api = Api::namespaced(job.client.clone(), &config.namespace);
-        Self { job, api, name: names::cnpg_object(&job.tenant.slug) }
-    }
-
-    /// Gives the new version. Every write makes CloudNativePG apply the whole role again.
-    pub async fn write(&self, password: &str, expected: bool) -> Result<String, Failure> {
-        let mut metadata = marked_metadata(self.job, &self.name);
-        metadata["labels"]["cnpg.io/reload"] = "true".into();
-        metadata["annotations"]["tenure.dev/written"] = jiff::Timestamp::now().to_string().into();
-        let username = names::database(&self.job.tenant.slug);
-        let secret = Secret {
-            metadata: serde_json::from_value(metadata).unwrap_or_default(),
-            type_: Some("kubernetes.io/basic-auth".into()),
-            string_data: Some(
-                [("username".into(), username), ("password".into(), password.into())].into(),
-            ),
-            ..Secret::default()
-        };
-        let send = async |replace| match replace {
-            true => self.api.replace(&self.name, &Default::default(), &secret).await,
-            false => self.api.create(&Default::default(), &secret).await,
-        };
-        let written = match send(expected).await {
-            Err(error) if answered(&error, 404) || answered(&error, 409) => send(!expected).await,
-            written => written,
-        };
-        let written = written.map_err(|error| self.cannot("write", &error))?;
-        Ok(written.resource_version().unwrap_or_default())
-    }
-
-    async fn delete(&self) -> Result<(), Failure> {
-        match self.api.delete(&self.name, &Default::default()).await {
-            // The guard refuses to delete only a Secret that is not ours.
-            Err(error) if is_denied_by(&error, &self.job.installed("guard-database")) => Ok(()),
-            deleted => unless_gone(deleted).map_err(|error| self.cannot("delete", &error)),
-        }
-    }
-
-    fn cannot(&self, verb: &str, error: &kube::Error) -> Failure {
-        Failure::kubernetes(format!("{verb} the password Secret {}", self.name), error)
     }
 }
 

@@ -52,16 +52,30 @@ impl Holder {
         catalog.database.as_ref().filter(|database| self.owns(&database.mark))
     }
 
+    /// What has become of the recorded database, unless it is still there.
+    pub fn loss(&self, catalog: &Catalog, record: &DatabaseRecord) -> Option<String> {
+        let (oid, name) = (record.oid?, self.name());
+        let Some(found) = &catalog.database else {
+            return Some(format!("database {name} has vanished"));
+        };
+        let change = match &record.system_identifier {
+            Some(was) if *was != found.system_identifier => {
+                format!(
+                    "its server's system identifier was {was} and is {}",
+                    found.system_identifier
+                )
+            }
+            _ if found.oid != oid => format!("its OID was {oid} and is {}", found.oid),
+            _ => return None,
+        };
+        Some(format!("database {name} has been replaced: {change}"))
+    }
+
     /// Fails unless the tenant may go on to create or change both. CloudNativePG would not ask.
-    pub fn check(&self, catalog: &Catalog, recorded_oid: Option<u32>) -> Result<(), Failure> {
+    pub fn check(&self, catalog: &Catalog, record: &DatabaseRecord) -> Result<(), Failure> {
         let (owner, name) = (&self.owner, self.name());
-        match (recorded_oid, &catalog.database) {
-            (Some(_), None) => owner.check_loss(&format!("database {name} has vanished"))?,
-            (Some(oid), Some(found)) if found.oid != oid => owner.check_loss(&format!(
-                "database {name} has been replaced: its OID was {oid} and is {}",
-                found.oid
-            ))?,
-            _ => {}
+        if let Some(happened) = self.loss(catalog, record) {
+            owner.check_loss(&happened)?;
         }
         if let Some(found) = &catalog.database {
             let what = format!("database {name} (owner {})", found.owner);
@@ -154,9 +168,23 @@ mod tests {
             (none, Some(Some(FOREIGN)), None, true, true, Some("NotOwned")),
         ] {
             let catalog = catalog(role, database);
-            let checked = holder(adopts, accepts, None).check(&catalog, oid);
+            let record = DatabaseRecord { oid, ..DatabaseRecord::default() };
+            let checked = holder(adopts, accepts, None).check(&catalog, &record);
             assert_eq!(checked.err().map(|f| f.reason.as_str()), expected, "{catalog:?} {oid:?}");
         }
+    }
+
+    #[test]
+    fn the_same_oid_on_another_server_is_a_loss_unless_the_record_is_too_old_to_tell() {
+        let mut catalog = catalog(Some(Some(OURS)), Some(Some(OURS)));
+        catalog.database.as_mut().unwrap().system_identifier = "71".into();
+        let loss = |stored: &str| {
+            holder(false, false, None).loss(&catalog, &serde_json::from_str(stored).unwrap())
+        };
+        assert_eq!(loss(r#"{"name":"tenant_acme","oid":7}"#), None);
+        assert_eq!(loss(r#"{"name":"tenant_acme","oid":7,"systemIdentifier":"71"}"#), None);
+        let moved = loss(r#"{"name":"tenant_acme","oid":7,"systemIdentifier":"70"}"#);
+        assert!(moved.unwrap().ends_with("system identifier was 70 and is 71"));
     }
 
     #[test]

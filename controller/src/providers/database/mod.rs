@@ -4,12 +4,15 @@
 //! be, is always read from PostgreSQL, so a tenant finds its own in an empty control plane.
 
 mod adoption;
+mod ca_expiry;
 mod catalog;
 mod cnpg;
 mod credentials;
 mod halt;
 mod holder;
 mod lock_out;
+mod loss;
+mod password_secret;
 mod postgres;
 mod purge;
 mod retention;
@@ -33,6 +36,7 @@ use tenure_shared::{
 
 use self::{
     cnpg::Objects,
+    credentials::Drafts,
     postgres::Server,
     run::{Connection, Run},
 };
@@ -50,6 +54,7 @@ pub struct Database {
     config: DatabaseConfig,
     secret: Mounted<Server>,
     seed: u128,
+    drafts: Drafts,
 }
 
 /// What a job asks of the tenant's login.
@@ -62,7 +67,7 @@ enum Access {
 impl Database {
     pub fn new(config: DatabaseConfig, secret_dir: PathBuf) -> Self {
         let secret = Mounted::new(secret_dir, &["username", "password"]);
-        Self { config, secret, seed: rand::random() }
+        Self { config, secret, seed: rand::random(), drafts: Drafts::default() }
     }
 
     fn server(&self) -> Result<Arc<Server>, Failure> {
@@ -71,6 +76,9 @@ impl Database {
 
     /// What protects data or takes access away is done even if PostgreSQL does not let Tenure in.
     async fn begin<'a>(&'a self, job: &'a Job, access: Access) -> Result<Run<'a>, Failure> {
+        if matches!(access, Access::Closed) {
+            self.drafts.forget(job);
+        }
         // Objects first: the catalog is then at least as new as what their status says.
         let mut objects = Objects::read(job, &self.config).await?;
         let called_off = match job.plan.goal {
@@ -88,7 +96,8 @@ impl Database {
             Access::Open { connection_limit } => {
                 without_login::limit(&mut objects, connection_limit).await?;
                 let server = self.server()?;
-                without_login::rotate(&objects, &server).await?;
+                without_login::rotate(&mut objects, &server, &self.drafts).await?;
+                without_login::forestall_remaking(&mut objects).await?;
             }
             Access::Closed => without_login::withdraw(&mut objects).await?,
         }
@@ -110,7 +119,9 @@ impl Provider for Database {
         };
         let mut run = self.begin(job, access).await?;
         let database = match access {
-            Access::Open { connection_limit } => run.provide(connection_limit).await.map(Some),
+            Access::Open { connection_limit } => {
+                run.provide(connection_limit, &self.drafts).await.map(Some)
+            }
             Access::Closed => run.turn_off().await.map(|()| None),
         };
         let ensured = database.map(|database| Ensured {

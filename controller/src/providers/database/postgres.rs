@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tenure_shared::{
     api::Part,
     config::{DatabaseConfig, SslMode},
@@ -17,7 +18,7 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::unverified_tls;
+use super::{ca_expiry, unverified_tls};
 use crate::{
     providers::{mounted::Credentials, provider::unavailable},
     runtime::metrics::provider_call,
@@ -52,6 +53,7 @@ pub struct Server {
     catalog_login: (String, String),
     /// What a tenant needs in order to verify the server.
     pub ca: Option<String>,
+    pub ca_end: Option<Timestamp>,
 }
 
 pub enum Login {
@@ -74,13 +76,15 @@ impl Server {
             true => credentials.tls()?,
             false => unverified_tls::config(),
         };
+        let ca = credentials.ca().filter(|_| verifies);
         let value = |key| credentials.value(key).to_owned();
         Ok(Self {
             config,
             tls: MakeRustlsConnect::new(tls),
             deadline: Duration::from_secs(settings.pace.timeout_seconds),
             catalog_login: (value("username"), value("password")),
-            ca: credentials.ca().filter(|_| verifies).map(String::from),
+            ca: ca.map(String::from),
+            ca_end: ca.and_then(ca_expiry::end_of),
         })
     }
 

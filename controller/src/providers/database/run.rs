@@ -136,6 +136,9 @@ impl<'a> Run<'a> {
     }
 
     pub async fn set_database(&mut self, state: DatabaseState) -> Result<(), Halt> {
+        if self.cnpg.database.ours().is_some_and(|ours| specs::is_dead_end(ours, state)) {
+            self.cnpg.database.release().await?;
+        }
         self.cnpg
             .database
             .put(specs::database(&self.config.cluster, &self.job.mark, state))

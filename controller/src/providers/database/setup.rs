@@ -1,14 +1,20 @@
 //! The role, then shutting out earlier passwords, then the database, then shutting out PUBLIC.
 
+use jiff::Timestamp;
 use tenure_shared::{
-    api::DatabaseService, names, plan::Failure, providers::database::NO_LIMIT, reason::Reason,
+    api::DatabaseService,
+    names,
+    plan::Failure,
+    providers::database::{NO_LIMIT, ca_expiry_message},
+    reason::Reason,
     record::DatabaseRecord,
 };
 
 use super::{
-    adoption,
+    adoption, ca_expiry,
+    catalog::Database,
     cnpg::SHORT_WAIT,
-    credentials,
+    credentials::{self, Drafts},
     halt::Halt,
     postgres::Session,
     run::Run,
@@ -18,32 +24,46 @@ use crate::providers::{record::Record, secret::TenantSecret};
 
 impl<'a> Run<'a> {
     /// `stated_limit` is the spec's.
-    pub async fn provide(&mut self, stated_limit: Option<i32>) -> Result<DatabaseService, Halt> {
+    pub async fn provide(
+        &mut self,
+        stated_limit: Option<i32>,
+        drafts: &Drafts,
+    ) -> Result<DatabaseService, Halt> {
         let mut record = Record::<DatabaseRecord>::read(self.job)?;
         let secret = self.check_or_revoke(&record.now).await?;
         self.announce().await?;
         self.adopted.connection_limit.take_if(|_| stated_limit.is_some());
         let connection_limit = stated_limit.or(self.adopted.connection_limit).unwrap_or(NO_LIMIT);
         self.update(&mut record.now);
-        record.now.rotating |= credentials::held(&secret).is_none() && self.catalog.role.is_some();
+        let held = credentials::held(&secret);
+        // The run that drew a draft has decided this, perhaps before there was a role.
+        let is_new = held.is_none() && drafts.get(self.job).is_none();
+        record.now.rotating |= is_new && self.catalog.role.is_some();
         (record.now.withdrawn, record.now.role_remains) = (false, false);
         // Past the check, a loss has been accepted. One that is being adopted is not yet ours.
         let still_there =
             self.catalog.database.as_ref().filter(|it| record.now.oid == Some(it.oid));
-        record.now.oid = self.our_database().or(still_there).map(|database| database.oid);
+        identify(&mut record.now, self.our_database().or(still_there));
+        self.note_ca_expiry(&mut record.now).await;
         record.save().await?;
 
-        let password = credentials::issue(&secret, self.config, &self.server, &self.name).await?;
+        let password = match held {
+            Some(held) => self.keep_password(&secret, held, &record.now, drafts).await?,
+            None => drafts.get_or_draw(self.job).password,
+        };
         let session = match record.now.rotating {
             true => self.rotate(connection_limit, &password).await?,
             false => self.open_role(connection_limit, &password, SHORT_WAIT).await?,
         };
+        if held.is_none() {
+            credentials::hand_over_draft(drafts, &self.cnpg, &self.server, &password).await?;
+        }
         (record.now.rotating, record.now.revision) = (false, self.job.plan.credentials_revision);
         record.save().await?;
 
         // That may have taken long, and read the catalog again.
-        self.holder.check(&self.catalog, record.now.oid)?;
-        let oid = self.create_database().await?;
+        self.holder.check(&self.catalog, &record.now)?;
+        let database = self.create_database().await?;
         if self.is_open_to_public() {
             let session = match session {
                 Some(session) => session,
@@ -51,16 +71,44 @@ impl<'a> Run<'a> {
             };
             self.shut_out_public(&session).await?;
         }
-        record.now.oid = Some(oid);
+        identify(&mut record.now, Some(&database));
         record.save().await?;
         self.set_role(RoleState::Open { connection_limit }, SHORT_WAIT).await?;
         self.set_database(DatabaseState::Open).await?;
+        if let Some(end) = self.server.ca_end.filter(|end| *end < Timestamp::now()) {
+            return Err(Failure::needs_admin(Reason::CaExpired, ca_expiry_message(end)).into());
+        }
         Ok(DatabaseService {
             host: self.config.host.clone(),
             port: self.config.port.into(),
             name: self.name.clone(),
             secret_name: names::DATABASE_SECRET.into(),
         })
+    }
+
+    /// Goes on with the password that the Secret holds, and brings the rest of that up to date.
+    async fn keep_password(
+        &self,
+        secret: &TenantSecret<'_>,
+        held: &str,
+        record: &DatabaseRecord,
+        drafts: &Drafts,
+    ) -> Result<String, Failure> {
+        drafts.forget(self.job);
+        credentials::hand_over(secret, &self.cnpg, &self.server, held).await?;
+        // If a rotation was called off, CloudNativePG still has its draft, and would apply it later.
+        if record.rotating && self.cnpg.role.allows_login() {
+            self.cnpg.password_secret.write(held, true).await?;
+        }
+        Ok(held.into())
+    }
+
+    async fn note_ca_expiry(&self, record: &mut DatabaseRecord) {
+        let near = self.server.ca_end.filter(|end| ca_expiry::is_near(*end, Timestamp::now()));
+        if let Some(end) = near.filter(|_| near != record.ca_expires) {
+            self.job.warn(Reason::CaExpiring, &ca_expiry_message(end)).await;
+        }
+        record.ca_expires = near;
     }
 
     /// Puts in the record what holds whether or not the database is enabled.
@@ -75,7 +123,8 @@ impl<'a> Run<'a> {
         let secret = TenantSecret::claim(self.job, names::DATABASE_SECRET).await;
         let is_current = secret.as_ref().is_ok_and(TenantSecret::is_current);
         let is_known = secret.as_ref().err().is_none_or(|failure| failure.needs_admin);
-        let checked = self.check(record).and(secret.map_err(Halt::from));
+        let contained = self.contain_loss(record).await.map_err(Halt::from);
+        let checked = contained.and_then(|()| self.check(record)).and(secret.map_err(Halt::from));
         if matches!(&checked, Err(Halt::Failed(Failure { needs_admin: true, .. }))) {
             if is_known && !is_current && record.revision != self.job.plan.credentials_revision {
                 self.lock_out().await?;
@@ -88,7 +137,7 @@ impl<'a> Run<'a> {
     fn check(&self, record: &DatabaseRecord) -> Result<(), Halt> {
         self.cnpg.role.check()?;
         self.cnpg.database.check()?;
-        let checked = self.holder.check(&self.catalog, record.oid);
+        let checked = self.holder.check(&self.catalog, record);
         // CloudNativePG creates a role and sets its comment in two statements.
         let being_created = self.cnpg.role.ours().is_some_and(|it| !specs::was_ever_applied(it))
             && self.catalog.role.as_ref().is_some_and(|role| role.mark.is_none())
@@ -115,8 +164,8 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Gives its OID. A new one takes no connection until PUBLIC has been shut out.
-    async fn create_database(&mut self) -> Result<u32, Halt> {
+    /// A new one takes no connection until PUBLIC has been shut out.
+    async fn create_database(&mut self) -> Result<Database, Halt> {
         let found = self.catalog.database.as_ref();
         let state = match found {
             Some(found) if found.allows_connections || !found.open_to_public => DatabaseState::Open,
@@ -133,8 +182,8 @@ impl<'a> Run<'a> {
             true => self.set_database(state).await?,
             false => self.change_database(state).await?,
         }
-        let oid = self.our_database().map(|database| database.oid);
-        oid.ok_or_else(|| self.unmet("CloudNativePG has applied it, but the catalog lacks it"))
+        let made = self.our_database().cloned();
+        made.ok_or_else(|| self.unmet("CloudNativePG has applied it, but the catalog lacks it"))
     }
 
     fn is_open_to_public(&self) -> bool {
@@ -149,4 +198,9 @@ impl<'a> Run<'a> {
             false => Ok(()),
         }
     }
+}
+
+fn identify(record: &mut DatabaseRecord, database: Option<&Database>) {
+    record.oid = database.map(|it| it.oid);
+    record.system_identifier = database.map(|it| it.system_identifier.clone());
 }

@@ -2,7 +2,10 @@
 //!
 //! Every spec here says `retain`, so deleting the objects, or their namespace, loses no data.
 
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::{
+    ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind},
+};
 use serde_json::{Value, json};
 use tenure_shared::{
     mark::Mark,
@@ -11,6 +14,9 @@ use tenure_shared::{
 };
 
 use super::catalog::comment;
+
+/// What an admin may add to a Database, and CloudNativePG applies from inside the database.
+const INNER_LISTS: [&str; 4] = ["extensions", "schemas", "fdws", "servers"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -143,6 +149,37 @@ pub fn error(object: &DynamicObject) -> Option<&str> {
     status["message"].as_str().filter(|message| !message.is_empty() && status["applied"] != true)
 }
 
+/// Whether the error says only that the instance has yet to be shown the password's Secret. The
+/// operator gives it that right after the role's object appears.
+pub fn awaits_secret(object: &DynamicObject) -> bool {
+    let secret = format!("secrets {:?}", object.name_any());
+    let says = |what| error(object).is_some_and(|it| it.contains(&format!("{secret} {what}")));
+    says("is forbidden") || says("not found")
+}
+
+pub fn has_lost_its_cluster(object: &DynamicObject) -> bool {
+    error(object).is_some_and(|error| error.starts_with("cluster resource has been deleted"))
+}
+
+fn inner_entries(part: &Value) -> impl Iterator<Item = &Value> {
+    INNER_LISTS.iter().filter_map(|list| part[list].as_array()).flatten()
+}
+
+/// Why an extension or the like has failed. The object's own message does not say.
+pub fn inner_error(object: &DynamicObject) -> Option<&str> {
+    let failed = inner_entries(&object.data["status"]).find(|entry| entry["applied"] != true)?;
+    Some(failed["message"].as_str().unwrap_or_default())
+}
+
+/// Whether only a new Database object can reach `state`. The inner lists fail while the database is
+/// closed, and once they are removed, nothing clears a failed entry from the status.
+pub fn is_dead_end(object: &DynamicObject, state: DatabaseState) -> bool {
+    match inner_entries(&object.data["spec"]).next() {
+        Some(_) => state != DatabaseState::Open,
+        None => inner_error(object).is_some(),
+    }
+}
+
 /// Whether CloudNativePG's statement failed because another session changed the same row.
 pub fn has_lost_a_race(object: &DynamicObject) -> bool {
     // PostgreSQL never translates this message.
@@ -172,6 +209,32 @@ mod tests {
             json!({"status": {"applied": false, "observedGeneration": 2, "message": "no"}});
         assert!(!is_applied(&object(2, failed.clone()), None));
         assert_eq!(error(&object(2, failed)), Some("no"));
+    }
+
+    #[test]
+    fn only_the_roles_own_unreadable_secret_is_waited_for() {
+        let awaits = |message: &str| {
+            awaits_secret(&object(1, json!({"status": {"applied": false, "message": message}})))
+        };
+        assert!(awaits(r#"secrets "x" is forbidden: User "pg" cannot get resource "secrets""#));
+        assert!(awaits(r#"secrets "x" not found"#));
+        assert!(!awaits(r#"secrets "y" is forbidden"#) && !awaits("permission denied"));
+    }
+
+    #[test]
+    fn a_database_object_is_replaced_only_if_it_could_never_apply() {
+        let dead_ends = |data: Value| {
+            let states = [DatabaseState::Open, DatabaseState::Closed, DatabaseState::Droppable];
+            states.map(|state| is_dead_end(&object(1, data.clone()), state))
+        };
+        assert_eq!(dead_ends(json!({"spec": {"extensions": []}})), [false; 3]);
+        for list in INNER_LISTS {
+            let [failed, applied] = [false, true].map(|it| json!({list: [{"applied": it}]}));
+            let listed = json!({"spec": {list: [{"name": "a"}]}, "status": failed});
+            assert_eq!(dead_ends(listed), [false, true, true]);
+            assert_eq!(dead_ends(json!({"status": failed})), [true; 3]);
+            assert_eq!(dead_ends(json!({"status": applied})), [false; 3]);
+        }
     }
 
     #[test]
