@@ -28,6 +28,7 @@ spec:
               message: {type: string}
               observedGeneration: {type: integer}
               secretResourceVersion: {type: string}
+              conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
           spec:
             type: object
             required: [cluster, name]

@@ -27,6 +27,12 @@ spec:
               applied: {type: boolean}
               message: {type: string}
               observedGeneration: {type: integer}
+              extensions: &outcomes
+                type: array
+                items:
+                  type: object
+                  properties: {name: {type: string}, applied: {type: boolean}, message: {type: string}}
+              schemas: *outcomes
           spec:
             type: object
             required: [cluster, name, owner]
@@ -44,4 +50,8 @@ spec:
               allowConnections: {type: boolean}
               connectionLimit: {type: integer}
               isTemplate: {type: boolean}
+              extensions: &entries
+                type: array
+                items: {type: object, required: [name], properties: {name: {type: string}}}
+              schemas: *entries
               databaseReclaimPolicy: {type: string, enum: [delete, retain], default: retain}

@@ -15,7 +15,7 @@ use super::tenant::{Tenant, assert_refused, with_providers};
 
 /// A private sandbox whose only provider is a PostgreSQL that no other test uses.
 pub struct OwnServer {
-    _stand_in: CnpgStandIn,
+    pub stand_in: CnpgStandIn,
     pub sandbox: Private,
     pub postgres: Postgres,
     _site: Arc<Site>,
@@ -28,17 +28,21 @@ impl OwnServer {
         let sandbox = private(with_providers(json!({
             "identity": {"enabled": false},
             "storage": {"enabled": false},
-            "database": {"port": postgres.port(), "resyncSeconds": 600},
+            "database": {"port": postgres.port(), "resyncSeconds": 600, "sslMode": "verify-full"},
             "maxConcurrentDeletions": 100,
         })));
         postgres.wait_ready().unwrap();
         sandbox.attachment().cnpg_stand_in.stop();
         let stand_in = CnpgStandIn::new(sandbox.client(), postgres.admin_config("postgres"));
-        let secret = sandbox.kubectl.get("-n tenure-system secret postgres");
-        let password = secret_value(&secret, "password").unwrap();
-        let server = Self { _stand_in: stand_in, sandbox, postgres, _site: site };
-        server.sql(&format!("CREATE ROLE {CATALOG_USER} LOGIN PASSWORD '{password}'"));
+        let server = Self { stand_in, sandbox, postgres, _site: site };
+        server.create_catalog_login();
         server
+    }
+
+    pub fn create_catalog_login(&self) {
+        let secret = self.sandbox.kubectl.get("-n tenure-system secret postgres");
+        let password = secret_value(&secret, "password").unwrap();
+        self.sql(&format!("CREATE ROLE {CATALOG_USER} LOGIN PASSWORD '{password}'"));
     }
 
     pub fn let_tenure_end_sessions(&self) {
@@ -67,13 +71,13 @@ impl OwnServer {
         !self.sql(&query).is_empty()
     }
 
-    /// What `doctor` finds about the database provider.
-    fn doctor(&self) -> Result<String> {
+    /// What one of `doctor`'s checks finds.
+    pub fn doctor(&self, check: &str) -> Result<String> {
         let plugin = Program::new(tools::built("kubectl-tenure")?)
             .env("KUBECONFIG", self.sandbox.dir().join("kubeconfig"));
         let output = plugin.args(["doctor", "-o", "json"]).command().output()?;
         let diagnosis: Value = serde_json::from_slice(&output.stdout)?;
-        let findings = items(&diagnosis["findings"]).iter().filter(|it| it["check"] == "database");
+        let findings = items(&diagnosis["findings"]).iter().filter(|it| it["check"] == check);
         Ok(findings.map(|it| format!("{}: {}", text(&it["level"]), text(&it["remedy"]))).collect())
     }
 }
@@ -102,6 +106,7 @@ fn while_one_tenant_holds_every_connection_limits_lock_outs_and_retain_still_tak
         let seen = [
             ("limited", role(&greedy, "rolconnlimit") == "3"),
             ("rotated", role(&greedy, "rolpassword") != old_password),
+            ("handed over", greedy.database_url() != url),
             ("turned off", role(&off, "rolcanlogin") == "f"),
             ("drop called off", !kubectl.exists(kept.cnpg("database"))),
         ];
@@ -153,7 +158,12 @@ fn without_pg_signal_backend_tenants_are_locked_out_or_their_resistance_is_named
     plain.delete().wait_gone();
     assert_refused(session.query("SELECT"), "connection");
     assert!(!server.has_database(&plain));
-    assert!(server.doctor().unwrap().starts_with("Note: as a superuser, run GRANT pg_signal_b"));
+    assert!(
+        server
+            .doctor("database")
+            .unwrap()
+            .starts_with("Note: as a superuser, run GRANT pg_signal_b")
+    );
 
     let login = Login::of(&prepared);
     let session = login.hold_own_role();
@@ -175,5 +185,5 @@ fn without_pg_signal_backend_tenants_are_locked_out_or_their_resistance_is_named
     locking.wait_ready();
     awaits_lock_out(&admin, &locking.database);
     prepared.delete().wait_gone();
-    assert_eq!(server.doctor().unwrap(), "");
+    assert_eq!(server.doctor("database").unwrap(), "");
 }

@@ -2,6 +2,8 @@
 
 mod access;
 mod database_adoption;
+mod database_cluster;
+mod database_operator;
 mod database_resistance;
 mod database_server;
 mod database_teardown;

@@ -21,7 +21,8 @@ pub struct State(BTreeMap<String, String>);
 impl State {
     /// With the slug, ids, times and credentials masked, so that two tenants can be compared.
     pub fn masked(&self, slug: &str) -> Self {
-        let varies = |path: &str| VARYING.iter().any(|end| path.ends_with(end));
+        let is_version = |it: &str| it.contains("/databaseroles/") && it.ends_with("/0/message");
+        let varies = |path: &str| is_version(path) || VARYING.iter().any(|end| path.ends_with(end));
         let masked = self.0.iter().map(|(path, value)| match varies(path) {
             true => (mask(path, slug), "*".into()),
             false => (mask(path, slug), mask(value, slug)),

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -17,6 +18,7 @@ pub const SUPERUSER: &str = "postgres";
 
 pub struct Postgres {
     process: Process,
+    dir: PathBuf,
     port: u16,
     password: String,
 }
@@ -39,15 +41,7 @@ impl Postgres {
             fs::set_permissions(dir.join(name), fs::Permissions::from_mode(0o600))?;
             hand_over(&dir.join(name))?;
         }
-        Program::new(tools::POSTGRESQL.bin("initdb")?)
-            .args(["--no-sync", "--no-locale", "--encoding=UTF8"])
-            // Unoptimized builds take a tenth of a second over the usual 4,096 rounds.
-            .args(["--auth=scram-sha-256", "--set=scram_iterations=16"])
-            .flag("--username", SUPERUSER)
-            .flag("--pwfile", dir.join("password"))
-            .arg(dir.join("data"))
-            .unprivileged()
-            .run()?;
+        initialize(&dir)?;
         let program = Program::new(tools::POSTGRESQL.bin("postgres")?)
             .arg("-D")
             .arg(dir.join("data"))
@@ -60,7 +54,16 @@ impl Postgres {
             // SIGTERM would wait for every client to leave.
             .stop_signal(Signal::SIGINT)
             .unprivileged();
-        Ok(Self { process: site.spawn("postgres", program)?, port, password })
+        Ok(Self { process: site.spawn("postgres", program)?, dir, port, password })
+    }
+
+    /// Replaces it with a new and empty server, at the same address.
+    pub fn recreate(&self) -> Result<()> {
+        self.process.stop()?;
+        fs::remove_dir_all(self.dir.join("data"))?;
+        initialize(&self.dir)?;
+        self.process.start()?;
+        self.wait_ready()
     }
 
     pub fn wait_ready(&self) -> Result<()> {
@@ -92,6 +95,19 @@ impl Postgres {
     pub fn admin(&self) -> Result<Session> {
         Session::open(&self.admin_config("postgres"))
     }
+}
+
+fn initialize(dir: &Path) -> Result<()> {
+    Program::new(tools::POSTGRESQL.bin("initdb")?)
+        .args(["--no-sync", "--no-locale", "--encoding=UTF8"])
+        // Unoptimized builds take a tenth of a second over the usual 4,096 rounds.
+        .args(["--auth=scram-sha-256", "--set=scram_iterations=16"])
+        .flag("--username", SUPERUSER)
+        .flag("--pwfile", dir.join("password"))
+        .arg(dir.join("data"))
+        .unprivileged()
+        .run()?;
+    Ok(())
 }
 
 /// One connection. Errors carry PostgreSQL's own message.
