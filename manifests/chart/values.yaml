@@ -143,7 +143,7 @@ identity:
   concurrency: 4
   resyncSeconds: 600
 
-# S3.
+# S3. See docs/storage.md.
 storage:
   enabled: false
   endpoint: ""
@@ -154,12 +154,21 @@ storage:
   region: us-east-1
   pathStyle: true
   bucketPrefix: ""
-  # What tenants get: iam, sts or none.
+  # How tenants get their keys: rgw (Ceph), iam, sts or none.
   credentials: iam
-  # How an IAM user gets its policy: managed (AWS, SeaweedFS) or inline (Ceph RGW).
+  # How an IAM user gets its policy: managed (AWS, SeaweedFS) or inline (a Ceph account).
   iamPolicy: managed
+  # The ARN of a policy that bounds every IAM user that Tenure makes.
+  permissionsBoundary: ""
   stsRoleArn: ""
+  # At most the role's maximum session duration, which is 3600 unless you raise it.
   stsDurationSeconds: 43200
+  # Leaves AWS_ENDPOINT_URL, which redirects every AWS service, out of tenants' Secrets.
+  omitGenericEndpoint: false
+  # How often Tenure checks that the store isolates tenants. 0 turns the check off.
+  isolationCheckSeconds: 86400
+  # Issues no new keys unless the store has passed that check.
+  requireIsolation: false
   # Keys: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY.
   existingSecret: ""
   namespace: ""

@@ -15,3 +15,4 @@ mod recovery;
 mod released;
 mod safety;
 mod sandbox;
+mod stores;

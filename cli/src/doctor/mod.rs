@@ -4,6 +4,7 @@ mod admission;
 mod certificate;
 mod database;
 mod leftovers;
+mod storage;
 mod tenants;
 
 use anyhow::Result;
@@ -71,6 +72,7 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
     let mut checks =
         vec![("webhook", webhook), ("certificate", certificate), ("controller", controller)];
     checks.push(("guards", admission::guards(cluster, config, fleet.as_ref().ok()).await));
+    checks.push(("isolation", storage::isolation(cluster, config).await));
     match fleet {
         Ok(fleet) => checks.extend([
             ("providers", Ok(tenants::providers(&fleet))),

@@ -42,13 +42,15 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>, secrets: &Path) -> Provi
         let queue = match part {
             Part::Namespace => None,
             Part::Identity => {
-                spawn(process, ctx, part, Identity::new(config.identity.clone()?, secret))
+                spawn(process, ctx, part, Identity::new(config.identity.clone()?, secret).into())
             }
             Part::Storage => {
-                spawn(process, ctx, part, Storage::new(config.storage.clone()?, secret))
+                let storage = Arc::new(Storage::new(config.storage.clone()?, secret));
+                process.spawn("the isolation check", storage.clone().keep_checking(ctx.clone()));
+                spawn(process, ctx, part, storage)
             }
             Part::Database => {
-                spawn(process, ctx, part, Database::new(config.database.clone()?, secret))
+                spawn(process, ctx, part, Database::new(config.database.clone()?, secret).into())
             }
         };
         let (queue, survey) = queue?;
@@ -64,10 +66,10 @@ fn spawn(
     process: &mut Process,
     ctx: &Arc<Context>,
     part: Part,
-    provider: impl Provider,
+    provider: Arc<impl Provider>,
 ) -> Option<(Arc<ProviderQueue>, Arc<Notify>)> {
     let limits = ctx.config.provider_limits(part)?;
-    let (queue, provider) = (Arc::new(ProviderQueue::new(part, limits)), Arc::new(provider));
+    let queue = Arc::new(ProviderQueue::new(part, limits));
     for _ in 0..limits.concurrency.max(1) {
         let (ctx, queue, provider) = (ctx.clone(), queue.clone(), provider.clone());
         process.spawn(format!("a worker for {}", part.key()), async move {

@@ -1,6 +1,6 @@
 //! A provider's mounted Secret. It is read on each run, so it can rotate without a restart.
 
-use std::{collections::BTreeMap, io::ErrorKind, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, io::ErrorKind, path::PathBuf, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use rustls::{
@@ -80,6 +80,17 @@ impl Credentials {
 
     pub fn tls(&self) -> Result<ClientConfig, Failure> {
         Ok(tls_builder().with_root_certificates(self.roots()?).with_no_client_auth())
+    }
+
+    pub fn http(&self, timeout: Duration) -> Result<reqwest::Client, Failure> {
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(self.tls()?)
+            .timeout(timeout)
+            .redirect(reqwest::redirect::Policy::none())
+            // A hidden retry could delete after `Retain`.
+            .retry(reqwest::retry::never())
+            .no_proxy();
+        http.build().map_err(unusable)
     }
 }
 

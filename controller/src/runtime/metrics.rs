@@ -43,6 +43,8 @@ metric!(HELD_DELETIONS: IntGauge = register_int_gauge!(
     "tenure_held_deletions", "Terminating tenants that wait to be confirmed or retained."));
 metric!(GATE_OPEN: IntGaugeVec = register_int_gauge_vec!(
     "tenure_gate_open", "1 while an operator's allowlists may widen; `tenure` is the guards alone.", &["operator"]));
+metric!(STORE_ISOLATION: IntGaugeVec = register_int_gauge_vec!(
+    "tenure_store_isolation", "1 for the result of the object store's isolation check.", &["result"]));
 metric!(LEADER: IntGauge = register_int_gauge!(
     "tenure_leader", "1 while this replica holds the Lease."));
 metric!(QUEUE_DEPTH: IntGaugeVec = register_int_gauge_vec!(

@@ -80,6 +80,21 @@ groups:
           summary: Most calls to the {{ $labels.provider }} provider fail.
           runbook: docs/runbooks.md#tenureprovidererrors
 
+      - alert: TenureStoreNotIsolated
+        expr: max(tenure_store_isolation{result="failed"} and on (job, instance) tenure_leader == 1) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The object store lets one tenant's keys do what they should not. Run kubectl tenure doctor.
+          runbook: docs/runbooks.md#tenurestorenotisolated
+
+      - alert: TenureStoreNotChecked
+        expr: max(tenure_store_isolation{result="unknown"} and on (job, instance) tenure_leader == 1) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Tenure cannot tell whether the object store isolates tenants.
+          runbook: docs/runbooks.md#tenurestorenotchecked
+
       - alert: TenureTenantsNotReady
         expr: >-
           max by (kind, phase) (tenure_tenants{phase=~"Pending|Provisioning|Degraded"}

@@ -12,6 +12,13 @@
 {{- if eq (int .Values.webhook.port) (int .Values.webhook.metricsPort) }}
 {{- fail (printf "webhook.port and webhook.metricsPort are both %d: give each its own" (int .Values.webhook.port)) }}
 {{- end }}
+{{- $storage := .Values.storage }}
+{{- if and $storage.requireIsolation (hasKey $storage "isolationCheckSeconds") (not $storage.isolationCheckSeconds) }}
+{{- fail "storage.requireIsolation is true, but storage.isolationCheckSeconds is 0, so no keys would ever be issued: set it to 86400, or turn requireIsolation off" }}
+{{- end }}
+{{- if and $storage.permissionsBoundary (ne $storage.credentials "iam") }}
+{{- fail (printf "storage.permissionsBoundary is set, but with storage.credentials %s there is no IAM user to bound: remove it, or set credentials to iam" $storage.credentials) }}
+{{- end }}
 {{- $providers := include "tenure.providers" . | fromJson }}
 {{- range $part, $_ := $providers }}
 {{- $name := (index $.Values $part).existingSecret }}

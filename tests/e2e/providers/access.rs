@@ -8,12 +8,20 @@ use tenure_tests::{eventually, shared, text};
 
 use super::tenant::{OWNER, Tenant, assert_refused, everything, everything_and};
 
-/// All that must hold on either store.
 pub fn assert_confined(acme: &Tenant, other: &Tenant) {
     acme.write_data();
     other.write_data();
     acme.assert_has_data();
+    assert_keys_confined(acme, other);
 
+    let mut next_door = Session::config(&acme.database_url()).unwrap();
+    assert_refused(Session::open(next_door.dbname(&other.database)), "permission denied");
+    let unmark = format!("COMMENT ON ROLE {} IS NULL", acme.database);
+    assert_refused(acme.sql().query(&unmark), "permission denied");
+}
+
+/// What holds on every store. `other` has the object `kept`.
+pub fn assert_keys_confined(acme: &Tenant, other: &Tenant) {
     let (client, bucket) = (acme.s3(), &acme.bucket);
     let s3 = &client.s3;
     let upload = call(s3.create_multipart_upload().bucket(bucket).key("big").send()).unwrap();
@@ -43,11 +51,6 @@ pub fn assert_confined(acme: &Tenant, other: &Tenant) {
     }]});
     let share = s3.put_bucket_policy().bucket(bucket).policy(public.to_string());
     assert_refused(call(share.send()), "AccessDenied");
-
-    let mut next_door = Session::config(&acme.database_url()).unwrap();
-    assert_refused(Session::open(next_door.dbname(&other.database)), "permission denied");
-    let unmark = format!("COMMENT ON ROLE {} IS NULL", acme.database);
-    assert_refused(acme.sql().query(&unmark), "permission denied");
 }
 
 #[test]

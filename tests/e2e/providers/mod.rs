@@ -1,6 +1,6 @@
 //! Identity, storage and database, against real Keycloak, S3 and PostgreSQL.
 
-mod access;
+pub mod access;
 mod database_adoption;
 mod database_resistance;
 mod database_server;
@@ -10,7 +10,6 @@ mod drift;
 mod guard;
 mod identity_ownership;
 mod loss;
-mod minio;
 mod outages;
 mod resistance;
 mod retention;
@@ -18,7 +17,7 @@ mod revocation;
 mod rotation;
 mod secret_forgery;
 mod storage_adoption;
-mod storage_keys;
+pub mod storage_keys;
 mod storage_ownership;
 mod storage_races;
 mod strangers;

@@ -166,7 +166,7 @@ impl<'a> Tenant<'a> {
     /// The kinds of thing that exist under its names, in any system, in the order of teardown.
     pub fn traces(&self) -> Vec<&'static str> {
         let (kubectl, providers) = (&self.sandbox.kubectl, self.sandbox.providers());
-        let (sql, s3) = (providers.postgres().admin().unwrap(), providers.seaweedfs().admin());
+        let (sql, store) = (providers.postgres().admin().unwrap(), providers.store());
         let in_catalog = |from: &str| {
             !sql.query(&format!("SELECT FROM {from} = '{}'", self.database)).unwrap().is_empty()
         };
@@ -176,8 +176,11 @@ impl<'a> Tenant<'a> {
             ("database", in_catalog("pg_database WHERE datname")),
             ("role", in_catalog("pg_roles WHERE rolname")),
             ("cnpg", kubectl.exists(self.cnpg("database,databaserole,secret"))),
-            ("iam", !s3.iam_names(&self.slug).unwrap().is_empty()),
-            ("bucket", s3.buckets().unwrap().iter().any(|name| name.starts_with(&self.slug))),
+            ("iam", !store.identities(&self.slug).unwrap().is_empty()),
+            (
+                "bucket",
+                store.buckets(&self.slug).unwrap().iter().any(|name| name.starts_with(&self.slug)),
+            ),
             ("group", realm.is_some_and(|realm| !realm.group(&group).unwrap().is_null())),
             ("organization", realm.is_some_and(|r| !r.organization(&self.slug).unwrap().is_null())),
             ("namespace", kubectl.exists(["namespace", &self.namespace])),

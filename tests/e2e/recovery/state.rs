@@ -209,15 +209,20 @@ impl<'a> Observer<'a> {
     }
 
     fn read_s3(&self, slug: &str, state: &mut State) -> Result<()> {
-        let admin = self.s3();
-        for bucket in admin.buckets()?.iter().filter(|bucket| bucket.contains(slug)) {
+        let (store, admin) = (self.providers.store(), self.s3());
+        for bucket in &store.buckets(slug)? {
             let versioning = call(admin.s3.get_bucket_versioning().bucket(bucket).send())?.status;
             let versioning = versioning.as_ref().map_or("off", |status| status.as_str());
-            let found = json!({"tags": admin.tags(bucket)?, "versioning": versioning});
+            let mut found = json!({"tags": admin.tags(bucket)?, "versioning": versioning});
+            if store.ceph().is_some() {
+                found["policy"] =
+                    call(admin.s3.get_bucket_policy().bucket(bucket).send())?.policy.into();
+                let block = call(admin.s3.get_public_access_block().bucket(bucket).send())?;
+                found["block"] = format!("{:?}", block.public_access_block_configuration).into();
+            }
             state.add(&format!("s3/buckets/{bucket}"), &found);
         }
-        for name in admin.iam_names(slug)? {
-            let keys = admin.access_keys(&name).map(|keys| keys.len()).ok();
+        for (name, keys) in store.identities(slug)? {
             state.add(&format!("s3/iam/{name}"), &json!({"exists": true, "keys": keys}));
         }
         Ok(())

@@ -307,6 +307,9 @@ fn sweep(phases: &'static [Phase], sample: usize) -> Result<()> {
         assert!(counts.keys().any(|(_, seen)| *seen == system), "no write to {system:?} was seen");
     }
 
+    if std::env::var("TENURE_EXHAUSTIVE").is_ok_and(|part| part == "storage") {
+        points.retain(|point| point.system == System::S3 || point.write.contains("-storage"));
+    }
     let mut random = StdRng::seed_from_u64(seed());
     for fault in [Fault::Crash, Fault::LostReply] {
         let mut chosen = Vec::new();

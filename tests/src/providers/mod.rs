@@ -1,6 +1,7 @@
 //! The services behind a tenant: real Keycloak, S3 and PostgreSQL, and a stand-in for
 //! CloudNativePG. Any number of control planes may share one set.
 
+mod ceph;
 mod cnpg_stand_in;
 mod forwarder;
 mod keycloak;
@@ -18,10 +19,11 @@ use parking_lot::Mutex;
 use rand::distr::{Alphanumeric, SampleString};
 use serde_json::{Value, json};
 
+pub use ceph::Ceph;
 pub use cnpg_stand_in::CnpgStandIn;
 pub use forwarder::Forwarder;
 pub use keycloak::Keycloak;
-pub use object_store::ObjectStore;
+pub use object_store::{ObjectStore, StoreKind};
 pub use postgres::{Postgres, Session};
 pub use realm::{IdToken, Realm, User};
 pub use s3::{Keys, S3};
@@ -36,16 +38,19 @@ pub const CLUSTER_NAMESPACE: &str = "databases";
 /// The login with which the controller reads PostgreSQL's catalog and ends sessions.
 pub const CATALOG_USER: &str = "tenure_catalog";
 
+#[derive(Clone)]
 pub struct Providers {
     site: Arc<Site>,
-    keycloak: Option<Keycloak>,
-    seaweedfs: ObjectStore,
-    minio: OnceLock<ObjectStore>,
-    postgres: Postgres,
+    keycloak: Option<Arc<Keycloak>>,
+    /// The store that an install is pointed at.
+    kind: StoreKind,
+    /// By kind. Each is started on first use, and all take the same keys.
+    stores: Arc<[OnceLock<ObjectStore>; 3]>,
+    postgres: Arc<Postgres>,
     storage_keys: Keys,
     catalog_password: String,
     /// Held while something that all control planes share is set up.
-    setup: Mutex<()>,
+    setup: Arc<Mutex<()>>,
 }
 
 /// What the providers run for one control plane.
@@ -62,20 +67,50 @@ impl Providers {
                 announce(&format!("Running without identity: {error:#}"));
                 None
             }
-            installed => Some(installed.and_then(|_| Keycloak::start(site))?),
+            installed => Some(installed.and_then(|_| Keycloak::start(site))?.into()),
         };
         let (id, secret) = ("sandbox-admin".into(), password());
         let storage_keys = Keys { id, secret, token: None };
-        Ok(Self {
+        let providers = Self {
             site: site.clone(),
             keycloak,
-            seaweedfs: ObjectStore::start_seaweedfs(site, &storage_keys)?,
-            minio: OnceLock::new(),
-            postgres: Postgres::start(site)?,
+            kind: StoreKind::chosen()?,
+            stores: Arc::default(),
+            postgres: Postgres::start(site)?.into(),
             storage_keys,
             catalog_password: password(),
-            setup: Mutex::default(),
-        })
+            setup: Arc::default(),
+        };
+        providers.start_store(providers.kind)?;
+        Ok(providers)
+    }
+
+    fn start_store(&self, kind: StoreKind) -> Result<&ObjectStore> {
+        static STARTING: [Mutex<()>; 3] = [const { Mutex::new(()) }; 3];
+        let (_starting, slot) = (STARTING[kind as usize].lock(), &self.stores[kind as usize]);
+        match slot.get() {
+            Some(store) => Ok(store),
+            None => ObjectStore::start(kind, &self.site, &self.storage_keys)
+                .map(|store| slot.get_or_init(|| store)),
+        }
+    }
+
+    /// The same providers, with another store.
+    pub fn with_store(&self, kind: StoreKind) -> Result<Arc<Self>> {
+        self.start_store(kind)?.wait_ready()?;
+        Ok(Arc::new(Self { kind, ..self.clone() }))
+    }
+
+    /// For a test that needs Ceph. Outside CI, a machine that cannot run it reports the test as
+    /// skipped, by name.
+    pub fn with_ceph_or_skip(&self) -> Option<Arc<Self>> {
+        match Ceph::check_machine() {
+            Err(why) if std::env::var_os("CI").is_none() => {
+                announce_skip(&why.to_string());
+                None
+            }
+            _ => Some(self.with_store(StoreKind::Ceph).expect("start Ceph")),
+        }
     }
 
     /// Makes kube-apiserver accept the realm's ID tokens.
@@ -96,8 +131,8 @@ impl Providers {
 
     pub fn wait_ready(&self) -> Result<()> {
         self.postgres.wait_ready()?;
-        self.seaweedfs.wait_ready()?;
-        self.keycloak.iter().try_for_each(Keycloak::wait_ready)
+        self.store().wait_ready()?;
+        self.keycloak().into_iter().try_for_each(Keycloak::wait_ready)
     }
 
     /// Gives a control plane CloudNativePG's CRDs, the stand-in, and the providers' Secrets in
@@ -136,7 +171,9 @@ impl Providers {
 
     /// The chart values that point at these services.
     pub fn values(&self) -> Value {
-        let mut values = self.seaweedfs.values();
+        let mut values = self.store().values();
+        // Installs that share a store would each check it, and most tests have no use for that.
+        values["storage"]["isolationCheckSeconds"] = 0.into();
         values["storage"]["enabled"] = true.into();
         values["storage"]["existingSecret"] = "s3".into();
         values["database"] = json!({
@@ -156,7 +193,7 @@ impl Providers {
     pub fn env(&self) -> Vec<(String, String)> {
         let port = self.postgres.port().to_string();
         let mut env = vec![
-            ("AWS_ENDPOINT_URL", self.seaweedfs.endpoint()),
+            ("AWS_ENDPOINT_URL", self.store().endpoint()),
             ("AWS_ACCESS_KEY_ID", &self.storage_keys.id),
             ("AWS_SECRET_ACCESS_KEY", &self.storage_keys.secret),
             ("AWS_REGION", "us-east-1"),
@@ -174,51 +211,47 @@ impl Providers {
                 ("KEYCLOAK_ADMIN_PASSWORD", realm.admin_password()),
             ]);
         }
-        env.into_iter().map(|(k, v)| (k.into(), v.into())).collect()
+        let env = env.into_iter().map(|(k, v)| (k.into(), v.into()));
+        env.chain(self.store().ceph().map(Ceph::env)).collect()
     }
 
-    /// The folder that holds `psql`.
+    /// The folders that hold `psql` and `radosgw-admin`.
     pub fn path(&self) -> Result<Vec<PathBuf>> {
-        Ok(vec![tools::POSTGRESQL.prefix()?.join("bin")])
+        let postgres = tools::POSTGRESQL.prefix()?.join("bin");
+        Ok([postgres].into_iter().chain(self.store().ceph().map(Ceph::path)).collect())
     }
 
     pub fn processes(&self) -> Vec<&Process> {
-        let mut processes = vec![self.seaweedfs.process(), self.postgres.process()];
+        let mut processes = vec![self.postgres.process()];
         processes.extend(self.keycloak().map(Keycloak::process));
-        processes.extend(self.minio.get().map(ObjectStore::process));
+        processes
+            .extend(self.stores.iter().filter_map(OnceLock::get).flat_map(ObjectStore::processes));
         processes
     }
 
     pub fn keycloak(&self) -> Option<&Keycloak> {
-        self.keycloak.as_ref()
+        self.keycloak.as_deref()
     }
 
     /// For a test that needs Keycloak. Without it, the test is reported as skipped, by name.
     pub fn keycloak_or_skip(&self) -> Option<&Keycloak> {
         if self.keycloak.is_none() {
-            let thread = std::thread::current();
-            let test = thread.name().unwrap_or_default();
-            announce(&format!("SKIPPED {test}: Keycloak is not installed"));
+            announce_skip("Keycloak is not installed");
         }
         self.keycloak()
     }
 
-    pub fn seaweedfs(&self) -> &ObjectStore {
-        &self.seaweedfs
+    pub fn store(&self) -> &ObjectStore {
+        self.stores[self.kind as usize].get().expect("it is started before it is chosen")
     }
 
-    /// Starts MinIO on first use. It takes the same keys as SeaweedFS.
-    pub fn minio(&self) -> Result<&ObjectStore> {
-        let _setup = self.setup.lock();
-        let minio = match self.minio.get() {
-            Some(minio) => minio,
-            None => {
-                let minio = ObjectStore::start_minio(&self.site, &self.storage_keys)?;
-                self.minio.get_or_init(|| minio)
-            }
-        };
-        minio.wait_ready()?;
-        Ok(minio)
+    /// The keys that Tenure is given for every store.
+    pub fn storage_keys(&self) -> &Keys {
+        &self.storage_keys
+    }
+
+    pub fn seaweedfs(&self) -> &ObjectStore {
+        self.store()
     }
 
     pub fn postgres(&self) -> &Postgres {
@@ -228,6 +261,10 @@ impl Providers {
 
 fn password() -> String {
     Alphanumeric.sample_string(&mut rand::rng(), 24)
+}
+
+fn announce_skip(why: &str) {
+    announce(&format!("SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default()));
 }
 
 /// Writes past the test harness, which hides what a passing test prints.

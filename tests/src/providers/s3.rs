@@ -71,7 +71,7 @@ impl S3 {
             secret: value("AWS_SECRET_ACCESS_KEY")?,
             token: value("AWS_SESSION_TOKEN").ok(),
         };
-        Self::new(&value("AWS_ENDPOINT_URL")?, &keys)
+        Self::new(&value("AWS_ENDPOINT_URL").or(value("AWS_ENDPOINT_URL_S3"))?, &keys)
     }
 
     pub fn buckets(&self) -> Result<Vec<String>> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::{StreamExt, stream};
 use http::{Method, Request, Response};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
@@ -13,7 +14,7 @@ use serde_json::json;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Call, Entry, State, System};
+use super::{Before, Call, Entry, State, System};
 use crate::ca::{self, Ca};
 
 pub struct Route {
@@ -58,13 +59,15 @@ impl Route {
         let body = body.collect().await?.to_bytes();
         let target = head.uri.to_string();
         let call = describe(self.system, &head.method, &target, &String::from_utf8_lossy(&body));
-        if let Some(status) = self.state.admit(&call).await {
-            return if status == 410 && call.is_watch() {
-                expired()
-            } else {
-                refusal(self.system, status)
-            };
-        }
+        let delay = match self.state.admit(&call).await {
+            Before::Refuse(410) if call.is_watch() => return expired(),
+            Before::Refuse(status) => return refusal(self.system, status),
+            Before::Answer(status, xml) => {
+                return Ok(Response::builder().status(status).body(xml.into())?);
+            }
+            Before::DelayBody(delay) => Some(delay),
+            Before::Pass | Before::Stall(_) => None,
+        };
         // The Host header stays as it is, since S3 signatures cover it.
         let request = self.client.request(head.method, format!("{}{target}", self.upstream));
         let request = request.headers(head.headers).body(body);
@@ -78,9 +81,16 @@ impl Route {
                     (response.status().is_success(), created.map(Into::into));
                 self.state.settle(Entry { call, succeeded, created })?;
             }
-            Ok(response.into())
+            anyhow::Ok(Response::<Body>::from(response))
         });
-        exchange.await?
+        let response = exchange.await??;
+        Ok(match delay {
+            Some(delay) => response.map(|body| {
+                let pause = stream::once(tokio::time::sleep(delay)).filter_map(|()| async { None });
+                Body::wrap(StreamBody::new(pause.chain(BodyStream::new(body))))
+            }),
+            None => response,
+        })
     }
 }
 

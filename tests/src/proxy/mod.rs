@@ -55,12 +55,17 @@ pub struct Entry {
     pub created: Option<String>,
 }
 
+#[derive(Clone, PartialEq)]
 pub enum Before {
     Pass,
     /// Passes it on after a delay, unless the caller has hung up by then.
     Stall(Duration),
     /// Answers with this HTTP status. PostgreSQL's connection is closed instead.
     Refuse(u16),
+    /// Answers with this HTTP status and XML, as another service would.
+    Answer(u16, String),
+    /// Passes it on, and delays the body of its HTTP reply.
+    DelayBody(Duration),
 }
 
 pub enum After {
@@ -98,15 +103,12 @@ struct State {
 }
 
 impl State {
-    /// The status to refuse the call with, if any.
-    async fn admit(&self, call: &Call) -> Option<u16> {
+    /// What is left to do once any stall is over.
+    async fn admit(&self, call: &Call) -> Before {
         let decision = self.faults.read().before(call);
-        match decision {
-            Before::Pass => {}
-            Before::Stall(delay) => tokio::time::sleep(delay).await,
-            Before::Refuse(status) => return Some(status),
-        }
-        None
+        let Before::Stall(delay) = decision else { return decision };
+        tokio::time::sleep(delay).await;
+        Before::Pass
     }
 
     /// Records an answered write. An error means that its reply is to be lost.

@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
-use super::{Call, Entry, State, System};
+use super::{Before, Call, Entry, State, System};
 
 /// One for each ReadyForQuery that the server owes, with the write that it will conclude.
 type Owed = Mutex<VecDeque<Option<Call>>>;
@@ -36,7 +36,7 @@ async fn requests(
     let startup = read(&mut client, 0).await?;
     let session = String::from_utf8_lossy(&startup).into_owned();
     let connect = describe("CONNECT", &session);
-    ensure!(state.admit(&Call { write: false, ..connect }).await.is_none(), "refused");
+    ensure!(state.admit(&Call { write: false, ..connect }).await == Before::Pass, "refused");
     server.write_all(&startup).await?;
 
     let mut prepared = HashMap::new();
@@ -55,7 +55,7 @@ async fn requests(
             _ => {}
         }
         if let (b'B' | b'Q', Some(call)) = (message[0], &bound) {
-            ensure!(state.admit(call).await.is_none(), "refused");
+            ensure!(state.admit(call).await == Before::Pass, "refused");
         }
         if matches!(message[0], b'Q' | b'S') {
             owed.lock().push_back(bound.take().filter(|call| call.write));

@@ -1,15 +1,19 @@
-//! Finding, creating, marking and versioning a bucket.
+//! Finding, creating, marking and configuring a bucket.
+
+use std::sync::atomic::Ordering;
 
 use aws_sdk_s3::types::{
-    BucketVersioningStatus, CreateBucketConfiguration, Tag, Tagging, VersioningConfiguration,
+    BucketVersioningStatus, CreateBucketConfiguration, PublicAccessBlockConfiguration, Tag,
+    Tagging, VersioningConfiguration,
 };
 use tenure_shared::{
     config::StorageConfig, mark::Mark, names, plan::Failure, reason::Reason, record::StorageRecord,
 };
 
 use super::{
+    calls::{ask, call},
     decision::{Found, Tags},
-    store::{Store, ask, call},
+    store::Store,
 };
 
 impl Store {
@@ -50,8 +54,7 @@ impl Store {
     /// False if somebody else was quicker.
     pub async fn create(&self, bucket: &str, config: &StorageConfig) -> Result<bool, Failure> {
         // AWS needs the region named, but for its first; other stores read it as something else.
-        let needs_location =
-            config.endpoint.contains(".amazonaws.") && config.region != "us-east-1";
+        let needs_location = config.is_aws() && config.region != "us-east-1";
         let location = needs_location.then(|| {
             let region = config.region.as_str().into();
             CreateBucketConfiguration::builder().location_constraint(region).build()
@@ -72,6 +75,32 @@ impl Store {
             .map_err(|error| Failure::transient(Reason::ProviderError, error.to_string()))?;
         let request = self.s3.put_bucket_tagging().bucket(bucket).tagging(tagging);
         call("PutBucketTagging", bucket, request.send()).await.map(drop)
+    }
+
+    /// Whoever may write an object to Ceph may make it public in the same call.
+    ///
+    /// Only this one flag is set: with all four, Ceph 18 refuses plain writes. Keys that may not
+    /// read the setting are no fault, since AWS sets it by default.
+    pub async fn ignore_public_acls(&self, bucket: &str) -> Result<(), Failure> {
+        if self.lacks_public_access_block.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let request = self.s3.get_public_access_block().bucket(bucket).send();
+        let expected = ["NoSuchPublicAccessBlockConfiguration", "NotImplemented", "AccessDenied"];
+        let found = match ask("GetPublicAccessBlock", bucket, &expected, request).await? {
+            Ok(found) => found.public_access_block_configuration,
+            Err("NoSuchPublicAccessBlockConfiguration") => None,
+            Err(code) => {
+                self.lacks_public_access_block.store(code == "NotImplemented", Ordering::Relaxed);
+                return Ok(());
+            }
+        };
+        let mut block = found.unwrap_or_else(|| PublicAccessBlockConfiguration::builder().build());
+        if block.ignore_public_acls.replace(true) == Some(true) {
+            return Ok(());
+        }
+        let request = self.s3.put_public_access_block().public_access_block_configuration(block);
+        call("PutPublicAccessBlock", bucket, request.bucket(bucket).send()).await.map(drop)
     }
 
     pub async fn set_versioning(&self, bucket: &str, wanted: bool) -> Result<(), Failure> {

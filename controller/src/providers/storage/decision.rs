@@ -11,6 +11,7 @@ use tenure_shared::{
     record::{self, StorageRecord},
 };
 
+use super::settling::is_waiting;
 use crate::providers::ownership::PartOwner;
 
 pub type Tags = BTreeMap<String, String>;
@@ -106,7 +107,9 @@ pub fn check_slug(slug: &str, bucket: &str, found: &Found) -> Result<(), Failure
 }
 
 /// Fails with all of `problems`, under the reason of the first.
-pub fn report(problems: Vec<Failure>) -> Result<(), Failure> {
+pub fn report(mut problems: Vec<Failure>) -> Result<(), Failure> {
+    // One that is only being waited out must not hide a real one.
+    problems.sort_by_key(is_waiting);
     let all = problems
         .into_iter()
         .reduce(|first, next| Failure { message: format!("{first}. Also, {next}"), ..first });

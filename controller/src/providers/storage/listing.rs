@@ -3,10 +3,7 @@
 use aws_sdk_s3::types::EncodingType;
 use tenure_shared::plan::Failure;
 
-use super::{
-    object_key,
-    store::{Store, call},
-};
+use super::{calls::call, object_key, store::Store};
 
 /// A version of an object, a delete marker or an unfinished upload.
 #[derive(Clone, PartialEq)]

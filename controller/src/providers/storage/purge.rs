@@ -8,9 +8,10 @@ use aws_sdk_s3::{
 use tenure_shared::{plan::Failure, reason::Reason, violation::shorten};
 
 use super::{
+    calls::ask,
     listing::{Entry, ungarbled},
     object_key,
-    store::{Store, ask},
+    store::Store,
 };
 use crate::runtime::removal::Removal;
 

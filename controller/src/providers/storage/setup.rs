@@ -1,7 +1,5 @@
 //! Making the plan's buckets exist, and the tenant's keys reach those alone.
 
-use std::time::Duration;
-
 use tenure_shared::{
     api::{Services, StorageService},
     config::StorageCredentials,
@@ -15,14 +13,11 @@ use tenure_shared::{
 use super::{
     Storage,
     decision::{self, BucketAction, Found, Tags},
-    iam::User,
-    keys::Issuer,
-    policy,
-    store::{Store, or_endpoint},
+    settling,
+    store::or_endpoint,
+    tenant_store::TenantStore,
 };
-use crate::providers::{
-    job::Job, ownership::PartOwner, provider::Ensured, record::Record, secret::TenantSecret,
-};
+use crate::providers::{job::Job, ownership::PartOwner, provider::Ensured, record::Record};
 
 /// How the plan's buckets were found.
 #[derive(Default)]
@@ -37,18 +32,20 @@ struct Buckets {
 impl Storage {
     /// For a plan with buckets.
     pub(super) async fn provide(&self, job: &Job) -> Result<Ensured, Failure> {
-        let store = self.store()?;
-        let mut record = self.open_record(&store, job).await?;
+        let (store, mut record) = self.open(job).await?;
         let Buckets { ours, unknown, mut problems } =
             self.ensure_buckets(&store, job, &mut record).await?;
-        let (buckets, trial) = ([&ours[..], &unknown].concat(), ours.first().map(String::as_str));
-        let renew_in = self.ensure_keys(&store, job, &mut record, &buckets, trial).await?;
-        record.now.settle(&buckets, job.plan.credentials_revision);
+        let buckets = [&ours[..], &unknown].concat();
+        let keys = self.ensure_keys(&store, job, &mut record, &ours, &buckets).await;
+        if keys.is_ok() {
+            record.now.settle(&buckets, job.plan.credentials_revision);
+        }
         record.save().await?;
+        let renew_in = keys.map_err(|problem| problems.insert(0, problem)).unwrap_or_default();
         for bucket in job.plan.resources.iter().filter(|it| ours.contains(&it.name)) {
-            let versioning = record.now.versioning(&bucket.name, stated_versioning(bucket));
-            if let Some(versioning) = versioning.filter(|_| !is_unavailable(&problems)) {
-                problems.extend(store.set_versioning(&bucket.name, versioning).await.err());
+            if !is_unavailable(&problems) {
+                let problem = self.configure(&store, &record.now, bucket).await.err();
+                problems.extend(problem.map(|it| self.excuse(job, &bucket.name, it)));
             }
         }
         if !is_unavailable(&problems) {
@@ -68,32 +65,50 @@ impl Storage {
     pub(super) async fn close(&self, job: &Job) -> Result<Ensured, Failure> {
         let own = job.record::<StorageRecord>().ok().flatten();
         let own = own.filter(|_| record::is_sound(&job.tenant, job.part));
-        self.withdraw(job, own.map_or(self.uses_iam(), |record| record.iam_user)).await?;
-        let store = self.store()?;
-        let mut record = self.open_record(&store, job).await?;
-        (record.now.iam_user, record.now.iam_policy) = (false, None);
+        let is_unknown = own.is_none();
+        self.withdraw(job, &own.unwrap_or_default(), is_unknown).await?;
+        let (store, mut record) = self.open(job).await?;
+        record.now.forget_iam_user();
+        record.now.rgw_user = false;
         record.now.settle(&[], job.plan.credentials_revision);
         record.save().await?;
         take_back_unlisted(&store, job, &mut record).await.map(|()| Ensured::default())
     }
 
-    async fn open_record<'a>(
+    async fn open<'a>(
         &self,
-        store: &Store,
         job: &'a Job,
-    ) -> Result<Record<'a, StorageRecord>, Failure> {
+    ) -> Result<(TenantStore, Record<'a, StorageRecord>), Failure> {
         let (mut record, slug) = (Record::<StorageRecord>::read(job)?, &job.tenant.slug);
-        self.check_record(store, job, &record.now).await?;
+        let store = self.open_store(job, &record.now).await?;
+        record.now.rgw_owner |= store.has_rgw_owner();
         // Without it, a backup could not be told from a copy once the prefix has changed.
         if record.now.names().any(|bucket| prefix_of(bucket, slug) != Some("")) {
             record.now.slug = Some(slug.clone());
         }
-        Ok(record)
+        Ok((store, record))
+    }
+
+    /// An adopted bucket is left as it was found, but for what the spec states.
+    async fn configure(
+        &self,
+        store: &TenantStore,
+        record: &StorageRecord,
+        bucket: &Resource,
+    ) -> Result<(), Failure> {
+        let is_as_found = record.as_found.contains(&bucket.name) && !store.has_rgw_owner();
+        if !is_as_found && self.config.credentials != StorageCredentials::None {
+            store.ignore_public_acls(&bucket.name).await?;
+        }
+        match record.versioning(&bucket.name, stated_versioning(bucket)) {
+            Some(versioning) => store.set_versioning(&bucket.name, versioning).await,
+            None => Ok(()),
+        }
     }
 
     async fn ensure_buckets(
         &self,
-        store: &Store,
+        store: &TenantStore,
         job: &Job,
         record: &mut Record<'_, StorageRecord>,
     ) -> Result<Buckets, Failure> {
@@ -105,14 +120,18 @@ impl Storage {
             let found = match is_unavailable(&problems) {
                 true => None,
                 false => {
-                    store.find(&bucket, &record.now).await.map_err(|it| problems.push(it)).ok()
+                    let found = self.find_settled(store, job, &bucket, &record.now).await;
+                    found.map_err(|it| problems.push(it)).ok()
                 }
             };
             let Some(found) = found else {
                 unknown.extend(record.now.granted().find(|granted| **granted == bucket).cloned());
                 continue;
             };
-            match decision::decide(&owner, &record.now, &bucket, found) {
+            let forbidden = store.explain_forbidden(&bucket).filter(|_| found == Found::Forbidden);
+            match forbidden
+                .map_or_else(|| decision::decide(&owner, &record.now, &bucket, found), Err)
+            {
                 Ok(action) => {
                     let is_stated = stated_versioning(resource).is_some();
                     note_action(&mut record.now, &job.tenant.slug, &bucket, &action, is_stated);
@@ -144,7 +163,7 @@ impl Storage {
                     record.save().await?;
                     problems.push(decision::taken(&bucket));
                 }
-                Err(problem) => problems.push(problem),
+                Err(problem) => problems.push(self.excuse(job, &bucket, problem)),
             }
         }
         Ok(Buckets { ours, unknown, problems })
@@ -153,11 +172,12 @@ impl Storage {
     /// False if the bucket was to be created, and exists.
     async fn carry_out(
         &self,
-        store: &Store,
+        store: &TenantStore,
         job: &Job,
         bucket: &str,
         action: BucketAction,
     ) -> Result<bool, Failure> {
+        store.take_over(bucket).await?;
         let tags = match action {
             BucketAction::Keep => return Ok(true),
             BucketAction::Mark(tags) => tags,
@@ -166,57 +186,24 @@ impl Storage {
                 if !store.create(bucket, &self.config).await? {
                     return Ok(false);
                 }
+                self.settling.begin(&settling::bucket(job, bucket), settling::BUCKET);
                 Tags::new()
             }
         };
-        store.mark(bucket, tags, &job.mark).await.map(|()| true)
+        store.mark(bucket, tags, &job.mark).await?;
+        self.settling.begin(&settling::bucket(job, bucket), settling::BUCKET);
+        Ok(true)
     }
 
-    /// Makes `tenure-storage` reach `buckets` and nothing else. Gives the time until renewal.
-    async fn ensure_keys(
-        &self,
-        store: &Store,
-        job: &Job,
-        record: &mut Record<'_, StorageRecord>,
-        buckets: &[String],
-        trial_bucket: Option<&str>,
-    ) -> Result<Option<Duration>, Failure> {
-        let user = User::of(store, job, self.config.iam_policy);
-        let needs_user = self.uses_iam() && !buckets.is_empty();
-        if record.now.iam_user && !needs_user {
-            user.delete().await?;
-            record.now.iam_policy = None;
-        }
-        record.now.iam_user = needs_user;
-        record.now.withdrawn.retain(|bucket| !buckets.contains(bucket));
-        record.save().await?;
-        if buckets.is_empty() {
-            return TenantSecret::withdraw(job, names::STORAGE_SECRET).await.map(|()| None);
-        }
-        if needs_user {
-            let settled = record.now.iam_policy.as_deref();
-            record.now.iam_policy = user.grant(&policy::for_buckets(buckets), settled).await?;
-            record.save().await?;
-        }
-        let secret = TenantSecret::claim(job, names::STORAGE_SECRET).await;
-        if secret.is_err() && needs_user && record.now.revision != job.plan.credentials_revision {
-            // The new key has nowhere to go, which is no reason for the old one to go on working.
-            user.delete_keys_but(&user.keys().await?, None).await?;
-            user.confirm_only_key(None).await?;
-        }
-        let issuer = Issuer { store, config: &self.config, secret: secret?, buckets, trial_bucket };
-        match self.config.credentials {
-            StorageCredentials::Iam => issuer.user_key(&user).await.map(|()| None),
-            StorageCredentials::Sts => issuer.session(&job.tenant.slug).await.map(Some),
-            StorageCredentials::None => issuer.without_keys().await.map(|()| None),
-        }
+    fn excuse(&self, job: &Job, bucket: &str, failure: Failure) -> Failure {
+        self.settling.excuse(&settling::bucket(job, bucket), failure)
     }
 }
 
 /// Marks as the tenant's own each retained bucket that its record names and its plan does not.
 /// The keys do not reach those.
 async fn take_back_unlisted(
-    store: &Store,
+    store: &TenantStore,
     job: &Job,
     record: &mut Record<'_, StorageRecord>,
 ) -> Result<(), Failure> {
@@ -229,6 +216,7 @@ async fn take_back_unlisted(
         {
             set(&mut record.now.as_found, &bucket, true);
             record.save().await?;
+            store.take_over(&bucket).await?;
             store.mark(&bucket, tags, &job.mark).await?;
         }
     }

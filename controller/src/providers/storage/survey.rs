@@ -9,23 +9,31 @@ use tenure_shared::{
     record::StorageRecord,
 };
 
-use super::store::{Store, ask};
+use super::{calls::ask, rgw::RgwAdmin, store::Store};
 use crate::providers::provider::IsKnown;
 
 impl Store {
     pub async fn survey(
         &self,
+        rgw: Option<&RgwAdmin>,
         prefix: &str,
         is_known: &IsKnown<'_>,
     ) -> Result<Vec<(Mark, Kept)>, Failure> {
         let mut marked = Vec::new();
-        for bucket in self.bucket_names().await? {
+        let names = match rgw {
+            Some(rgw) => rgw.bucket_names().await?,
+            None => self.bucket_names().await?,
+        };
+        for bucket in names {
             if !is_tenures_name(prefix, &bucket) || is_known(&bucket) {
                 continue;
             }
-            let mark = self.find(&bucket, &StorageRecord::default()).await?.mark();
+            let found = match rgw {
+                Some(rgw) => rgw.find(&bucket).await?,
+                None => self.find(&bucket, &StorageRecord::default()).await?,
+            };
             // Tags that were copied to a bucket of another name do not make it a tenant's.
-            let mark = mark.filter(|mark| prefix_of(&bucket, &mark.slug).is_some());
+            let mark = found.mark().filter(|mark| prefix_of(&bucket, &mark.slug).is_some());
             marked.extend(mark.map(|mark| (mark, Kept::new(Part::Storage, bucket))));
         }
         Ok(marked)

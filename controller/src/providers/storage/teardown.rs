@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, time::Duration};
 
 use tenure_shared::{
     api::{Kept, Part},
-    names,
     plan::Failure,
     reason::Reason,
     record::StorageRecord,
@@ -12,13 +11,14 @@ use tenure_shared::{
 
 use super::{
     Storage,
-    decision::{self, Tags},
-    iam::User,
+    access::unless_accepted,
+    decision::{self, Found, Tags},
     purge::{self, Purge},
-    store::Store,
+    settling,
+    tenant_store::{TenantStore, rgw_owner},
 };
 use crate::{
-    providers::{job::Job, ownership::PartOwner, provider::Progress, secret::TenantSecret},
+    providers::{job::Job, ownership::PartOwner, provider::Progress},
     runtime::removal::Removal,
 };
 
@@ -30,76 +30,87 @@ struct Inventory {
 }
 
 impl Storage {
-    /// Ends the tenant's keys and deletes its Secret. Neither waits for the other.
-    pub(super) async fn withdraw(&self, job: &Job, has_user: bool) -> Result<(), Failure> {
-        let keys = async {
-            match has_user {
-                true => User::of(&*self.store()?, job, self.config.iam_policy).delete().await,
-                false => Ok(()),
-            }
-        };
-        let keys = keys.await;
-        keys.and(TenantSecret::withdraw(job, names::STORAGE_SECRET).await)
-    }
-
     pub(super) async fn purge_buckets(
         &self,
         job: &Job,
         removal: &Removal<'_>,
     ) -> Result<Progress<()>, Failure> {
-        self.withdraw(job, self.may_have_user(job)).await?;
-        let store = &*self.store()?;
+        // It is put back only by a turn that went well, so after any fault the keys are looked for again.
+        let earlier = self.purging.lock().remove(&job.tenant.uid);
+        if earlier.is_none() {
+            self.withdraw_whatever_may_exist(job).await?;
+        }
         // While any bucket is in doubt none goes, since the answer may be to retain them all.
-        let Inventory { ours, problems } = self.inventory(store, job).await?;
+        let (store, Inventory { ours, problems }) = self.inventory(job).await?;
         decision::report(problems)?;
         for (bucket, _) in ours {
-            let progress = Purge { store, removal, bucket: &bucket }.advance().await?;
-            let mut purged = self.purged.lock();
-            let so_far = purged.remove(&bucket).unwrap_or_default();
+            store.take_over(&bucket).await?;
+            let progress = Purge { store: &store, removal, bucket: &bucket }.advance().await?;
             if let purge::Progress::Deleted(count) = progress {
+                let so_far = earlier.filter(|(it, _)| *it == bucket).map_or(0, |(_, count)| count);
                 let count = so_far + count;
                 let message = format!("emptying bucket {bucket}: {count} objects deleted so far");
-                purged.insert(bucket, count);
+                self.purging.lock().insert(job.tenant.uid.clone(), (bucket, count));
                 // One page a turn, so that a large bucket holds up no other tenant.
                 let (reason, retry) = (Reason::Purging, Duration::ZERO);
                 return Ok(Progress::Waiting { reason, message, retry });
             }
         }
-        Ok(Progress::Done(()))
+        self.delete_rgw_owner(job).await.map(Progress::Done)
     }
 
     pub(super) async fn retain_buckets(&self, job: &Job) -> Result<Vec<Kept>, Failure> {
-        self.withdraw(job, self.may_have_user(job)).await?;
-        let (store, retained) = (self.store()?, job.mark.as_retained());
-        let Inventory { ours, problems } = self.inventory(&store, job).await?;
+        self.purging.lock().remove(&job.tenant.uid);
+        self.withdraw_whatever_may_exist(job).await?;
+        let retained = job.mark.as_retained();
+        let (store, Inventory { ours, problems }) = self.inventory(job).await?;
         let mut kept = Vec::new();
         for (bucket, tags) in ours {
+            store.take_over(&bucket).await?;
+            // A user that is made again under the same name would get in by the old policy.
+            store.admit_tenant(&bucket, false).await?;
             if decision::mark(&tags) != Some(&retained.to_string()) {
                 store.mark(&bucket, tags, &retained).await?;
             }
-            self.purged.lock().remove(&bucket);
             kept.push(Kept::new(Part::Storage, bucket));
         }
-        decision::report(problems).map(|()| kept)
+        decision::report(problems)?;
+        if kept.is_empty() {
+            self.delete_rgw_owner(job).await?;
+        }
+        Ok(kept)
     }
 
-    fn may_have_user(&self, job: &Job) -> bool {
-        let record = job.record::<StorageRecord>().ok().flatten();
-        self.uses_iam() || record.is_some_and(|record| record.iam_user)
+    /// Not even a record that cannot be read holds this up.
+    async fn withdraw_whatever_may_exist(&self, job: &Job) -> Result<(), Failure> {
+        let record = job.record().ok().flatten().unwrap_or_default();
+        self.withdraw(job, &record, true).await
     }
 
-    async fn inventory(&self, store: &Store, job: &Job) -> Result<Inventory, Failure> {
-        let (owner, record) = (PartOwner::of(job), job.record()?.unwrap_or_default());
-        self.check_record(store, job, &record).await?;
+    /// It stays if it holds a bucket, such as one whose loss was accepted.
+    async fn delete_rgw_owner(&self, job: &Job) -> Result<(), Failure> {
+        match self.has_rgw_owner(&job.record()?.unwrap_or_default()) {
+            true => self.rgw()?.delete_user(&rgw_owner(&job.mark)).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn inventory(&self, job: &Job) -> Result<(TenantStore, Inventory), Failure> {
+        let owner = PartOwner::of(job);
+        let record: StorageRecord = job.record()?.unwrap_or_default();
+        let store = self.open_store(job, &record).await?;
         let listed = job.plan.resources.iter().map(|bucket| &bucket.name);
         let (mut ours, mut problems) = (Vec::new(), Vec::new());
         for bucket in listed.chain(record.names()).collect::<BTreeSet<_>>() {
-            let found = store.find(bucket, &record).await?;
+            let found = self.find_settled(&store, job, bucket, &record).await;
+            let found = found.or_else(|it| unless_accepted(job, it).map(|()| Found::Forbidden))?;
+            // From here on, its mark or the bucket itself is expected to go.
+            self.settling.end(&settling::bucket(job, bucket));
             match decision::at_teardown(&owner, job.plan.goal, &record, bucket, found) {
                 Ok(tags) => ours.extend(tags.map(|tags| (bucket.clone(), tags))),
                 Err(problem) => problems.push(problem),
             }
         }
-        Ok(Inventory { ours, problems })
+        Ok((store, Inventory { ours, problems }))
     }
 }

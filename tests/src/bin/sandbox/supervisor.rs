@@ -52,6 +52,8 @@ fn supervise(site: &Arc<Site>) -> Result<()> {
     let providers = harness::wants_providers()?.then(start_providers);
     let options = Options {
         providers: providers.transpose()?,
+        // As shipped, where tests turn it off.
+        values: json!({"storage": {"isolationCheckSeconds": null}}),
         prometheus: true,
         webhook_args: vec!["--drain-seconds=0".into()],
         ..Options::default()

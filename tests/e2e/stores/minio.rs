@@ -2,12 +2,16 @@
 
 use aws_sdk_s3::types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus};
 use serde_json::json;
+use tenure_tests::providers::StoreKind;
 use tenure_tests::providers::s3::call;
-use tenure_tests::{Sandbox, eventually, harness, private};
+use tenure_tests::{Options, Sandbox, eventually, harness, private};
 
-use super::access::assert_confined;
-use super::storage_keys::write_awkward_keys;
-use super::tenant::{Tenant, assert_refused, everything, everything_and, with_providers};
+use super::suite;
+use crate::providers::access::assert_confined;
+use crate::providers::storage_keys::write_awkward_keys;
+use crate::providers::tenant::{
+    Tenant, assert_refused, everything, everything_and, with_providers,
+};
 
 fn session_token(tenant: &Tenant) -> String {
     tenant.secret("tenure-storage")["AWS_SESSION_TOKEN"].clone()
@@ -28,11 +32,15 @@ fn renewed(sandbox: &Sandbox, tenant: &Tenant) -> String {
 
 #[test]
 fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker() {
-    let providers = harness::providers();
-    let minio = providers.minio().unwrap();
-    let mut values = minio.values();
-    values["database"] = json!({"sslMode": "verify-full"});
-    let sandbox = private(with_providers(values));
+    let providers = harness::providers().with_store(StoreKind::MinIo).unwrap();
+    let minio = providers.store();
+    let values = json!({
+        "database": {"sslMode": "verify-full"}, "storage": {"isolationCheckSeconds": 86400},
+    });
+    let sandbox = private(Options { providers: Some(providers.clone()), ..with_providers(values) });
+    suite::passes_the_isolation_check(&sandbox);
+    suite::run(&sandbox, minio.admin());
+
     let [acme, locked] = ["acme", "locked"].map(|prefix| Tenant::new(&sandbox, prefix));
     let admin = &minio.admin().s3;
     call(admin.create_bucket().bucket(&locked.bucket).object_lock_enabled_for_bucket(true).send())

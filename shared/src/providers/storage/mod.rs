@@ -1,11 +1,15 @@
 //! A tenant's S3 buckets and its keys.
 
+mod config;
+pub mod isolation;
+
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::config::{IamPolicy, StorageConfig, StorageCredentials};
 use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
     api::{Kept, Part, PlatformTenantSpec, Services, is_default},
@@ -88,43 +92,6 @@ pub struct StorageService {
     pub secret_name: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StorageConfig {
-    pub endpoint: String,
-    /// Empty: the same as `endpoint`, as for the next two.
-    pub tenant_endpoint: String,
-    pub iam_endpoint: String,
-    pub sts_endpoint: String,
-    pub region: String,
-    pub path_style: bool,
-    pub bucket_prefix: String,
-    pub credentials: StorageCredentials,
-    #[serde(default)]
-    pub iam_policy: IamPolicy,
-    pub sts_role_arn: String,
-    pub sts_duration_seconds: u32,
-    #[serde(flatten)]
-    pub pace: ProviderLimits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StorageCredentials {
-    Iam,
-    Sts,
-    None,
-}
-
-/// How an IAM user is given its policy. SeaweedFS widens inline policies; Ceph RGW has no others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum IamPolicy {
-    #[default]
-    Managed,
-    Inline,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StorageRecord {
@@ -138,9 +105,21 @@ pub struct StorageRecord {
     /// Whether an IAM user may exist.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub iam_user: bool,
-    /// The user's managed policy, once every earlier one is deleted.
+    /// The user's managed policy, as of the last change that was finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub iam_policy: Option<String>,
+    /// Other managed policies that may exist. Only a listing of the whole account would find them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub iam_policies: Vec<String>,
+    /// How the policies' ARNs begin, such as `arn:aws:iam::123456789012`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub iam_account: Option<String>,
+    /// Whether the RGW user that holds the tenant's key may exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rgw_user: bool,
+    /// Whether an RGW user of the tenant's own may hold the buckets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rgw_owner: bool,
     /// Those of `buckets` that the tenant's keys are known not to reach.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withdrawn: Vec<String>,
@@ -190,6 +169,12 @@ impl StorageRecord {
     pub fn settle(&mut self, buckets: &[String], revision: i64) {
         self.withdrawn = self.buckets.iter().filter(|it| !buckets.contains(it)).cloned().collect();
         self.revision = revision;
+    }
+
+    /// Notes that the IAM user and its policies are gone.
+    pub fn forget_iam_user(&mut self) {
+        (self.iam_user, self.iam_policy, self.iam_account) = (false, None, None);
+        self.iam_policies.clear();
     }
 
     /// The full name of a bucket in the spec. One that is recorded keeps the prefix that it was made
@@ -331,8 +316,9 @@ impl ProviderModel for StorageModel {
         for list in [&mut record.buckets, &mut record.as_found, &mut record.withdrawn] {
             list.sort();
         }
-        record.iam_user |= !withdrawn
-            && config.storage.as_ref().is_some_and(|it| it.credentials == StorageCredentials::Iam);
+        let issued = config.storage.as_ref().filter(|_| !withdrawn).map(|it| it.credentials);
+        record.iam_user |= issued == Some(StorageCredentials::Iam);
+        record.rgw_user |= issued == Some(StorageCredentials::Rgw);
         json!(record)
     }
 

@@ -1,0 +1,152 @@
+//! Ceph RGW, through its admin API with an ordinary user, and through IAM with an account.
+
+use anyhow::ensure;
+use serde_json::json;
+use tenure_tests::providers::s3::call;
+use tenure_tests::providers::{Ceph, Keys, Providers, S3};
+use tenure_tests::{Sandbox, eventually, harness, private, text, unique};
+
+use super::{buckets, reconfigure, store_alone, suite};
+use crate::cli::Plugin;
+use crate::objects;
+use crate::providers::tenant::{OWNER, Tenant, assert_refused};
+
+fn ceph(providers: &Providers) -> &Ceph {
+    providers.store().ceph().unwrap()
+}
+
+fn add_user(providers: &Providers, options: &[&str]) -> Keys {
+    let keys = Keys { id: unique("user"), ..providers.storage_keys().clone() };
+    ceph(providers).add_user(&keys, options).unwrap();
+    keys
+}
+
+fn give_tenure(sandbox: &Sandbox, keys: &Keys) {
+    let patch = json!({"stringData": {"AWS_ACCESS_KEY_ID": keys.id}});
+    sandbox.kubectl.patch("-n tenure-system secret s3", patch).allowed();
+    sandbox.controller().refresh_volumes().unwrap();
+}
+
+#[test]
+fn an_ordinary_user_serves_tenants_through_the_admin_api() {
+    let Some(providers) = harness::providers().with_ceph_or_skip() else { return };
+    let checked = json!({"isolationCheckSeconds": 86400, "requireIsolation": true});
+    let sandbox = private(store_alone(&providers, checked));
+    suite::passes_the_isolation_check(&sandbox);
+    let outsider = S3::new(providers.store().endpoint(), &add_user(&providers, &[])).unwrap();
+    suite::run(&sandbox, &outsider);
+
+    an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(&sandbox);
+    what_the_cluster_has_forgotten_is_found(&sandbox);
+    the_users_capability_serves_all_but_adoption(&sandbox, &outsider);
+}
+
+fn an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(sandbox: &Sandbox) {
+    let (admin, tenant) = (&sandbox.providers().store().admin().s3, Tenant::new(sandbox, "edited"));
+    tenant.apply(buckets(&["data"])).wait_ready();
+    let policy = || call(admin.get_bucket_policy().bucket(&tenant.bucket).send());
+    let ours = policy().unwrap().policy;
+    call(admin.delete_bucket_policy().bucket(&tenant.bucket).send()).unwrap();
+    eventually("the repair", || {
+        ensure!(policy()?.policy == ours);
+        Ok(())
+    });
+
+    let writes = || {
+        let metrics = sandbox.controller_metrics();
+        let calls = metrics.0.lines().filter(|it| it.starts_with("tenure_provider_calls_total"));
+        let is_read =
+            |line: &&str| ["\"Get", "\"Head", "\"List"].iter().any(|it| line.contains(it));
+        calls.filter(|line| !is_read(line)).map(String::from).collect::<Vec<_>>()
+    };
+    sandbox.controller().restart().unwrap();
+    Plugin::of(sandbox).awaits("doctor", "ok isolation");
+    eventually("two resyncs", || {
+        ensure!(
+            sandbox.controller_metrics().count(r#"tenure_reconcile_total{step="storage"}"#) > 2.0
+        );
+        Ok(())
+    });
+    assert_eq!(writes(), [""; 0], "not even a check of isolation follows a restart");
+    tenant.delete().wait_gone();
+}
+
+fn what_the_cluster_has_forgotten_is_found(sandbox: &Sandbox) {
+    let (plugin, tenant) = (Plugin::of(sandbox), Tenant::new(sandbox, "forgotten"));
+    let mut spec = buckets(&["data"]);
+    spec["deletionPolicy"] = "Retain".into();
+    tenant.apply(spec).wait_ready();
+    tenant.delete().wait_gone();
+    sandbox.kubectl.run("delete retainedtenants --all");
+    sandbox.controller().restart().unwrap();
+    plugin.awaits("retained", &tenant.bucket);
+}
+
+fn the_users_capability_serves_all_but_adoption(sandbox: &Sandbox, outsider: &S3) {
+    let (providers, tenant) = (sandbox.providers(), Tenant::new(sandbox, "modest"));
+    give_tenure(sandbox, &add_user(providers, &[]));
+    tenant.apply(buckets(&["data"]));
+    tenant.wait_false("StorageReady", "ProviderAccessDenied", "capability users=read,write");
+    give_tenure(sandbox, &add_user(providers, &["--caps", "users=read,write"]));
+    tenant.wait_ready();
+
+    let theirs = format!("{}--theirs", tenant.slug);
+    outsider.create_bucket(&theirs).unwrap();
+    tenant.edit(buckets(&["data", "theirs"]));
+    tenant.wait_false("StorageReady", "NotOwned", "capability buckets=read,write");
+    tenant.s3().put(&tenant.bucket, "works", "").unwrap();
+    tenant.delete().wait_gone();
+    assert_eq!(providers.store().buckets(&tenant.slug).unwrap(), [theirs]);
+    assert_eq!(providers.store().identities(&tenant.slug).unwrap(), []);
+}
+
+#[test]
+fn iam_needs_an_account_and_a_tenant_of_an_ordinary_user_has_a_way_out() {
+    let Some(providers) = harness::providers().with_ceph_or_skip() else { return };
+    let sandbox =
+        private(store_alone(&providers, json!({"credentials": "iam", "iamPolicy": "inline"})));
+    let [deleted, old, moved] = ["deleted", "old", "moved"].map(|it| Tenant::new(&sandbox, it));
+    for tenant in [&deleted, &moved] {
+        tenant.apply(buckets(&["data"]));
+        tenant.wait_false("StorageReady", "StoreUnsupported", "set storage.credentials to rgw");
+    }
+    deleted.delete().wait_gone();
+    assert_eq!(deleted.traces(), [""; 0]);
+
+    // Release 51367e6 recorded a user before it knew that there was IAM.
+    let mut manifest = objects::tenant(&old.slug, buckets(&["data"]));
+    manifest["spec"]["profile"] = "no-grace".into();
+    let record = json!({"iamUser": true}).to_string();
+    manifest["metadata"]["annotations"] = json!({"tenure.dev/provisioned-storage": record});
+    sandbox.kubectl.apply(manifest);
+    old.wait_false("StorageReady", "StoreUnsupported", "no IAM API");
+    old.delete().wait_false("StorageReady", "StoreUnsupported", "tenure.dev/accept-loss=storage");
+    sandbox.kubectl.run(format!("annotate {} tenure.dev/accept-loss=storage", old.object));
+    old.wait_gone();
+    assert_eq!(old.traces(), [""; 0]);
+
+    let admin = providers.store().admin();
+    admin.put(&moved.bucket, "kept", "text").unwrap();
+    reconfigure(&sandbox, json!({"credentials": "rgw"}));
+    moved.wait_ready();
+    let keys = moved.s3();
+    assert_eq!(keys.get(&moved.bucket, "kept").unwrap(), "text");
+    assert_eq!(admin.tags(&moved.bucket).unwrap()[OWNER], moved.mark());
+    reconfigure(&sandbox, json!({"credentials": "none"}));
+    eventually("the key to go", || {
+        ensure!(!moved.secret("tenure-storage").contains_key("AWS_ACCESS_KEY_ID"));
+        Ok(())
+    });
+    assert_refused(keys.get(&moved.bucket, "kept"), "InvalidAccessKeyId");
+    moved.delete().wait_gone();
+    assert_eq!(moved.traces(), [""; 0]);
+
+    let account = ceph(&providers).admin(&["account", "create"]).unwrap();
+    let root = add_user(&providers, &["--account-id", text(&account["id"]), "--account-root"]);
+    give_tenure(&sandbox, &root);
+    reconfigure(&sandbox, json!({"credentials": "iam", "isolationCheckSeconds": 86400}));
+    suite::passes_the_isolation_check(&sandbox);
+    let root = S3::new(providers.store().endpoint(), &root).unwrap();
+    suite::run(&sandbox, &root);
+    assert_eq!(call(root.iam.list_users().send()).unwrap().users, []);
+}
