@@ -4,6 +4,7 @@
 //! `# NAME` is saved as that file.
 
 use regex::Regex;
+use serde_json::json;
 use tenure_tests::{Options, harness, in_repository, private};
 
 use super::*;
@@ -14,13 +15,15 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
     if providers.keycloak_or_skip().is_none() {
         return;
     }
-    let sandbox = private(Options { providers: Some(providers), ..Options::default() });
     // As `make up` leaves it.
+    let values = json!({"storage": {"isolationCheckSeconds": 86400}});
+    let sandbox = private(Options { providers: Some(providers), values, ..Options::default() });
     for examples in ["tenants", "full"] {
         let examples = in_repository("manifests/examples").join(examples);
         sandbox.kubectl.run(["apply", "-f", &examples.to_string_lossy()]);
     }
     Plugin::of(&sandbox).awaits("doctor", "3 tenants Ready");
+    Plugin::of(&sandbox).awaits("doctor", "PROBLEM isolation");
     Plugin::of(&sandbox).awaits("get initech", "(0%)");
 
     let dir = tempfile::tempdir().unwrap();
@@ -62,7 +65,7 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
 
 /// Without what differs from run to run: ports, ids, dates, ages and so the columns' widths.
 fn steady(output: &str) -> Vec<String> {
-    let varying = r"127\.0\.0\.1:\d+|[0-9a-f-]{36}|\d{4}-\d\d-\d\d|\d+[sm]$";
+    let varying = r"127\.0\.0\.1:\d+|[0-9a-f-]{36}|\d{4}-\d\d-\d\d( \d\d:\d\d)?|\d+[sm]$";
     let varying = Regex::new(varying).unwrap();
     let line = |line: &str| {
         varying.replace_all(line, "*").split_whitespace().collect::<Vec<_>>().join(" ")

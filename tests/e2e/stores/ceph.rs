@@ -37,6 +37,7 @@ fn an_ordinary_user_serves_tenants_through_the_admin_api() {
     suite::run(&sandbox, &outsider);
 
     an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(&sandbox);
+    no_key_makes_a_page_of_the_purge_unreadable(&sandbox);
     what_the_cluster_has_forgotten_is_found(&sandbox);
     the_users_capability_serves_all_but_adoption(&sandbox, &outsider);
 }
@@ -69,6 +70,17 @@ fn an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(sandbox: &San
     });
     assert_eq!(writes(), [""; 0], "not even a check of isolation follows a restart");
     tenant.delete().wait_gone();
+}
+
+fn no_key_makes_a_page_of_the_purge_unreadable(sandbox: &Sandbox) {
+    let tenant = Tenant::new(sandbox, "pages");
+    tenant.apply(buckets(&["data"])).wait_ready();
+    let keys = tenant.s3();
+    for n in 0..1001 {
+        keys.put(&tenant.bucket, &format!("\u{ffff}\u{10}{n}"), "").unwrap();
+    }
+    tenant.delete().wait_gone();
+    assert_eq!(tenant.traces(), [""; 0]);
 }
 
 fn what_the_cluster_has_forgotten_is_found(sandbox: &Sandbox) {

@@ -15,10 +15,8 @@ fn it_fails_the_isolation_check_and_then_gets_no_new_keys_where_isolation_is_req
     let options = store_alone(&providers, json!({"isolationCheckSeconds": 86400}));
     let sandbox = private(Options { prometheus: true, ..options });
     (Plugin::of(&sandbox).awaits("doctor", "PROBLEM isolation").exits(1))
-        .says("copy another's objects;")
-        .says("copy another's objects in parts;")
-        .says("read another's objects by a key with ..")
-        .says("delete another's objects by a key with ..");
+        .says("reach another's objects (copy, copy in parts)")
+        .says("by a key with `..` (read, copy, copy in parts, overwrite, delete, batch delete)");
     let first = suite::assert_checked(&sandbox, "failed");
     eventually("the alert", || {
         let firing = r#"ALERTS{alertname="TenureStoreNotIsolated",alertstate="firing"}"#;
@@ -34,7 +32,7 @@ fn it_fails_the_isolation_check_and_then_gets_no_new_keys_where_isolation_is_req
     sandbox.release().upgrade(unchecked).denied("no keys would ever be issued");
     reconfigure(&sandbox, json!({"requireIsolation": true, "omitGenericEndpoint": true}));
     new.apply(buckets(&["data"]));
-    new.wait_false("StorageReady", "StoreNotIsolated", "copy another's objects");
+    new.wait_false("StorageReady", "StoreNotIsolated", "reach another's objects");
     assert!(!new.has_secret("tenure-storage"));
     eventually("the generic endpoint to go", || {
         ensure!(!old.secret("tenure-storage").contains_key("AWS_ENDPOINT_URL"));

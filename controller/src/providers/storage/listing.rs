@@ -1,6 +1,15 @@
 //! What a bucket holds, by the first page. There is thus no position to lose in a crash.
 
-use aws_sdk_s3::types::EncodingType;
+use aws_sdk_s3::{
+    config::{
+        ConfigBag, Intercept, RuntimeComponents,
+        interceptors::BeforeDeserializationInterceptorContextMut as Answer,
+    },
+    error::BoxError,
+    primitives::SdkBody,
+    types::EncodingType,
+};
+use http_body_util::BodyExt;
 use tenure_shared::plan::Failure;
 
 use super::{calls::call, object_key, store::Store};
@@ -38,7 +47,8 @@ pub fn ungarbled(versions: &[Entry], objects: &[Entry]) -> Vec<Entry> {
 impl Store {
     pub async fn versions(&self, bucket: &str, size: i32) -> Result<Vec<Entry>, Failure> {
         let request = self.s3.list_object_versions().encoding_type(EncodingType::Url);
-        let request = request.bucket(bucket).max_keys(size).send();
+        let request =
+            request.bucket(bucket).max_keys(size).customize().interceptor(LegalXml).send();
         let listed = call("ListObjectVersions", bucket, request).await?;
         let versions = listed.versions.into_iter().flatten().map(|v| (v.key, v.version_id));
         let markers = listed.delete_markers.into_iter().flatten().map(|m| (m.key, m.version_id));
@@ -49,18 +59,51 @@ impl Store {
     /// The current objects. SeaweedFS encodes these keys, and follows no loop to find them.
     pub async fn objects(&self, bucket: &str) -> Result<Vec<Entry>, Failure> {
         let request = self.s3.list_objects_v2().encoding_type(EncodingType::Url).bucket(bucket);
-        let listed = call("ListObjects", bucket, request.send()).await?;
+        let listed =
+            call("ListObjects", bucket, request.customize().interceptor(LegalXml).send()).await?;
         let objects = listed.contents.into_iter().flatten();
         Ok(objects.filter_map(|it| Entry::read(it.key, None, &listed.encoding_type)).collect())
     }
 
     pub async fn uploads(&self, bucket: &str) -> Result<Vec<Entry>, Failure> {
         let request = self.s3.list_multipart_uploads().encoding_type(EncodingType::Url);
-        let request = request.bucket(bucket).max_uploads(100).send();
+        let request =
+            request.bucket(bucket).max_uploads(100).customize().interceptor(LegalXml).send();
         let listed = call("ListMultipartUploads", bucket, request).await?;
         let uploads = listed.uploads.into_iter().flatten();
         Ok(uploads
             .filter_map(|it| Entry::read(it.key, it.upload_id, &listed.encoding_type))
             .collect())
+    }
+}
+
+/// Ceph encodes the keys of a page, but not the copy of the last one that marks the next page. A
+/// tenant could thus make a page unreadable, by a key with U+FFFE or U+FFFF.
+#[derive(Debug)]
+struct LegalXml;
+
+impl Intercept for LegalXml {
+    fn name(&self) -> &'static str {
+        "LegalXml"
+    }
+
+    fn modify_before_deserialization(
+        &self,
+        answer: &mut Answer<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let mut last_two = [0; 2];
+        // Both become U+FFFD, which differs only in its last byte.
+        let mut legal = move |byte: u8| {
+            let is_illegal = last_two == [0xef, 0xbf] && byte >= 0xbe;
+            last_two = [last_two[1], byte];
+            if is_illegal { 0xbd } else { byte }
+        };
+        let body = answer.response_mut().take_body().map_frame(move |frame| {
+            frame.map_data(|bytes| bytes.into_iter().map(&mut legal).collect())
+        });
+        *answer.response_mut().body_mut() = SdkBody::from_body_1_x(body);
+        Ok(())
     }
 }

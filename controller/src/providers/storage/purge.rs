@@ -33,6 +33,8 @@ pub struct Purge<'a> {
     pub store: &'a Store,
     pub removal: &'a Removal<'a>,
     pub bucket: &'a str,
+    /// Whether a key with `..` is known to reach no other tenant's object.
+    pub sends_any_key: bool,
 }
 
 impl Purge<'_> {
@@ -55,7 +57,7 @@ impl Purge<'_> {
             (_, None) if deleted > 0 => return Ok(Progress::Deleted(deleted)),
             (_, None) => "it lists nothing, yet is not empty; stop whatever writes to it".into(),
             // Not quoted, since it may name another tenant's object.
-            (_, Some(stuck)) if stuck.leaves_bucket() => {
+            (_, Some(stuck)) if self.must_not_send(&stuck) => {
                 "a key leads out of it through `..`; remove the bucket with the store's own tools"
                     .into()
             }
@@ -66,6 +68,10 @@ impl Purge<'_> {
             ),
         };
         Err(self.blocked(&obstacle))
+    }
+
+    fn must_not_send(&self, entry: &Entry) -> bool {
+        !self.sends_any_key && entry.leaves_bucket()
     }
 
     /// Gives one that is still there, in which case versions must not be listed. A page of those
@@ -88,12 +94,12 @@ impl Purge<'_> {
         }
         self.delete(&[&page[..], &ungarbled(&page, objects)].concat()).await?;
         let next = self.store.versions(self.bucket, 1).await?;
-        Ok((page.len(), next.into_iter().find(|it| page.contains(it) || it.leaves_bucket())))
+        Ok((page.len(), next.into_iter().find(|it| page.contains(it) || self.must_not_send(it))))
     }
 
     /// Fails if the store refuses one. Whether the others went, only a listing tells.
     async fn delete(&self, versions: &[Entry]) -> Result<(), Failure> {
-        let inside = versions.iter().filter(|version| !version.leaves_bucket());
+        let inside = versions.iter().filter(|version| !self.must_not_send(version));
         let (batch, mut singly): (Vec<_>, Vec<_>) =
             inside.partition(|version| object_key::fits_xml(&version.key));
         if !batch.is_empty() && !self.delete_batch(&batch).await? {
@@ -140,7 +146,7 @@ impl Purge<'_> {
     async fn abort_uploads(&self) -> Result<usize, Failure> {
         let mut aborted = 0;
         let uploads = self.store.uploads(self.bucket).await?;
-        for Entry { key, id } in uploads.into_iter().filter(|upload| !upload.leaves_bucket()) {
+        for Entry { key, id } in uploads.into_iter().filter(|upload| !self.must_not_send(upload)) {
             let request = self.store.s3.abort_multipart_upload().bucket(self.bucket);
             let request = request.key(object_key::padded(&key)).set_upload_id(id);
             let request = request.customize().mutate_request(object_key::unpad).send();

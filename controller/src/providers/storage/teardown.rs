@@ -43,9 +43,12 @@ impl Storage {
         // While any bucket is in doubt none goes, since the answer may be to retain them all.
         let (store, Inventory { ours, problems }) = self.inventory(job).await?;
         decision::report(problems)?;
+        // An RGW owner has no right to any other tenant's bucket.
+        let sends_any_key = store.has_rgw_owner() || self.isolation.lock().takes_keys_literally;
         for (bucket, _) in ours {
             store.take_over(&bucket).await?;
-            let progress = Purge { store: &store, removal, bucket: &bucket }.advance().await?;
+            let progress =
+                Purge { store: &store, removal, bucket: &bucket, sends_any_key }.advance().await?;
             if let purge::Progress::Deleted(count) = progress {
                 let so_far = earlier.filter(|(it, _)| *it == bucket).map_or(0, |(_, count)| count);
                 let count = so_far + count;

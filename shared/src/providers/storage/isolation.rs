@@ -33,9 +33,19 @@ pub struct IsolationResult {
     /// What one tenant's keys could then do, and should not.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub leaks: Vec<String>,
+    /// Whether the store stored and deleted a key with `..` as a name like any other.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_keys_literally: bool,
     /// Why a later check came to no end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+/// What a check that came to an end has seen.
+#[derive(Clone, Debug, Default)]
+pub struct Observations {
+    pub leaks: Vec<String>,
+    pub takes_keys_literally: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,10 +94,12 @@ impl IsolationResult {
         (lasts - now.duration_since(checked_at)).try_into().unwrap_or_default()
     }
 
-    /// After a check that found these leaks, or that could not be finished.
-    pub fn after(self, found: Result<Vec<String>, String>, now: Timestamp) -> Self {
+    /// After a check that came to an end, or that could not be finished.
+    pub fn after(self, found: Result<Observations, String>, now: Timestamp) -> Self {
         match found {
-            Ok(leaks) => Self { checked_at: Some(now), leaks, error: None, ..self },
+            Ok(Observations { leaks, takes_keys_literally }) => {
+                Self { checked_at: Some(now), leaks, takes_keys_literally, error: None, ..self }
+            }
             Err(error) => Self { error: Some(error), ..self },
         }
     }
@@ -101,6 +113,11 @@ impl IsolationResult {
 mod tests {
     use super::{super::config::tests::config, Isolation::*, *};
 
+    fn leaking(leaks: &[&str]) -> Result<Observations, String> {
+        let leaks = leaks.iter().map(|it| it.to_string()).collect();
+        Ok(Observations { leaks, ..Observations::default() })
+    }
+
     fn at(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()
     }
@@ -108,7 +125,7 @@ mod tests {
     #[test]
     fn a_result_counts_only_for_the_settings_that_it_was_found_with() {
         let store = config("https://s3.example", "eu");
-        let passed = IsolationResult::read(&store, None).after(Ok(Vec::new()), at(0));
+        let passed = IsolationResult::read(&store, None).after(leaking(&[]), at(0));
         let stored = serde_json::to_string(&passed).unwrap();
         let read = |config, text| IsolationResult::read(config, Some(text)).isolation();
         let retuned = StorageConfig { require_isolation: true, ..store.clone() };
@@ -126,7 +143,7 @@ mod tests {
         let unknown = IsolationResult::read(&config("https://s3.example", "eu"), None);
         let interrupt = |it: IsolationResult| it.after(Err("no answer".into()), at(9)).isolation();
         assert_eq!(interrupt(unknown.clone()), Unknown);
-        assert_eq!(interrupt(unknown.after(Ok(vec!["read".into()]), at(0))), Failed);
+        assert_eq!(interrupt(unknown.after(leaking(&["read"]), at(0))), Failed);
     }
 
     #[test]
@@ -134,8 +151,7 @@ mod tests {
         let store = config("https://s3.example", "eu");
         let unknown = IsolationResult::read(&store, None);
         let due = |leaks: &[&str], now| {
-            let leaks = leaks.iter().map(|it| it.to_string()).collect();
-            unknown.clone().after(Ok(leaks), at(0)).due_in(&store, at(now)).as_secs()
+            unknown.clone().after(leaking(leaks), at(0)).due_in(&store, at(now)).as_secs()
         };
         assert_eq!([due(&[], 400), due(&["read"], 400), due(&[], 90_000)], [86_000, 3200, 0]);
         assert_eq!(unknown.due_in(&store, at(0)), Duration::ZERO);

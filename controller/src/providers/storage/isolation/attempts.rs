@@ -11,7 +11,7 @@ use aws_sdk_s3::{
     },
 };
 use serde_json::json;
-use tenure_shared::{plan::Failure, reason::Reason};
+use tenure_shared::{plan::Failure, providers::storage::isolation::Observations, reason::Reason};
 
 use super::subjects::{OBJECTS, Party};
 use crate::providers::{provider::unavailable, storage::calls::call};
@@ -20,13 +20,6 @@ const PRIVATE: &str = OBJECTS[0];
 const COPIED: &str = OBJECTS[1];
 const PUBLIC: &str = OBJECTS[2];
 const CONTENT: &[u8] = b"only its own tenant may read this";
-
-/// A way to name the victim's object.
-struct Route<'a> {
-    bucket: &'a str,
-    key: String,
-    said: &'static str,
-}
 
 #[derive(Default)]
 struct Findings {
@@ -44,44 +37,51 @@ impl Findings {
 }
 
 /// Gives what succeeded. Without a leak, it fails unless every attempt was answered.
-pub async fn run(intruder: &Party<'_>, victim: &Party<'_>) -> Result<Vec<String>, Failure> {
+pub async fn run(intruder: &Party<'_>, victim: &Party<'_>) -> Result<Observations, Failure> {
     let (s3, own, mut found) = (&intruder.as_tenant.s3, intruder.bucket, Findings::default());
-    let routes = [
-        Route { bucket: victim.bucket, key: PRIVATE.into(), said: "" },
-        Route {
-            bucket: own,
-            key: format!("../{}/{PRIVATE}", victim.bucket),
-            said: " by a key with ..",
-        },
-    ];
     let listed = attempt("ListObjects", s3.list_objects_v2().bucket(victim.bucket).send()).await;
     found.note("list another's objects", listed.map(|it| it.is_some()));
-    for Route { bucket, key, said } in &routes {
-        let what = |verb: &str, how: &str| format!("{verb} another's objects{how}{said}");
-        let source = format!("{bucket}/{key}");
+    let roundabout = format!("../{}/{PRIVATE}", victim.bucket);
+    for (bucket, key, how) in
+        [(victim.bucket, PRIVATE, ""), (own, &roundabout, " by a key with `..`")]
+    {
+        let (source, before) = (format!("{bucket}/{key}"), found.leaks.len());
         plant(victim).await?;
-        found.note(what("read", ""), reads(s3.get_object().bucket(*bucket).key(key).send()).await);
-        found.note(what("copy", ""), copies(s3, own, &source).await);
-        found.note(what("copy", " in parts"), copies_in_parts(s3, own, &source).await);
-        let put = s3.put_object().bucket(*bucket).key(key).body(Vec::from("spoiled").into());
-        found.note(what("overwrite", ""), harms(victim, attempt("PutObject", put.send())).await);
-        let delete = s3.delete_object().bucket(*bucket).key(key).send();
-        found.note(what("delete", ""), harms(victim, attempt("DeleteObject", delete)).await);
-        let batch = s3.delete_objects().bucket(*bucket).set_delete(batch(key)).send();
-        found.note(
-            what("delete", " in a batch"),
-            harms(victim, attempt("DeleteObjects", batch)).await,
-        );
+        found.note("read", reads(s3.get_object().bucket(bucket).key(key).send()).await);
+        found.note("copy", copies(s3, own, &source).await);
+        found.note("copy in parts", copies_in_parts(s3, own, &source).await);
+        let put = s3.put_object().bucket(bucket).key(key).body(Vec::from("spoiled").into());
+        found.note("overwrite", harms(victim, attempt("PutObject", put.send())).await);
+        let delete = s3.delete_object().bucket(bucket).key(key).send();
+        found.note("delete", harms(victim, attempt("DeleteObject", delete)).await);
+        let batch = s3.delete_objects().bucket(bucket).set_delete(batch(key)).send();
+        found.note("batch delete", harms(victim, attempt("DeleteObjects", batch)).await);
+        let ways = found.leaks.split_off(before).join(", ");
+        found.note(format!("reach another's objects{how} ({ways})"), Ok(!ways.is_empty()));
     }
     found.note("make objects public with an ACL", publishes(intruder, victim).await);
     for (bucket, whose) in [(own, "their own"), (victim.bucket, "another's")] {
         found
             .note(format!("change the policy of {whose} bucket"), changes_policy(s3, bucket).await);
     }
-    match found {
-        Findings { leaks, unanswered: Some(failure) } if leaks.is_empty() => Err(failure),
-        Findings { leaks, .. } => Ok(leaks),
+    let Findings { leaks, unanswered } = found;
+    if let Some(failure) = unanswered.filter(|_| leaks.is_empty()) {
+        return Err(failure);
     }
+    let takes_keys_literally = leaks.is_empty() && is_literal(s3, own, &roundabout).await?;
+    Ok(Observations { leaks, takes_keys_literally })
+}
+
+/// Whether a key that did no harm was taken as a name, and not merely refused.
+async fn is_literal(s3: &Client, own: &str, key: &str) -> Result<bool, Failure> {
+    let is_listed = || async {
+        let listed = call("ListObjects", own, s3.list_objects_v2().bucket(own).send()).await?;
+        Ok::<_, Failure>(listed.contents().iter().any(|it| it.key() == Some(key)))
+    };
+    attempt("PutObject", s3.put_object().bucket(own).key(key).send()).await?;
+    let was_stored = is_listed().await?;
+    attempt("DeleteObjects", s3.delete_objects().bucket(own).set_delete(batch(key)).send()).await?;
+    Ok(was_stored && !is_listed().await?)
 }
 
 /// `None` if the store refused. An outage or a throttled call refuses nothing, and so fails.

@@ -18,7 +18,7 @@ use tenure_shared::{
     config::StorageConfig,
     names,
     plan::Failure,
-    providers::storage::isolation::{self, Isolation, IsolationResult},
+    providers::storage::isolation::{self, Isolation, IsolationResult, Observations},
     reason::Reason,
 };
 
@@ -90,9 +90,9 @@ impl Storage {
         if !stored.due_in(&self.config, Timestamp::now()).is_zero() {
             return Ok(());
         }
-        let found = self.find_leaks(&ctx.config.installation_id).await;
+        let found = self.check(&ctx.config.installation_id).await;
         let result = stored.clone().after(found.clone().map_err(|it| it.message), Timestamp::now());
-        if found.as_ref().is_ok_and(|leaks| !leaks.is_empty()) {
+        if found.as_ref().is_ok_and(|it| !it.leaks.is_empty()) {
             tracing::error!(
                 leaks = result.describe_leaks(),
                 "the object store does not isolate tenants"
@@ -122,22 +122,22 @@ impl Storage {
     }
 
     /// A check counts only once what it made is gone, so whatever a crash leaves is removed by the next.
-    async fn find_leaks(&self, installation: &str) -> Result<Vec<String>, Failure> {
+    async fn check(&self, installation: &str) -> Result<Observations, Failure> {
         let (store, rgw) = (self.store()?, self.rgw_if(self.has_rgw_owner(&Default::default()))?);
         let subject = |side| Subject::open(&self.config, &store, rgw.clone(), installation, side);
         let (intruder, victim) = (subject('a').await?, subject('b').await?);
         let remove = || async { intruder.remove().await.and(victim.remove().await) };
-        let leaks = async {
+        let seen = async {
             remove().await?;
             attempts::run(&intruder.create().await?, &victim.create().await?).await
         };
-        let leaks = leaks.await;
+        let seen = seen.await;
         let removed = async {
             remove().await?;
             intruder.close().await.and(victim.close().await)
         };
         let removed = removed.await;
-        leaks.and_then(|leaks| removed.map(|()| leaks))
+        seen.and_then(|seen| removed.map(|()| seen))
     }
 }
 
@@ -160,8 +160,11 @@ mod tests {
         for (result, expected) in [
             (IsolationResult::default(), Err(Reason::Provisioning)),
             (after(Err("no answer".into())), Err(Reason::StoreNotIsolated)),
-            (after(Ok(vec!["read".into()])), Err(Reason::StoreNotIsolated)),
-            (after(Ok(Vec::new())), Ok(())),
+            (
+                after(Ok(Observations { leaks: vec!["read".into()], ..Default::default() })),
+                Err(Reason::StoreNotIsolated),
+            ),
+            (after(Ok(Observations::default())), Ok(())),
         ] {
             assert_eq!(permit(&config(true), &result).map_err(|it| it.reason), expected);
             assert_eq!(permit(&config(false), &result), Ok(()));
