@@ -49,6 +49,10 @@ pub fn of_provider(reason: &str) -> Option<&'static str> {
         Reason::KeysNotWorking => {
             "wait a moment for new keys; then check the store's IAM or STS set-up"
         }
+        Reason::StoreUnsupported => "change the storage value that the message names, or the store",
+        Reason::StoreNotIsolated => {
+            "upgrade or replace the store, or fix what keeps it from being checked"
+        }
         Reason::WaitingForCloudNativePG | Reason::CloudNativePGError => {
             "if this lasts, check the CloudNativePG Cluster and its operator's log"
         }

@@ -48,7 +48,7 @@ fn timed(
     side: &str,
     provision: impl FnOnce() -> Result<f64>,
 ) -> Result<()> {
-    let store = install.sandbox.providers().seaweedfs().process();
+    let store = install.sandbox.providers().store().process();
     let before = usage::cpu_seconds(store)?;
     figures.record(&format!("full.{side}_s"), provision()?)?;
     figures.record(&format!("full.cpu.{side}.seaweedfs_s"), usage::cpu_seconds(store)? - before)

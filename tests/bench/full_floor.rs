@@ -94,7 +94,7 @@ impl<'a> Client<'a> {
     }
 
     fn storage(&self, name: &str) -> Result<()> {
-        let S3 { s3, iam } = self.providers.seaweedfs().admin();
+        let S3 { s3, iam } = self.providers.store().admin();
         let (bucket, user) = (&format!("{name}--data"), &format!("tenure-{name}"));
         ensure!(call(s3.get_bucket_tagging().bucket(bucket).send()).is_err(), "{bucket} exists");
         call(s3.create_bucket().bucket(bucket).send())?;

@@ -86,6 +86,7 @@ impl Transition<'_> {
             entry.warnings.extend(stranded.map(tell));
         }
         entry.effects.extend(changes::of_providers(config, old, &tenant, &end.plan.providers));
+        entry.warnings.extend(warnings::replaced_bucket_policies(config, &entry.effects));
         Some(end)
     }
 }
@@ -93,7 +94,14 @@ impl Transition<'_> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use tenure_shared::{api::TenantProfileSpec, config::Config, gate::Guard};
+    use tenure_shared::{
+        api::TenantProfileSpec,
+        config::{
+            Config,
+            StorageCredentials::{Iam, Rgw},
+        },
+        gate::Guard,
+    };
 
     use super::*;
     use crate::{fixtures, plan::ObjectOutcome};
@@ -110,14 +118,18 @@ mod tests {
         enforced
     }
 
-    /// The plan for `acme` with the bucket `data`, and these annotations.
-    fn with_annotations(annotations: serde_json::Value) -> Entry {
-        let mut fleet = Fleet::default();
+    fn with_store() -> Config {
         let store = json!({"endpoint": "", "tenantEndpoint": "", "region": "", "bucketPrefix": "",
             "iamEndpoint": "", "stsEndpoint": "", "stsRoleArn": "", "stsDurationSeconds": 900,
             "pathStyle": true, "credentials": "iam",
             "timeoutSeconds": 1, "concurrency": 1, "resyncSeconds": 1});
-        fleet.config.storage = serde_json::from_value(store).unwrap();
+        Config { storage: serde_json::from_value(store).unwrap(), ..Config::default() }
+    }
+
+    /// The plan for `acme` with the bucket `data`, and these annotations.
+    fn with_annotations(annotations: serde_json::Value) -> Entry {
+        let mut fleet = Fleet::default();
+        fleet.config.storage = with_store().storage;
         fleet.profiles.insert("default".into(), Ok(TenantProfileSpec::default()));
         let new = &fixtures::acme(json!({"metadata": {"annotations": annotations},
             "spec": {"storage": {"buckets": [{"name": "data"}]}}}));
@@ -138,6 +150,19 @@ mod tests {
         annotations["tenure.dev/accept-loss"] = "storage".into();
         let accepted = told(annotations);
         assert!(accepted.contains("empty") && !accepted.contains("with its data"), "{accepted}");
+    }
+
+    #[test]
+    fn adopting_a_bucket_warns_of_its_policy_only_in_ceph_rgw() {
+        let warnings = |credentials, action: Action| {
+            let mut config = with_store();
+            config.storage.as_mut().unwrap().credentials = credentials;
+            warnings::replaced_bucket_policies(&config, &[action.on("Bucket", "acme--data")])
+        };
+        assert!(warnings(Rgw, Action::Adopt)[0].contains("acme--data is another RGW user's"));
+        assert!(
+            warnings(Rgw, Action::Create).is_empty() && warnings(Iam, Action::Adopt).is_empty()
+        );
     }
 
     #[test]

@@ -5,14 +5,14 @@ use serde::Deserialize;
 use tenure_shared::{
     amount::Amount,
     api::{Amounts, Part, SECRET_ACCESS_READY, TenantStatus},
-    config::Config,
+    config::{Config, StorageCredentials},
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
     plan::{NamespaceEdit, adoption, children::ChildKind, forecast::NamespaceForecast, status},
     process,
     reason::Reason,
 };
 
-use super::{Entry, diff};
+use super::{Action, Effect, Entry, diff};
 use crate::{
     cluster::{Cluster, OrCannot},
     contents::Contents,
@@ -44,6 +44,20 @@ pub fn foreign_bindings(contents: &Contents) -> impl Iterator<Item = String> {
     others.map(|(it, fields)| {
         format!("{}; it is not Tenure's, and stays", adoption::describe_binding(&it.name, fields))
     })
+}
+
+pub fn replaced_bucket_policies(config: &Config, effects: &[Effect]) -> Vec<String> {
+    let is_rgw =
+        config.storage.as_ref().is_some_and(|it| it.credentials == StorageCredentials::Rgw);
+    let adopted =
+        effects.iter().filter(|it| is_rgw && it.action == Action::Adopt && it.kind == "Bucket");
+    let tell = |Effect { name, .. }: &Effect| {
+        format!(
+            "if bucket {name} is another RGW user's, its owner and its policy are replaced, and all \
+             who use it now lose access"
+        )
+    };
+    adopted.map(tell).collect()
 }
 
 /// The workloads whose operator has access now, and would have none.

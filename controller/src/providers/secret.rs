@@ -124,9 +124,13 @@ impl<'a> TenantSecret<'a> {
     }
 
     /// Makes it hold exactly `data`, for the spec's revision. Writes only on a difference.
-    pub async fn write(&self, data: Data, annotations: Data) -> Result<(), Failure> {
-        let data: BTreeMap<_, _> =
-            data.into_iter().map(|(k, v)| (k.to_owned(), ByteString(v.into_bytes()))).collect();
+    pub async fn write(
+        &self,
+        data: BTreeMap<impl Into<String>, String>,
+        annotations: Data,
+    ) -> Result<(), Failure> {
+        let data: BTreeMap<String, _> =
+            data.into_iter().map(|(k, v)| (k.into(), ByteString(v.into_bytes()))).collect();
         let mut metadata = marked_metadata(self.job, self.name);
         metadata["annotations"][REVISION] = self.job.plan.credentials_revision.to_string().into();
         for (key, value) in annotations {

@@ -45,6 +45,8 @@ metric!(GATE_OPEN: IntGaugeVec = register_int_gauge_vec!(
     "tenure_gate_open", "1 while an operator's allowlists may widen; `tenure` is the guards alone.", &["operator"]));
 metric!(STORE_ISOLATION: IntGaugeVec = register_int_gauge_vec!(
     "tenure_store_isolation", "1 for the result of the object store's isolation check.", &["result"]));
+metric!(CA_EXPIRY: IntGaugeVec = register_int_gauge_vec!(
+    "tenure_provider_ca_expiry_timestamp_seconds", "When the CA that tenants are handed expires.", &["provider"]));
 metric!(LEADER: IntGauge = register_int_gauge!(
     "tenure_leader", "1 while this replica holds the Lease."));
 metric!(QUEUE_DEPTH: IntGaugeVec = register_int_gauge_vec!(

@@ -80,6 +80,13 @@ groups:
           summary: Most calls to the {{ $labels.provider }} provider fail.
           runbook: docs/runbooks.md#tenureprovidererrors
 
+      - alert: TenureProviderCaExpiring
+        expr: min by (provider) (tenure_provider_ca_expiry_timestamp_seconds) - time() < 6 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The CA that tenants verify the {{ $labels.provider }} provider with expires in {{ $value | humanizeDuration }}.
+          runbook: docs/runbooks.md#tenureprovidercaexpiring
+
       - alert: TenureStoreNotIsolated
         expr: max(tenure_store_isolation{result="failed"} and on (job, instance) tenure_leader == 1) == 1
         labels: {severity: critical}

@@ -34,7 +34,7 @@ fn observe(slug: &str, namespace: &str) -> World {
         let name = format!("{} {}", text(&it["kind"]), text(&it["metadata"]["name"]));
         world.insert(name, (json!(settings), true));
     }
-    let s3 = providers.seaweedfs().admin();
+    let s3 = providers.store().admin();
     let tenant = admin.find(["platformtenant", slug]).unwrap().unwrap_or_default();
     for bucket in s3.buckets().unwrap().iter().filter(|bucket| bucket.starts_with(slug)) {
         let versioning = call(s3.s3.get_bucket_versioning().bucket(bucket).send()).unwrap();

@@ -25,7 +25,7 @@ pub fn world() -> &'static World {
     static WORLD: LazyLock<Result<World>> = LazyLock::new(|| {
         let (site, providers) = (Site::temporary("lifecycle")?, harness::providers());
         let temporal = Temporal::start(&site)?;
-        let storage = Forwarder::new(&site, providers.seaweedfs().port())?;
+        let storage = Forwarder::new(&site, providers.store().port())?;
         let endpoint = format!("http://127.0.0.1:{}", storage.port());
         let options = Options {
             values: json!({
@@ -145,7 +145,7 @@ impl Case {
     pub fn remains(&self) -> Vec<&'static str> {
         let (sandbox, slug) = (&world().sandbox, &self.tenant);
         let providers = sandbox.providers();
-        let (s3, sql) = (providers.seaweedfs().admin(), providers.postgres().admin().unwrap());
+        let (s3, sql) = (providers.store().admin(), providers.postgres().admin().unwrap());
         let database = format!("tenant_{}", slug.replace('-', "_"));
         let any = |query: String| !sql.query(&query).unwrap().is_empty();
         let found = [

@@ -64,7 +64,7 @@ fn with_its_two_secrets_a_tenant_reaches_its_own_data_and_no_other() {
     assert_confined(&acme, &other);
 
     let providers = sandbox.providers();
-    assert_eq!(providers.seaweedfs().admin().tags(&acme.bucket).unwrap()[OWNER], acme.mark());
+    assert_eq!(providers.store().admin().tags(&acme.bucket).unwrap()[OWNER], acme.mark());
     let limit = "SELECT rolconnlimit FROM pg_roles WHERE rolname = current_user";
     assert_eq!(acme.sql().query(limit).unwrap(), ["7"]);
     assert_eq!(status["services"]["storage"]["buckets"], json!([acme.bucket]));

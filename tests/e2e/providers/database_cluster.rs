@@ -137,6 +137,9 @@ fn the_end_of_the_ca_is_reported_ahead(server: &OwnServer, tenant: &Tenant) {
     let seen = condition(&tenant.wait_ready(), "DatabaseReady").clone();
     assert!(seen["reason"] == "CaExpiring" && text(&seen["message"]).contains(&date), "{seen}");
     assert!(awaits_warning(&server.sandbox, tenant, "CaExpiring").contains(&date));
+    let gauge = r#"tenure_provider_ca_expiry_timestamp_seconds{provider="database"}"#;
+    let end = jiff::Timestamp::from_second(server.sandbox.controller_metrics().count(gauge) as i64);
+    assert!(end.unwrap().to_string().contains(&date));
     assert!(server.doctor("providers").unwrap().contains("Problem: copy the Cluster's current CA"));
 
     let (date, _) = mount(-1);

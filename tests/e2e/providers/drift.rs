@@ -36,7 +36,7 @@ fn edits_in_keycloak_are_undone_and_what_the_spec_does_not_name_is_kept() {
 #[test]
 fn edits_to_versioning_policy_and_keys_are_undone() {
     let sandbox = &resyncing();
-    let (admin, tenant) = (sandbox.providers().seaweedfs().admin(), Tenant::new(sandbox, "edited"));
+    let (admin, tenant) = (sandbox.providers().store().admin(), Tenant::new(sandbox, "edited"));
     tenant.apply(json!({"storage": {"buckets": [{"name": "data", "versioning": true}]}}));
     tenant.wait_ready();
     let (names, secret) = (admin.iam_names(&tenant.slug).unwrap(), tenant.secret("tenure-storage"));

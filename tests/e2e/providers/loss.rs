@@ -14,7 +14,7 @@ fn accept_loss(sandbox: &Sandbox, tenant: &Tenant, parts: &str) {
 fn a_vanished_bucket_or_database_degrades_the_tenant_until_each_loss_is_accepted() {
     let sandbox = &resyncing();
     let (providers, tenant) = (sandbox.providers(), Tenant::new(sandbox, "lost"));
-    let (s3, sql) = (providers.seaweedfs().admin(), providers.postgres().admin().unwrap());
+    let (s3, sql) = (providers.store().admin(), providers.postgres().admin().unwrap());
     tenant.apply(everything()).wait_ready();
     let drop_database = format!("DROP DATABASE {} WITH (FORCE)", tenant.database);
     call(s3.s3.delete_bucket().bucket(&tenant.bucket).send()).unwrap();

@@ -10,7 +10,7 @@ use super::tenant::{Tenant, everything, with_providers};
 fn set_up_goes_round_an_outage_and_deletion_runs_in_reverse_through_each() {
     let (providers, site) = (harness::providers(), Site::temporary("forwarders").unwrap());
     let Some(keycloak) = providers.keycloak_or_skip() else { return };
-    let ports = [keycloak.port(), providers.seaweedfs().port(), providers.postgres().port()];
+    let ports = [keycloak.port(), providers.store().port(), providers.postgres().port()];
     let [keycloak, s3, postgres] = ports.map(|port| Forwarder::new(&site, port).unwrap());
     let sandbox = private(with_providers(json!({
         "identity": {"url": format!("https://127.0.0.1:{}", keycloak.port())},

@@ -25,7 +25,7 @@ fn a_retained_tenant_loses_access_and_is_revived_with_its_id_objects_and_rows() 
     assert!(!tenant.has_secret("tenure-storage") && !tenant.has_secret("tenure-database"));
     assert!(!tenant.traces().iter().any(|trace| ["cnpg", "iam"].contains(trace)));
     let retained = tenant.mark() + "/retained";
-    assert_eq!(providers.seaweedfs().admin().tags(&tenant.bucket).unwrap()[OWNER], retained);
+    assert_eq!(providers.store().admin().tags(&tenant.bucket).unwrap()[OWNER], retained);
     if let Some(keycloak) = providers.keycloak_or_skip() {
         let organization = keycloak.realm().organization(&tenant.slug).unwrap();
         assert_eq!(organization["attributes"][OWNER], json!([retained]));

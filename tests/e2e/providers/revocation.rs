@@ -70,7 +70,7 @@ fn without_its_profile_a_tenant_still_loses_an_owner_and_its_old_credentials() {
     tenant.assert_has_data();
     assert!(stays.can("get secrets") && !joins.can("get secrets"));
     tenant.wait_false("StorageReady", "WaitingForNamespace", "");
-    let buckets = shared().providers().seaweedfs().admin().buckets().unwrap();
+    let buckets = shared().providers().store().admin().buckets().unwrap();
     assert!(!buckets.contains(&format!("{}--more", tenant.slug)), "{buckets:?}");
 
     shared().kubectl.apply(profile(&tenant.slug, json!({})));
@@ -116,7 +116,7 @@ fn a_deleted_tenant_is_served_through_its_grace_period_though_its_profile_is_gon
 
 #[test]
 fn a_bucket_that_denies_tenure_does_not_hold_up_the_keys_of_the_others() {
-    let (admin, tenant) = (shared().providers().seaweedfs().admin(), Tenant::new(shared(), "shut"));
+    let (admin, tenant) = (shared().providers().store().admin(), Tenant::new(shared(), "shut"));
     let shut = format!("{}--closed", tenant.slug);
     tenant.apply(json!({"storage": {"buckets": [{"name": "closed"}, {"name": "data"}]}}));
     tenant.wait_ready();
@@ -149,7 +149,7 @@ fn a_purge_that_is_stuck_on_the_database_does_not_keep_the_old_keys_working() {
 
     awaits_refusal("the old key", "InvalidAccessKeyId", || keys.get(&tenant.bucket, "kept"));
     tenant.wait_false("StorageReady", "Purging", "its turn has not come");
-    assert_eq!(providers.seaweedfs().admin().get(&tenant.bucket, "kept").unwrap(), tenant.slug);
+    assert_eq!(providers.store().admin().get(&tenant.bucket, "kept").unwrap(), tenant.slug);
 
     drop(visitor);
     tenant.wait_gone();

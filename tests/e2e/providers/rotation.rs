@@ -27,7 +27,7 @@ fn raising_the_revision_ends_the_old_keys_password_and_sessions() {
     let session = eventually("a slot", || Session::from_url(&tenant.database_url()));
     let limit = "SELECT it, rolconnlimit FROM kept, pg_roles WHERE rolname = current_user";
     assert_eq!(session.query(limit).unwrap(), [format!("{}|2", tenant.slug)]);
-    let admin = sandbox.providers().seaweedfs().admin();
+    let admin = sandbox.providers().store().admin();
     let user = &admin.iam_names(&tenant.slug).unwrap()[0];
     assert_eq!(admin.access_keys(user).unwrap().len(), 1);
 }

@@ -12,7 +12,7 @@ use crate::objects;
 #[test]
 fn versioning_is_left_as_found_until_the_spec_states_it_and_the_plan_says_so() {
     let (sandbox, tenant) = (shared(), Tenant::new(shared(), "versioned"));
-    let admin = sandbox.providers().seaweedfs().admin();
+    let admin = sandbox.providers().store().admin();
     let full = |name: &str| format!("{}--{name}", tenant.slug);
     for bucket in ["found", "off"].map(full) {
         admin.create_bucket(&bucket).unwrap();

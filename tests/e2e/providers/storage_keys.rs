@@ -60,7 +60,7 @@ fn buckets_with_awkward_keys_are_purged() {
 
 #[test]
 fn a_refusal_is_not_called_a_lock_and_a_garbled_key_is_deleted_by_its_true_name() {
-    let (admin, tenant) = (shared().providers().seaweedfs().admin(), Tenant::new(shared(), "deny"));
+    let (admin, tenant) = (shared().providers().store().admin(), Tenant::new(shared(), "deny"));
     tenant.apply(json!({"storage": {"buckets": [{"name": "data"}]}})).wait_ready();
     let bucket = &tenant.bucket;
     for key in ["a-scan%10.jpg", "c\u{1} +d"] {

@@ -24,7 +24,7 @@ fn recorded(tenant: &Tenant, mut spec: Value, record: &Value) -> Value {
 
 #[test]
 fn a_bucket_that_lost_its_mark_holds_up_deletion_and_retention_with_the_keys_withdrawn() {
-    let (kubectl, admin) = (&shared().kubectl, shared().providers().seaweedfs().admin());
+    let (kubectl, admin) = (&shared().kubectl, shared().providers().store().admin());
     for policy in ["Delete", "Retain"] {
         let tenant = Tenant::new(shared(), "untagged");
         let mut spec = buckets(&["data", "other"]);
@@ -47,7 +47,7 @@ fn a_bucket_that_lost_its_mark_holds_up_deletion_and_retention_with_the_keys_wit
 
 #[test]
 fn an_iam_user_that_was_renamed_holds_up_deletion_until_its_loss_is_accepted() {
-    let (admin, tenant) = (shared().providers().seaweedfs().admin(), Tenant::new(shared(), "user"));
+    let (admin, tenant) = (shared().providers().store().admin(), Tenant::new(shared(), "user"));
     tenant.apply(buckets(&["data"])).wait_ready();
     let user = admin.iam_names(&tenant.slug).unwrap().remove(0);
     let rename = admin.iam.update_user().user_name(&user);
@@ -60,7 +60,7 @@ fn an_iam_user_that_was_renamed_holds_up_deletion_until_its_loss_is_accepted() {
 
 #[test]
 fn the_record_of_a_tenant_whose_slug_ends_in_anothers_is_refused() {
-    let (kubectl, admin) = (&shared().kubectl, shared().providers().seaweedfs().admin());
+    let (kubectl, admin) = (&shared().kubectl, shared().providers().store().admin());
     let copy = Tenant::new(shared(), "prod");
     let original = Tenant::named(shared(), &format!("acme-{}", copy.slug));
     let mut spec = buckets(&["data"]);
@@ -94,7 +94,7 @@ fn the_record_of_a_tenant_whose_slug_ends_in_anothers_is_refused() {
 
 #[test]
 fn a_tenant_with_a_rebuilt_record_owns_the_retained_buckets_that_it_names_and_no_others() {
-    let (kubectl, admin) = (&shared().kubectl, shared().providers().seaweedfs().admin());
+    let (kubectl, admin) = (&shared().kubectl, shared().providers().store().admin());
     let tenant = Tenant::new(shared(), "rebuilt");
     let [data, old, stray] = ["data", "old", "stray"].map(|it| format!("{}--{it}", tenant.slug));
     let mut spec = buckets(&["data", "old", "stray"]);

@@ -20,7 +20,7 @@ fn occupy<'a>(
         let organization = json!({"name": slug, "alias": slug, "attributes": attributes});
         realm.post("/organizations", &organization).unwrap();
     }
-    let s3 = providers.seaweedfs().admin();
+    let s3 = providers.store().admin();
     s3.create_bucket(&tenant.bucket).unwrap();
     s3.put(&tenant.bucket, "kept", slug).unwrap();
     s3.set_tag(&tenant.bucket, mark.map_or("team", |_| OWNER), mark.unwrap_or("billing")).unwrap();

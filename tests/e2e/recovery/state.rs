@@ -146,7 +146,7 @@ impl<'a> Observer<'a> {
     }
 
     pub fn s3(&self) -> &'a S3 {
-        self.providers.seaweedfs().admin()
+        self.providers.store().admin()
     }
 
     /// Everything with `slug` in its name, so that a duplicate or an orphan shows.

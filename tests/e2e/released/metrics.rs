@@ -40,7 +40,7 @@ fn both_binaries_serve_every_released_metric() {
     let storage = json!({"buckets": [{"name": "data"}]});
     // A stranger's bucket makes a step fail, and so brings out the errors' series.
     let blocked = unique("blocked");
-    sandbox.providers().seaweedfs().admin().create_bucket(&format!("{blocked}--data")).unwrap();
+    sandbox.providers().store().admin().create_bucket(&format!("{blocked}--data")).unwrap();
     sandbox.kubectl.apply(tenant(&blocked, json!({"storage": storage})));
     ready_tenant(
         &sandbox.kubectl,

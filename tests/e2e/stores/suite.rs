@@ -82,6 +82,7 @@ fn the_secret_says_where_the_buckets_are(sandbox: &Sandbox, tenant: &Tenant, spa
         (tenant.secret("tenure-storage"), sandbox.providers().store().endpoint());
     assert_eq!([&secret["AWS_ENDPOINT_URL_S3"], &secret["AWS_ENDPOINT_URL"]], [endpoint; 2]);
     assert_eq!(secret["BUCKET_NAMES"], format!("{},{spare}", tenant.bucket));
+    assert_eq!([&secret["S3_BUCKET_DATA"], &secret["S3_BUCKET_SPARE"]], [&tenant.bucket, spare]);
     assert_eq!(secret["ca.crt"], Ca::sandbox().pem());
 }
 

@@ -250,10 +250,6 @@ impl Providers {
         &self.storage_keys
     }
 
-    pub fn seaweedfs(&self) -> &ObjectStore {
-        self.store()
-    }
-
     pub fn postgres(&self) -> &Postgres {
         &self.postgres
     }

@@ -21,7 +21,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::{ca_expiry, unverified_tls};
 use crate::{
     providers::{mounted::Credentials, provider::unavailable},
-    runtime::metrics::provider_call,
+    runtime::metrics::{CA_EXPIRY, provider_call},
 };
 
 /// Not the tenant's database, which the tenant can close and we must be able to drop.
@@ -77,6 +77,11 @@ impl Server {
             false => unverified_tls::config(),
         };
         let ca = credentials.ca().filter(|_| verifies);
+        let (ca_end, label) = (ca.and_then(ca_expiry::end_of), [Part::Database.key()]);
+        match ca_end {
+            Some(end) => CA_EXPIRY.with_label_values(&label).set(end.as_second()),
+            None => drop(CA_EXPIRY.remove_label_values(&label)),
+        }
         let value = |key| credentials.value(key).to_owned();
         Ok(Self {
             config,
@@ -84,7 +89,7 @@ impl Server {
             deadline: Duration::from_secs(settings.pace.timeout_seconds),
             catalog_login: (value("username"), value("password")),
             ca: ca.map(String::from),
-            ca_end: ca.and_then(ca_expiry::end_of),
+            ca_end,
         })
     }
 

@@ -11,10 +11,7 @@ use url::Url;
 
 use super::model::{Group, Organization};
 use crate::{
-    providers::{
-        mounted::{Credentials, unusable},
-        provider::unavailable,
-    },
+    providers::{mounted::Credentials, provider::unavailable},
     runtime::{metrics::provider_call, removal::Removal},
 };
 
@@ -72,15 +69,8 @@ impl Keycloak {
                 format!("identity.url {:?}: {error}", config.url),
             )
         })?;
-        let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(credentials.tls()?)
-            .timeout(Duration::from_secs(config.pace.timeout_seconds))
-            .redirect(reqwest::redirect::Policy::none())
-            // A hidden retry could delete after `Retain`.
-            .retry(reqwest::retry::never())
-            .no_proxy();
         Ok(Self {
-            http: http.build().map_err(unusable)?,
+            http: credentials.http(Duration::from_secs(config.pace.timeout_seconds))?,
             base,
             realm: config.realm.clone(),
             client_id: config.client_id.clone(),

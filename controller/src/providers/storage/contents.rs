@@ -1,5 +1,7 @@
 //! What `tenure-storage` holds.
 
+use std::collections::BTreeMap;
+
 use tenure_shared::config::StorageConfig;
 
 use super::store::{KEY_ID, Keys, SECRET_KEY, or_endpoint};
@@ -12,7 +14,7 @@ pub fn of(
     ca: Option<&str>,
     buckets: &[String],
     keys: Option<&Keys>,
-) -> Data {
+) -> BTreeMap<String, String> {
     let endpoint = or_endpoint(&config.tenant_endpoint, config);
     let mut buckets = buckets.to_vec();
     buckets.sort();
@@ -30,5 +32,9 @@ pub fn of(
         data.extend([(KEY_ID, id.clone()), (SECRET_KEY, secret.clone())]);
         data.extend(token.clone().map(|token| (TOKEN, token)));
     }
-    data
+    let by_name = buckets.into_iter().map(|bucket| {
+        let name = bucket.rsplit("--").next().unwrap_or_default();
+        (format!("S3_BUCKET_{}", name.to_uppercase().replace('-', "_")), bucket)
+    });
+    data.into_iter().map(|(key, value)| (key.into(), value)).chain(by_name).collect()
 }

@@ -2,10 +2,7 @@
 
 mod managed;
 
-use aws_sdk_iam::{
-    operation::get_user_policy::GetUserPolicyOutput,
-    types::{StatusType, User as Found},
-};
+use aws_sdk_iam::types::{StatusType, User as Found};
 use aws_smithy_xml::decode::{Document, try_data};
 use serde_json::Value;
 use tenure_shared::{
@@ -155,12 +152,13 @@ impl<'a> IamUser<'a> {
     async fn embed(&self, document: &Value) -> Result<bool, Failure> {
         let request = self.iam.get_user_policy().user_name(&self.name).policy_name(INLINE_POLICY);
         let request = async {
-            let stored = request.send().await.map(|it: GetUserPolicyOutput| it.policy_document);
+            let error = match request.send().await {
+                Ok(stored) => return Ok(stored.policy_document),
+                Err(error) => error,
+            };
             // Ceph puts ResponseMetadata before the result, and the SDK refuses such an answer.
-            stored.or_else(|error| {
-                let answer = error.raw_response().filter(|it| it.status().is_success());
-                answer.and_then(|it| policy_document(it.body().bytes()?)).ok_or(error)
-            })
+            let answer = error.raw_response().filter(|it| it.status().is_success());
+            answer.and_then(|it| policy_document(it.body().bytes()?)).ok_or(error)
         };
         let stored = ask("GetUserPolicy", &self.name, ABSENT, request).await?;
         if stored.is_ok_and(|stored| policy::is_stored_as(document, &stored)) {

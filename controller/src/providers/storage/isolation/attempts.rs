@@ -94,10 +94,12 @@ where
 {
     let request = Box::pin(request);
     call(operation, "the check's bucket", async move {
-        request.await.map(Some).or_else(|error| {
-            let status = error.raw_response().map(|it| it.status().as_u16());
-            matches!(status, Some(400..=407 | 409..=428 | 501)).then_some(None).ok_or(error)
-        })
+        let error = match request.await {
+            Ok(answer) => return Ok(Some(answer)),
+            Err(error) => error,
+        };
+        let status = error.raw_response().map(|it| it.status().as_u16());
+        matches!(status, Some(400..=407 | 409..=428 | 501)).then_some(None).ok_or(error)
     })
 }
 

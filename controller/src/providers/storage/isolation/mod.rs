@@ -132,11 +132,7 @@ impl Storage {
             attempts::run(&intruder.create().await?, &victim.create().await?).await
         };
         let seen = seen.await;
-        let removed = async {
-            remove().await?;
-            intruder.close().await.and(victim.close().await)
-        };
-        let removed = removed.await;
+        let removed = remove().await.and(intruder.close().await).and(victim.close().await);
         seen.and_then(|seen| removed.map(|()| seen))
     }
 }
