@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::ca::{Ca, http_get};
 use crate::kubectl::condition;
+use crate::tools::Tool;
 use crate::{Kubectl, Process, Program, Site, audit, block_on, in_repository, tools};
 
 /// Without these, namespaces never finish deleting, quotas never bind and `admin` is empty.
@@ -27,6 +28,14 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start(site: &Arc<Site>, apiserver_flags: &[String]) -> Result<Self> {
+        Self::start_version(site, tools::kubernetes(), apiserver_flags)
+    }
+
+    pub fn start_version(
+        site: &Arc<Site>,
+        kubernetes: Tool,
+        apiserver_flags: &[String],
+    ) -> Result<Self> {
         let (etcd, etcd_url) = start_etcd(site)?;
         let port = site.port()?;
         let url = format!("https://127.0.0.1:{port}");
@@ -34,13 +43,13 @@ impl Cluster {
         let tokens = format!(
             "{admin},sandbox-admin,1,system:masters\n{manager},system:kube-controller-manager,2\n"
         );
-        let apiserver = apiserver(site)?
+        let apiserver = apiserver(site, kubernetes)?
             .flag("--etcd-servers", etcd_url)
             .flag("--secure-port", port.to_string())
             .flag("--token-auth-file", site.write("tokens.csv", tokens)?)
             .args(apiserver_flags);
         let manager = write_kubeconfig(site, "kube-controller-manager.kubeconfig", &url, &manager)?;
-        let manager = Program::new(tools::KUBERNETES.bin("kube-controller-manager")?)
+        let manager = Program::new(kubernetes.bin("kube-controller-manager")?)
             .flag("--kubeconfig", manager)
             .flag("--controllers", CONTROLLERS)
             // So that the guard policies meet the identities of a real cluster.
@@ -176,13 +185,13 @@ fn start_etcd(site: &Arc<Site>) -> Result<(Process, String)> {
     Ok((site.spawn("etcd", program)?, url))
 }
 
-fn apiserver(site: &Site) -> Result<Program> {
+fn apiserver(site: &Site, kubernetes: Tool) -> Result<Program> {
     let (certificate, key) = site.write_identity("kube-apiserver", &Ca::sandbox().server(&[])?)?;
     let signer = rcgen::KeyPair::generate()?;
     let signing_key = site.write("service-accounts.key", signer.serialize_pem())?;
     let public_key = site.write("service-accounts.pub", signer.public_key_pem())?;
     let audit_policy = site.write("audit-policy.yaml", audit::POLICY)?;
-    Ok(Program::new(tools::KUBERNETES.bin("kube-apiserver")?)
+    Ok(Program::new(kubernetes.bin("kube-apiserver")?)
         .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"])
         .arg("--endpoint-reconciler-type=none")
         .arg("--service-cluster-ip-range=10.96.0.0/16")

@@ -17,9 +17,11 @@ use crate::{Options, Sandbox, Site, in_repository, turns};
 const LEAN: [&str; 3] = [
     "--enable-priority-and-fairness=false",
     "--feature-gates=DynamicResourceAllocation=false",
-    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
-     flowcontrol.apiserver.k8s.io/v1=false,resource.k8s.io/v1=false",
+    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false",
 ];
+/// An older server does not know the one group, and never becomes ready without the other.
+const LEAN_FROM_1_34: &str =
+    "--runtime-config=resource.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false";
 
 /// The sandbox that tests share, started on first use. A test here uses [`unique`] names, and
 /// stops, upgrades or deletes nothing that is not its own.
@@ -71,7 +73,8 @@ fn start_shared(name: &str, mut values: Value) -> Result<Sandbox> {
 pub fn start(site: &Arc<Site>, mut options: Options) -> Result<Sandbox> {
     // Nothing restarts a controller that a busy machine has cost its Lease.
     options.lease_seconds.get_or_insert(300);
-    options.apiserver_flags.splice(0..0, LEAN.map(String::from));
+    let newer = (options.kubernetes.version() >= "1.34").then_some(LEAN_FROM_1_34);
+    options.apiserver_flags.splice(0..0, LEAN.into_iter().chain(newer).map(String::from));
     Sandbox::start(site, options)
 }
 

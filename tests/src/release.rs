@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::forwarder::Forwarder;
 use crate::kubectl::{Args, CommandResult};
 use crate::replica::Replica;
-use crate::{Cluster, Kubectl, Options, Program, Site, in_repository, tools, wait_for};
+use crate::{Cluster, Kubectl, Options, Program, Site, in_repository, wait_for};
 
 pub struct Release {
     pub name: String,
@@ -64,7 +64,7 @@ impl Release {
             merge(&mut values, &providers.values());
         }
         merge(&mut values, &options.values);
-        let helm = Program::new(tools::HELM.bin("helm")?)
+        let helm = Program::new(options.helm.bin("helm")?)
             .env("KUBECONFIG", cluster.kubeconfig())
             .env("HOME", site.dir().join("home"))
             .env("HELM_NAMESPACE", &namespace)

@@ -15,6 +15,7 @@ use crate::prometheus::Prometheus;
 use crate::providers::{Attachment, Providers};
 use crate::release::Release;
 use crate::replica::Replica;
+use crate::tools::{self, Tool};
 use crate::{Cluster, Kubectl, Site, block_on, ca, in_repository, text};
 
 /// How far [`Sandbox::start`] goes. The test does the rest through [`Sandbox::release`].
@@ -42,6 +43,8 @@ pub struct Options {
     pub controllers: usize,
     pub webhook_args: Vec<String>,
     pub lease_seconds: Option<u16>,
+    pub kubernetes: Tool,
+    pub helm: Tool,
     pub apiserver_flags: Vec<String>,
     pub stage: Stage,
 }
@@ -59,6 +62,8 @@ impl Default for Options {
             controllers: 1,
             webhook_args: Vec::new(),
             lease_seconds: None,
+            kubernetes: tools::kubernetes(),
+            helm: tools::HELM,
             apiserver_flags: Vec::new(),
             stage: Stage::Running,
         }
@@ -102,7 +107,7 @@ impl Sandbox {
         eprintln!("Starting etcd, kube-apiserver and kube-controller-manager");
         let mut flags = options.apiserver_flags.clone();
         flags.extend(options.providers.iter().flat_map(|p| p.apiserver_flags()));
-        let cluster = Cluster::start(site, &flags)?;
+        let cluster = Cluster::start_version(site, options.kubernetes, &flags)?;
         let kubectl = cluster.kubectl().clone();
         let metadata = json!({"name": options.namespace});
         kubectl

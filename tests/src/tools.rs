@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::Uid;
@@ -18,8 +19,12 @@ pub struct Tool {
 
 pub const ETCD: Tool = Tool::new("etcd", "3.4.16");
 pub const KUBERNETES: Tool = Tool::new("kubernetes-server", "1.34.3");
+/// The oldest that the chart allows.
+pub const OLDEST_KUBERNETES: Tool = Tool::new("kubernetes-server", "1.30.3");
+pub const KUBELET: Tool = Tool::new("kubernetes-node", KUBERNETES.version);
 pub const KUBECTL: Tool = Tool::new("kubernetes-client", "1.34.3");
 pub const HELM: Tool = Tool::new("kubernetes-helm", "4.2.0");
+pub const HELM_3: Tool = Tool::new("kubernetes-helm", "3.19.0");
 pub const PROMETHEUS: Tool = Tool::new("prometheus", "2.34.0");
 pub const POSTGRESQL: Tool = Tool::new("postgresql", "18.6");
 pub const SEAWEEDFS: Tool = Tool::new("seaweedfs", "4.18");
@@ -29,6 +34,10 @@ pub const TEMPORAL: Tool = Tool::new("temporalio-cli", "1.7.0");
 impl Tool {
     pub const fn new(package: &'static str, version: &'static str) -> Self {
         Self { package, version }
+    }
+
+    pub const fn version(self) -> &'static str {
+        self.version
     }
 
     /// The root of the package's environment, installed if need be.
@@ -63,6 +72,17 @@ impl Tool {
                 Ok(())
             }
         }
+    }
+}
+
+/// The control plane that sandboxes run unless they ask for another.
+pub fn kubernetes() -> Tool {
+    static CHOSEN: LazyLock<Option<String>> =
+        LazyLock::new(|| std::env::var("TENURE_KUBERNETES").ok());
+    match CHOSEN.as_deref() {
+        None | Some("") => KUBERNETES,
+        Some("oldest") => OLDEST_KUBERNETES,
+        Some(version) => Tool { version, ..KUBERNETES },
     }
 }
 
