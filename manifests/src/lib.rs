@@ -1,4 +1,4 @@
-//! The files that are generated from the Rust types: the CRDs and two pages of the manual.
+//! The files that are generated from the Rust types: the CRDs, a policy's rules and two pages of the manual.
 
 mod reasons;
 mod reference;
@@ -15,14 +15,16 @@ pub fn generated() -> anyhow::Result<Vec<(PathBuf, String)>> {
         (root.join("docs/api.md"), reference::page(&crds)),
         (root.join("docs/reasons.md"), reasons::page()),
     ];
+    let chart_file = |name: &str, yaml: String| {
+        let text = format!("# Generated from shared/src/api by `make generate`.\n{yaml}");
+        (root.join(format!("manifests/chart/files/{name}.yaml")), text)
+    };
     for crd in &crds {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap_or_default();
-        let yaml = format!(
-            "# Generated from shared/src/api by `make generate`.\n{}",
-            serde_saphyr::to_string(crd)?
-        );
-        files.push((root.join(format!("manifests/chart/files/crds/{plural}.yaml")), yaml));
+        files.push(chart_file(&format!("crds/{plural}"), serde_saphyr::to_string(crd)?));
     }
+    let variables = serde_saphyr::to_string(&api::profile_policy_variables())?;
+    files.push(chart_file("profile-amounts", variables));
     Ok(files)
 }
 

@@ -29,7 +29,7 @@ static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
     };
     // Its spec is another project's to define.
     let openbao = Schema::new("OpenBaoTenant".into(), &json!({"properties": {"spec": {}}}));
-    api::crds().iter().map(of_crd).chain([openbao]).collect()
+    api::crds_with_every_rule().iter().map(of_crd).chain([openbao]).collect()
 });
 
 /// The object as the API server would read it, and what it would refuse there.

@@ -3,11 +3,11 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{NamespaceTenant, PlatformTenant, RetainedTenant, TenantProfile};
+use super::{NamespaceTenant, PlatformTenant, RetainedTenant, TenantProfile, amount_rules};
 use crate::amount;
 
-const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
-const RULES: &str = "x-kubernetes-validations";
+pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+pub(super) const RULES: &str = "x-kubernetes-validations";
 /// That the key `k` is a qualified name. Kubernetes 1.30 has no `format` library.
 const QUALIFIED: &str = concat!(
     "k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?",
@@ -15,9 +15,16 @@ const QUALIFIED: &str = concat!(
     " && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64",
 );
 
-/// The CRDs, as JSON.
+/// The CRDs that the chart installs, as JSON.
 pub fn crds() -> Vec<Value> {
     vec![platform_tenants(), namespace_tenants(), tenant_profiles(), retained_tenants()]
+}
+
+/// [`crds`], with the rules that a cluster gets as an admission policy written into the schemas.
+/// For judging manifests with no cluster: Kubernetes before 1.34 would not install these.
+pub fn crds_with_every_rule() -> Vec<Value> {
+    let profiles = amount_rules::add_to_schema(tenant_profiles());
+    vec![platform_tenants(), namespace_tenants(), profiles, retained_tenants()]
 }
 
 fn platform_tenants() -> Value {
@@ -62,7 +69,7 @@ fn retained_tenants() -> Value {
     define::<RetainedTenant>(columns, |_| {})
 }
 
-/// No webhook sees a profile, so its schema holds all of its rules.
+/// No webhook sees a profile, so its rules are here and in [`amount_rules`].
 fn tenant_profiles() -> Value {
     let columns = json!([
         column("Pod Security", ".spec.podSecurity"),
@@ -72,25 +79,13 @@ fn tenant_profiles() -> Value {
     ]);
     define::<TenantProfile>(columns, |root| {
         type_amounts(root);
-        let spec = &mut root["properties"]["spec"];
-        spec[RULES] = json!([{
-            "rule": "!has(self.quota) || !has(self.quota.hard) || !has(self.quotaCeiling) || \
-                     self.quota.hard.all(k, !(k in self.quotaCeiling) || \
-                     quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k]))) <= 0)",
-            "fieldPath": ".quota.hard",
-            "message": "a quota is above its quotaCeiling; lower the quota or raise the ceiling",
-        }]);
-        let fields = &mut spec["properties"];
+        let fields = &mut root["properties"]["spec"]["properties"];
         let quota_keys = json!([{
             "rule": format!(
                 "self.all(k, k.matches(r'{}') && {QUALIFIED})", crate::rules::QUOTA_KEY_PATTERN
             ),
             "message": "a key would enforce nothing; use one such as requests.cpu, pods or \
                         count/jobs.batch, and requests.nvidia.com/gpu for an extended resource",
-        }, {
-            "rule": "self.all(k, k.matches('cpu|memory|storage|hugepages-') || \
-                     quantity(string(self[k])).isInteger())",
-            "message": "a count is not a whole number; round it",
         }]);
         fields["quota"]["properties"]["hard"][RULES] = quota_keys.clone();
         fields["quotaCeiling"][RULES] = quota_keys;
@@ -122,40 +117,19 @@ fn limit_rules(limits: &mut Value) {
             "message": "type PersistentVolumeClaim needs min.storage or max.storage",
         }),
     ];
-    rules.push(json!({
-        "rule": "!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, \
-                 quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity('1')) >= 0)",
-        "message": "a maxLimitRequestRatio is below 1; raise it",
-    }));
-    rules.push(json!({
-        "rule": "!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k, \
-                 !k.contains('/') || !(k in self.default) || \
-                 quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) >= 0)",
-        "message": "an extended resource cannot be overcommitted; make its default and defaultRequest equal",
-    }));
-    let ascending = ["min", "defaultRequest", "default", "max"];
-    for (i, low) in ascending.iter().enumerate() {
-        rules.push(json!({
+    rules.extend(amount_rules::ASCENDING.map(|bound| {
+        json!({
             "rule": format!(
-                "!has(self.{low}) || self.{low}.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' \
+                "!has(self.{bound}) || self.{bound}.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' \
                  : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && {QUALIFIED} \
                  && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
             ),
             "message": format!(
-                "{low} names an unknown resource; use cpu, memory, ephemeral-storage or one like \
+                "{bound} names an unknown resource; use cpu, memory, ephemeral-storage or one like \
                  nvidia.com/gpu, and storage for a claim"
             ),
-        }));
-        rules.extend(ascending[i + 1..].iter().map(|high| {
-            json!({
-                "rule": format!(
-                    "!has(self.{low}) || !has(self.{high}) || self.{low}.all(k, !(k in self.{high}) || \
-                     quantity(string(self.{low}[k])).compareTo(quantity(string(self.{high}[k]))) <= 0)"
-                ),
-                "message": format!("{low} is above {high}; lower the one or raise the other"),
-            })
-        }));
-    }
+        })
+    }));
     limits["items"][RULES] = rules.into();
 }
 

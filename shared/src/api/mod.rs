@@ -1,5 +1,6 @@
 //! The `tenure.dev/v1alpha1` API. Doc comments on fields are what `kubectl explain` prints.
 
+mod amount_rules;
 mod crds;
 mod namespace_tenant;
 mod platform_tenant;
@@ -8,7 +9,8 @@ mod resources;
 mod retained;
 mod status;
 
-pub use crds::crds;
+pub use amount_rules::profile_policy_variables;
+pub use crds::{crds, crds_with_every_rule};
 pub use namespace_tenant::*;
 pub use platform_tenant::*;
 pub use profile::*;

@@ -1,18 +1,20 @@
 //! Quota and limits are judged by CEL in a profile and by Rust in a tenant. The two must agree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use kube_cel::{CompiledSchema, Validator};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use regex::Regex;
 use serde_json::{Value, json};
+use tenure_shared::api::TenantProfile;
 use tenure_shared::config::Config;
 use tenure_shared::rules::{self, Facts};
 use tenure_shared::tenant::{Tenant, TenantKind};
-use tenure_tests::{items, text};
+use tenure_tests::{block_on, items, shared, text};
 
 use crate::objects::{profile, tenant};
 
@@ -28,9 +30,10 @@ const ODD_LIMIT_KEYS: &str =
 const WHOLE: &str = "0 1 2 +2 1k 1e3 1Ki 1024 2Gi 2048Mi";
 const FRACTIONS: &str = "500m 0.5 1.5";
 const MALFORMED: &str = "-1 8GB 1K";
+const NO_QUANTITY: &str = "not a quantity";
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let mut crds = tenure_shared::api::crds().into_iter();
+    let mut crds = tenure_shared::api::crds_with_every_rule().into_iter();
     let mut crd = crds.find(|crd| crd["spec"]["names"]["kind"] == "TenantProfile").unwrap();
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
 });
@@ -47,7 +50,7 @@ fn in_a_profile(spec: &Value) -> Vec<String> {
     let maps = limits.flat_map(|limit| BOUNDS.map(|bound| &limit[bound]));
     let maps = maps.chain([&spec["quota"]["hard"]]).filter_map(Value::as_object);
     if !maps.flat_map(|map| map.values()).all(|amount| AMOUNT.is_match(text(amount))) {
-        return vec!["not a quantity".into()];
+        return vec![NO_QUANTITY.into()];
     }
     let checked = CEL.with(|cel| cel.validate_compiled(&RULES, &profile("p", spec.clone()), None));
     checked.err().into_iter().flatten().map(|error| error.message).collect()
@@ -105,13 +108,18 @@ fn limits(random: &mut StdRng) -> Value {
     json!({"limitRange": {"limits": entries.collect::<Vec<_>>()}})
 }
 
+/// Specs, each with what [`in_a_profile`] says of it.
+static JUDGED: LazyLock<Vec<(Value, Vec<String>)>> = LazyLock::new(|| {
+    let mut random = StdRng::seed_from_u64(1);
+    let spec = |case| if case % 4 == 0 { quota(&mut random) } else { limits(&mut random) };
+    (0..CASES).map(spec).map(|spec| (spec.clone(), in_a_profile(&spec))).collect()
+});
+
 #[test]
 fn a_profile_and_a_tenant_are_refused_the_same_quotas_and_limits() {
-    let mut random = StdRng::seed_from_u64(1);
     let (mut accepted, mut met, mut differences) = (0, BTreeSet::new(), Vec::new());
-    for case in 0..CASES {
-        let spec = if case % 4 == 0 { quota(&mut random) } else { limits(&mut random) };
-        let (cel, rust) = (in_a_profile(&spec), in_a_tenant(&spec));
+    for (spec, cel) in JUDGED.iter().cloned() {
+        let rust = in_a_tenant(&spec);
         if cel.is_empty() != rust.is_empty() {
             differences.push(format!("{spec}: a profile gets {cel:?}, a tenant {rust:?}"));
         }
@@ -127,6 +135,68 @@ fn a_profile_and_a_tenant_are_refused_the_same_quotas_and_limits() {
         for rule in items(&schema["x-kubernetes-validations"]) {
             assert!(met.contains(text(&rule["message"])), "no case breaks {rule}");
         }
+    }
+}
+
+/// The API server has some of the rules in the schema and the others in a policy.
+#[test]
+fn the_api_server_refuses_the_profiles_that_the_rules_refuse_offline() {
+    let resource = ApiResource::erase::<TenantProfile>(&());
+    let api = Api::<DynamicObject>::all_with(shared().client(), &resource);
+    let refusal = |spec: &Value| {
+        let object = serde_json::from_value(profile("dry-run", spec.clone())).unwrap();
+        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+        match block_on(api.create(&dry_run, &object)) {
+            Ok(_) => None,
+            Err(kube::Error::Api(status)) => Some(status.message),
+            Err(error) => panic!("{error}"),
+        }
+    };
+    // One case for each combination of messages, and as many sound ones.
+    let broken = JUDGED.iter().filter(|(_, said)| !said.is_empty() && said[0] != NO_QUANTITY);
+    let broken: BTreeMap<_, _> = broken.map(|(spec, said)| (said, spec)).collect();
+    let mut unmet: BTreeSet<_> = broken.keys().copied().flatten().collect();
+    for (said, spec) in &broken {
+        let refusal = refusal(spec).unwrap_or_else(|| panic!("{spec} passes despite {said:?}"));
+        assert!(said.iter().any(|message| refusal.contains(message)), "{spec}: {refusal}");
+        unmet.retain(|message| !refusal.contains(*message));
+    }
+    assert!(unmet.is_empty(), "the API server never said {unmet:?}");
+    for (spec, _) in JUDGED.iter().filter(|(_, said)| said.is_empty()).take(broken.len()) {
+        assert_eq!(refusal(spec), None, "{spec}");
+    }
+
+    // The largest profile is within a policy's budget, and its mistakes are told at once.
+    let amounts = |count, prefix: &str, amount: &str| {
+        Value::from_iter(
+            (0..count).map(|n| (format!("{prefix}{}.com/r{n}", "a".repeat(200)), amount)),
+        )
+    };
+    let largest = |quota, min| {
+        let limits = ["Container", "Pod"].map(|kind| {
+            let mut limit = Value::from_iter(BOUNDS.map(|bound| (bound, amounts(16, "", "2"))));
+            (limit["type"], limit["min"]) = (kind.into(), amounts(16, "", min));
+            limit
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| kind != "Pod" || !key.starts_with("default"));
+            limit
+        });
+        json!({
+            "quota": {"hard": amounts(64, "requests.", quota)},
+            "quotaCeiling": amounts(64, "requests.", "2"),
+            "limitRange": {"limits": limits},
+        })
+    };
+    assert_eq!(refusal(&largest("2", "2")), None);
+    let refusal = refusal(&largest("2.5", "3")).unwrap();
+    for told in [
+        "spec.quota.hard: a quota is above its quotaCeiling",
+        "spec.quota.hard: a count is not a whole number",
+        "spec.limitRange.limits[Container]: min is above default;",
+        "spec.limitRange.limits[Pod]: min is above max",
+    ] {
+        assert!(refusal.contains(told), "{refusal}");
     }
 }
 

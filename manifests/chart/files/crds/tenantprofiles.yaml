@@ -121,36 +121,18 @@ spec:
                         rule: >-
                           self.type != 'PersistentVolumeClaim' || (has(self.min) && 'storage' in
                           self.min) || (has(self.max) && 'storage' in self.max)
-                      - message: a maxLimitRequestRatio is below 1; raise it
-                        rule: "!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity('1')) >= 0)"
-                      - message: >-
-                          an extended resource cannot be overcommitted; make its default and
-                          defaultRequest equal
-                        rule: "!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k, !k.contains('/') || !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) >= 0)"
                       - message: >-
                           min names an unknown resource; use cpu, memory, ephemeral-storage or one like
                           nvidia.com/gpu, and storage for a claim
                         rule: "!has(self.min) || self.min.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
-                      - message: min is above defaultRequest; lower the one or raise the other
-                        rule: "!has(self.min) || !has(self.defaultRequest) || self.min.all(k, !(k in self.defaultRequest) || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k]))) <= 0)"
-                      - message: min is above default; lower the one or raise the other
-                        rule: "!has(self.min) || !has(self.default) || self.min.all(k, !(k in self.default) || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k]))) <= 0)"
-                      - message: min is above max; lower the one or raise the other
-                        rule: "!has(self.min) || !has(self.max) || self.min.all(k, !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
                       - message: >-
                           defaultRequest names an unknown resource; use cpu, memory, ephemeral-storage or
                           one like nvidia.com/gpu, and storage for a claim
                         rule: "!has(self.defaultRequest) || self.defaultRequest.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
-                      - message: defaultRequest is above default; lower the one or raise the other
-                        rule: "!has(self.defaultRequest) || !has(self.default) || self.defaultRequest.all(k, !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) <= 0)"
-                      - message: defaultRequest is above max; lower the one or raise the other
-                        rule: "!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k, !(k in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
                       - message: >-
                           default names an unknown resource; use cpu, memory, ephemeral-storage or one
                           like nvidia.com/gpu, and storage for a claim
                         rule: "!has(self.default) || self.default.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
-                      - message: default is above max; lower the one or raise the other
-                        rule: "!has(self.default) || !has(self.max) || self.default.all(k, !(k in self.max) || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k]))) <= 0)"
                       - message: >-
                           max names an unknown resource; use cpu, memory, ephemeral-storage or one like
                           nvidia.com/gpu, and storage for a claim
@@ -272,10 +254,6 @@ spec:
                       rule: >-
                         self.all(k,
                         k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
-                    - message: a count is not a whole number; round it
-                      rule: >-
-                        self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
-                        quantity(string(self[k])).isInteger())
                 type: object
               quotaCeiling:
                 additionalProperties:
@@ -295,10 +273,6 @@ spec:
                   rule: >-
                     self.all(k,
                     k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
-                - message: a count is not a whole number; round it
-                  rule: >-
-                    self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
-                    quantity(string(self[k])).isInteger())
               selfService:
                 description: "Opens the profile to self-service NamespaceTenants. Absent: closed."
                 properties:
@@ -370,10 +344,6 @@ spec:
                 maxItems: 32
                 type: array
             type: object
-            x-kubernetes-validations:
-            - fieldPath: .quota.hard
-              message: a quota is above its quotaCeiling; lower the quota or raise the ceiling
-              rule: "!has(self.quota) || !has(self.quota.hard) || !has(self.quotaCeiling) || self.quota.hard.all(k, !(k in self.quotaCeiling) || quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k]))) <= 0)"
         title: TenantProfile
         type: object
     served: true
