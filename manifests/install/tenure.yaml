@@ -1036,16 +1036,6 @@ spec:
                         rule: self.type != 'PersistentVolumeClaim' || (has(self.min)
                           && 'storage' in self.min) || (has(self.max) && 'storage'
                           in self.max)
-                      - message: a maxLimitRequestRatio is below 1; raise it
-                        rule: '!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k,
-                          quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity(''1''))
-                          >= 0)'
-                      - message: an extended resource cannot be overcommitted; make
-                          its default and defaultRequest equal
-                        rule: '!has(self.default) || !has(self.defaultRequest) ||
-                          self.defaultRequest.all(k, !k.contains(''/'') || !(k in
-                          self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
-                          >= 0)'
                       - message: min names an unknown resource; use cpu, memory, ephemeral-storage
                           or one like nvidia.com/gpu, and storage for a claim
                         rule: '!has(self.min) || self.min.all(k, self.type == ''PersistentVolumeClaim''
@@ -1053,20 +1043,6 @@ spec:
                           && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
                           && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
                           <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
-                      - message: min is above defaultRequest; lower the one or raise
-                          the other
-                        rule: '!has(self.min) || !has(self.defaultRequest) || self.min.all(k,
-                          !(k in self.defaultRequest) || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k])))
-                          <= 0)'
-                      - message: min is above default; lower the one or raise the
-                          other
-                        rule: '!has(self.min) || !has(self.default) || self.min.all(k,
-                          !(k in self.default) || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k])))
-                          <= 0)'
-                      - message: min is above max; lower the one or raise the other
-                        rule: '!has(self.min) || !has(self.max) || self.min.all(k,
-                          !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k])))
-                          <= 0)'
                       - message: defaultRequest names an unknown resource; use cpu,
                           memory, ephemeral-storage or one like nvidia.com/gpu, and
                           storage for a claim
@@ -1076,16 +1052,6 @@ spec:
                           && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
                           && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
                           <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
-                      - message: defaultRequest is above default; lower the one or
-                          raise the other
-                        rule: '!has(self.defaultRequest) || !has(self.default) ||
-                          self.defaultRequest.all(k, !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
-                          <= 0)'
-                      - message: defaultRequest is above max; lower the one or raise
-                          the other
-                        rule: '!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k,
-                          !(k in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k])))
-                          <= 0)'
                       - message: default names an unknown resource; use cpu, memory,
                           ephemeral-storage or one like nvidia.com/gpu, and storage
                           for a claim
@@ -1094,11 +1060,6 @@ spec:
                           && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
                           && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
                           <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
-                      - message: default is above max; lower the one or raise the
-                          other
-                        rule: '!has(self.default) || !has(self.max) || self.default.all(k,
-                          !(k in self.max) || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k])))
-                          <= 0)'
                       - message: max names an unknown resource; use cpu, memory, ephemeral-storage
                           or one like nvidia.com/gpu, and storage for a claim
                         rule: '!has(self.max) || self.max.all(k, self.type == ''PersistentVolumeClaim''
@@ -1224,9 +1185,6 @@ spec:
                       rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$')
                         && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
                         && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
-                    - message: a count is not a whole number; round it
-                      rule: self.all(k, k.matches('cpu|memory|storage|hugepages-')
-                        || quantity(string(self[k])).isInteger())
                 type: object
               quotaCeiling:
                 additionalProperties:
@@ -1245,9 +1203,6 @@ spec:
                   rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$')
                     && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
                     && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
-                - message: a count is not a whole number; round it
-                  rule: self.all(k, k.matches('cpu|memory|storage|hugepages-') ||
-                    quantity(string(self[k])).isInteger())
               selfService:
                 description: 'Opens the profile to self-service NamespaceTenants.
                   Absent: closed.'
@@ -1323,13 +1278,6 @@ spec:
                 maxItems: 32
                 type: array
             type: object
-            x-kubernetes-validations:
-            - fieldPath: .quota.hard
-              message: a quota is above its quotaCeiling; lower the quota or raise
-                the ceiling
-              rule: '!has(self.quota) || !has(self.quota.hard) || !has(self.quotaCeiling)
-                || self.quota.hard.all(k, !(k in self.quotaCeiling) || quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k])))
-                <= 0)'
         title: TenantProfile
         type: object
     served: true
@@ -1389,6 +1337,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create, patch, delete]
+  # Rancher's webhook asks for this before it admits Pod Security labels. Elsewhere it grants nothing.
+  - apiGroups: [management.cattle.io]
+    resources: [projects]
+    verbs: [updatepsa]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -1769,7 +1721,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --config=/etc/tenure/config/config.json
-            - --metrics-addr=0.0.0.0:8080
+            - --metrics-addr=[::]:8080
             - --log-format=json
             - --providers-dir=/etc/tenure/providers
             - --lease-seconds=15
@@ -1875,9 +1827,9 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --config=/etc/tenure/config/config.json
-            - --metrics-addr=0.0.0.0:8080
+            - --metrics-addr=[::]:8080
             - --log-format=json
-            - --listen-addr=0.0.0.0:8443
+            - --listen-addr=[::]:8443
             - --drain-seconds=5
             - --certificate-lifetime=2592000
             - --ca-lifetime=31536000
@@ -1902,6 +1854,7 @@ metadata:
     app.kubernetes.io/instance: "tenure"
     app.kubernetes.io/version: "0.1.0"
   annotations:
+    admissions.enforcer/disabled: "true"
     tenure.dev/managed-ca: "true"
 webhooks:
   - name: defaults.tenure.dev
@@ -1957,6 +1910,7 @@ metadata:
     app.kubernetes.io/instance: "tenure"
     app.kubernetes.io/version: "0.1.0"
   annotations:
+    admissions.enforcer/disabled: "true"
     tenure.dev/managed-ca: "true"
 webhooks:
   - name: tenants.tenure.dev
@@ -2346,7 +2300,8 @@ spec:
       message: objects labelled tenure.dev/installation are managed by Tenure; change the tenant or its profile instead
 ---
 # Source: tenure/templates/guards/profiles.yaml
-# The two rules for a TenantProfile that depend on chart values, and so cannot be in its schema.
+# The rules for a TenantProfile that cannot be in its schema: two that depend on chart values, and
+# those that read amounts, which exceed a CRD's cost budget before Kubernetes 1.34.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -2365,7 +2320,84 @@ spec:
       expression: >-
         object.spec.?workloadOperators.orValue([]).filter(name, !(name in [])
           && (oldObject == null || !(name in oldObject.spec.?workloadOperators.orValue([]))))
+    - expression: 'oldObject != null && object.?spec.orValue({}) == oldObject.?spec.orValue({})
+        ? [] : [object.?spec.orValue({})].filter(self, !(!has(self.quota) || !has(self.quota.hard)
+        || !has(self.quotaCeiling) || self.quota.hard.all(k, !(k in self.quotaCeiling)
+        || quantity(string(self.quota.hard[k])).compareTo(quantity(string(self.quotaCeiling[k])))
+        <= 0))).map(self, ''spec.quota.hard: a quota is above its quotaCeiling; lower
+        the quota or raise the ceiling'')'
+      name: amountRule1
+    - expression: 'oldObject != null && object.?spec.?quota.?hard.orValue({}) == oldObject.?spec.?quota.?hard.orValue({})
+        ? [] : [object.?spec.?quota.?hard.orValue({})].filter(self, !(self.all(k, k.matches(''cpu|memory|storage|hugepages-'')
+        || quantity(string(self[k])).isInteger()))).map(self, ''spec.quota.hard: a count
+        is not a whole number; round it'')'
+      name: amountRule2
+    - expression: 'oldObject != null && object.?spec.?quotaCeiling.orValue({}) == oldObject.?spec.?quotaCeiling.orValue({})
+        ? [] : [object.?spec.?quotaCeiling.orValue({})].filter(self, !(self.all(k, k.matches(''cpu|memory|storage|hugepages-'')
+        || quantity(string(self[k])).isInteger()))).map(self, ''spec.quotaCeiling: a count
+        is not a whole number; round it'')'
+      name: amountRule3
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity(''1''))
+        >= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: a maxLimitRequestRatio
+        is below 1; raise it'')'
+      name: amountRule4
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k,
+        !k.contains(''/'') || !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
+        >= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: an extended
+        resource cannot be overcommitted; make its default and defaultRequest equal'')'
+      name: amountRule5
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.min) || !has(self.defaultRequest) || self.min.all(k, !(k in self.defaultRequest)
+        || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k])))
+        <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
+        above defaultRequest; lower the one or raise the other'')'
+      name: amountRule6
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.min) || !has(self.default) || self.min.all(k, !(k in self.default)
+        || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k])))
+        <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
+        above default; lower the one or raise the other'')'
+      name: amountRule7
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.min) || !has(self.max) || self.min.all(k, !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k])))
+        <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
+        above max; lower the one or raise the other'')'
+      name: amountRule8
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.defaultRequest) || !has(self.default) || self.defaultRequest.all(k,
+        !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
+        <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: defaultRequest
+        is above default; lower the one or raise the other'')'
+      name: amountRule9
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k, !(k
+        in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k])))
+        <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: defaultRequest
+        is above max; lower the one or raise the other'')'
+      name: amountRule10
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.default) || !has(self.max) || self.default.all(k, !(k in self.max)
+        || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k])))
+        <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: default
+        is above max; lower the one or raise the other'')'
+      name: amountRule11
+    - expression: variables.amountRule1 + variables.amountRule2 + variables.amountRule3
+        + variables.amountRule4 + variables.amountRule5 + variables.amountRule6 + variables.amountRule7
+        + variables.amountRule8 + variables.amountRule9 + variables.amountRule10 + variables.amountRule11
+      name: wrongAmounts
   validations:
+    - expression: size(variables.wrongAmounts) == 0
+      messageExpression: variables.wrongAmounts.join('. ')
     - expression: >-
         object.spec.ownerClusterRole in ["admin","edit","view"]
         || (oldObject != null && object.spec.ownerClusterRole == oldObject.spec.ownerClusterRole)

@@ -35,13 +35,14 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ .Values.webhook.tls.secretName | default (printf "%s-tls" (include "tenure.fullname" .)) }}
 {{- end -}}
 
-{{/* The `annotations:` block of both webhook configurations; empty without cert-manager. */}}
+{{/* The `annotations:` block of both webhook configurations. */}}
 {{- define "tenure.webhookAnnotations" -}}
-{{- if eq .Values.webhook.tls.mode "certManager" -}}
 annotations:
+  {{- /* AKS would otherwise edit each namespaceSelector, and the next upgrade would conflict. */}}
+  admissions.enforcer/disabled: "true"
+{{- if eq .Values.webhook.tls.mode "certManager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "tenure.fullname" . }}-webhook
-{{- else if eq .Values.webhook.tls.mode "managed" -}}
-annotations:
+{{- else if eq .Values.webhook.tls.mode "managed" }}
   tenure.dev/managed-ca: "true"
 {{- end -}}
 {{- end -}}

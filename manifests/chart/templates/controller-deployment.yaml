@@ -25,7 +25,7 @@ spec:
         - {{ include "tenure.container" $pod | indent 10 | trim }}
           args:
             - --config=/etc/tenure/config/config.json
-            - --metrics-addr=0.0.0.0:{{ int $controller.metricsPort }}
+            - --metrics-addr=[::]:{{ int $controller.metricsPort }}
             - --log-format={{ .Values.log.format }}
             - --providers-dir=/etc/tenure/providers
             - --lease-seconds={{ int $controller.leaseSeconds }}
@@ -45,4 +45,6 @@ spec:
         - name: {{ $name }}
           secret:
             secretName: {{ quote $secret }}
+            {{- /* Its absence then degrades one provider, where it would keep the pod from starting. */}}
+            optional: true
         {{- end }}

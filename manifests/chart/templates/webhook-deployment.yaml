@@ -32,9 +32,9 @@ spec:
         - {{ include "tenure.container" $pod | indent 10 | trim }}
           args:
             - --config=/etc/tenure/config/config.json
-            - --metrics-addr=0.0.0.0:{{ int $webhook.metricsPort }}
+            - --metrics-addr=[::]:{{ int $webhook.metricsPort }}
             - --log-format={{ .Values.log.format }}
-            - --listen-addr=0.0.0.0:{{ int $webhook.port }}
+            - --listen-addr=[::]:{{ int $webhook.port }}
             - --drain-seconds={{ int $webhook.drainSeconds }}
             {{- if $managed }}
             - --certificate-lifetime={{ int64 $webhook.tls.certificateLifetimeSeconds }}

@@ -16,10 +16,12 @@ use hyper_util::{
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
+
+use super::sockets::Sockets;
 
 /// For an idle connection or slow headers. The API server closes idle ones after 90 s, and a
 /// request that it sent just as we closed would fail.
@@ -38,7 +40,7 @@ struct Entry {
 }
 
 pub struct Listener {
-    socket: TcpListener,
+    sockets: Sockets,
     capacity: usize,
     table: Table,
     accepted: u64,
@@ -61,16 +63,17 @@ pub struct Connection {
 pub struct Busy(Connection);
 
 impl Listener {
+    /// `[::]` stands for every address, of IPv4 and IPv6 or of the one that the host has.
     pub async fn bind(address: SocketAddr, capacity: usize) -> io::Result<Self> {
-        let socket = TcpListener::bind(address).await?;
-        Ok(Self { socket, capacity, table: Table::default(), accepted: 0 })
+        let sockets = Sockets::bind(address).await?;
+        Ok(Self { sockets, capacity, table: Table::default(), accepted: 0 })
     }
 
     /// Waits while every connection is busy.
     pub async fn accept(&mut self) -> (TcpStream, Slot) {
         let stream = loop {
-            match self.socket.accept().await {
-                Ok((stream, _)) => break stream,
+            match self.sockets.accept().await {
+                Ok(stream) => break stream,
                 Err(error) => {
                     // Most likely out of file descriptors, which spinning would not fix.
                     tracing::warn!(%error, "cannot accept a connection");
@@ -197,7 +200,7 @@ mod tests {
     #[tokio::test]
     async fn a_newcomer_takes_the_place_of_an_idle_connection_and_not_of_a_busy_one() {
         let mut listener = Listener::bind(([127, 0, 0, 1], 0).into(), 2).await.unwrap();
-        let address = listener.socket.local_addr().unwrap();
+        let address = listener.sockets.first.local_addr().unwrap();
         let mut connect = async || {
             let _client = TcpStream::connect(address).await.unwrap();
             listener.accept().await.1

@@ -8,6 +8,7 @@ mod list_items;
 mod listener;
 mod probes;
 mod records;
+mod sockets;
 mod views;
 mod watched;
 mod writes;

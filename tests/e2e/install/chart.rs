@@ -8,7 +8,7 @@ use tenure_tests::{Program, chart, items, text, tools};
 
 use super::{parse, read};
 
-fn objects(release: &str, values: &Value) -> Vec<Value> {
+pub fn objects(release: &str, values: &Value) -> Vec<Value> {
     let rendered = chart::render(release, "ops", values).unwrap().result().unwrap();
     serde_saphyr::from_multiple(&rendered).unwrap()
 }
@@ -17,7 +17,7 @@ fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
     objects.iter().filter(|object| object["kind"] == kind).collect()
 }
 
-fn every_option(tls_mode: &str) -> Value {
+pub fn every_option(tls_mode: &str) -> Value {
     json!({
         "openbao": {"enabled": true},
         "webhook": {"tls": {"mode": tls_mode}, "podLabels": {"a": "1", "b": "2"}},

@@ -7,6 +7,7 @@ mod idle_connections;
 mod leader;
 mod lifecycle;
 mod monitoring;
+mod platforms;
 mod traffic;
 
 use serde_json::{Value, json};
