@@ -4,6 +4,7 @@ mod certificates;
 mod chart;
 mod confinement;
 mod idle_connections;
+mod image;
 mod leader;
 mod lifecycle;
 mod monitoring;
