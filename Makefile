@@ -1,9 +1,12 @@
-SANDBOX := $(or $(CARGO_TARGET_DIR),target)/debug/sandbox
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+SANDBOX := $(TARGET)/debug/sandbox
+IMAGE := $(TARGET)/image/tenure.tar
+VERSION := $(shell sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)
 
 # Every test starts at once, and then waits for its turn: see tests/src/turns.rs.
 export RUST_TEST_THREADS ?= 256
 
-.PHONY: build up down test field chaos bench generate lifecycle build-lifecycle test-lifecycle
+.PHONY: build up down test image field field-versions field-node chaos bench generate lifecycle build-lifecycle test-lifecycle
 
 build:
 	cargo build --locked --bins
@@ -22,9 +25,31 @@ test: build build-lifecycle
 	cargo test --locked --no-fail-fast
 	cargo test --locked --package tenure-lifecycle
 
-# Slow checks, such as an upgrade from each release. They need the whole git history.
+# An OCI archive. `make image BINARIES=target/debug` packs binaries that are already built.
+image:
+ifndef BINARIES
+	cargo build --release --locked --package tenure-webhook --package tenure-controller
+endif
+	@rm -rf $(TARGET)/image && mkdir -p $(TARGET)/image
+	image/rootfs.sh $(or $(BINARIES),$(TARGET)/release) $(TARGET)/image/rootfs
+	image/archive.sh $(TARGET)/image/rootfs image/config.json $(VERSION) $(IMAGE)
+
+# Slow checks, one group after another. They need root and the whole git history.
 field: build
-	cargo test --locked --test field
+	cargo test --locked --test field -- --skip node::
+	$(MAKE) field-versions
+	$(MAKE) field-node
+
+# The tests of the boundary and the guards, on the oldest Kubernetes that the chart allows.
+field-versions: export GOMAXPROCS ?= 1
+field-versions: export GOGC ?= 400
+field-versions: export TENURE_KUBERNETES ?= oldest
+field-versions: build
+	cargo test --locked --test e2e -- boundary:: safety:: operators:: install::confinement providers::guard
+
+# The image under a real kubelet. An emulated node needs the cores to itself.
+field-node: image
+	TENURE_IMAGE=$(abspath $(IMAGE)) cargo test --locked --test field -- --nocapture node::
 
 # The Temporal example, which the default build leaves out.
 build-lifecycle:

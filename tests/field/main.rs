@@ -10,5 +10,10 @@ mod tenant;
 
 #[path = "../fixtures/mod.rs"]
 mod fixtures;
+mod helm_3;
+mod ip_families;
+mod missing_secret;
+mod network_namespace;
+mod node;
 mod released;
 mod upgrade;

@@ -1,0 +1,235 @@
+//! The chart and the image of `make image`, from install to uninstall under a real kubelet.
+
+mod guest;
+mod traffic;
+
+use std::time::Instant;
+
+use anyhow::ensure;
+use serde_json::{Value, json};
+use tenure_tests::kubectl::is_ready;
+use tenure_tests::{
+    Cluster, Kubectl, Program, Site, eventually, in_repository, items, text, tools,
+};
+
+use crate::network_namespace::isolated;
+use crate::objects::{owned_by, pod, ready_tenant, tenant};
+use guest::Node;
+use traffic::assert_admitted_through;
+
+const NAMESPACE: &str = "tenure-system";
+
+type Step = fn(&Cluster);
+
+#[test]
+fn the_image_runs_from_install_to_uninstall_under_a_real_kubelet() {
+    isolated(guest::prepare, || {
+        let (site, start) = (Site::temporary("node").unwrap(), Instant::now());
+        eprintln!("Logs are in {}", site.dir().display());
+        let node = Node::start(&site).unwrap();
+        let _report = ReportOnFailure(node.cluster.kubectl());
+        eprintln!("The node is Ready after {:.0?}", start.elapsed());
+        let steps: [(&str, Step); 6] = [
+            ("Install", four_pods_become_ready),
+            ("Missing Secret", a_missing_secret_degrades_only_its_provider),
+            ("Quota", a_deployment_runs_up_to_its_quota),
+            ("Upgrade", a_rolling_upgrade_fails_no_request),
+            ("Killed leader", a_killed_leader_fails_no_request),
+            ("Uninstall", uninstall_leaves_only_what_the_docs_list),
+        ];
+        for (name, step) in steps {
+            let start = Instant::now();
+            step(&node.cluster);
+            eprintln!("{name}: passed in {:.0?}", start.elapsed());
+        }
+    });
+}
+
+/// The pods' state goes with the guest, so a failure prints it first.
+struct ReportOnFailure<'a>(&'a Kubectl);
+
+impl Drop for ReportOnFailure<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for command in ["get pods -A -o wide", "events -A --types=Warning"] {
+                eprintln!("{}", self.0.attempt(command).stdout);
+            }
+        }
+    }
+}
+
+fn helm(cluster: &Cluster) -> Program {
+    Program::new(tools::HELM.bin("helm").unwrap())
+        .env("KUBECONFIG", cluster.kubeconfig())
+        .env("HOME", cluster.site().dir().join("home"))
+        .env("HELM_NAMESPACE", NAMESPACE)
+}
+
+/// The chart's defaults, and a store whose Secret does not exist and whose port is closed.
+fn deploy(cluster: &Cluster, verb: &str, changes: &[&str]) {
+    let endpoint = format!("http://{}:9000", guest::HOST);
+    let values = json!({
+        "image": {"repository": guest::TENURE},
+        "storage": {"enabled": true, "endpoint": endpoint, "existingSecret": "s3"},
+    });
+    let helm = helm(cluster).args([verb, "tenure"]).arg(in_repository("manifests/chart"));
+    helm.args(["--wait", "--timeout=10m", "--set-json", &values.to_string()])
+        .args(changes)
+        .run()
+        .unwrap();
+}
+
+/// Waits until the install has four pods and each is ready, and gives them.
+fn ready_pods(cluster: &Cluster) -> Vec<Value> {
+    eventually("four ready pods", || {
+        let list = cluster.kubectl().in_namespace(NAMESPACE).try_get("pods")?;
+        let pods = items(&list["items"]);
+        let ready = pods.iter().filter(|pod| is_ready(pod)).count();
+        ensure!((ready, pods.len()) == (4, 4), "{ready} of {} are", pods.len());
+        Ok(pods.to_vec())
+    })
+}
+
+fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+fn restarts(pods: &[Value]) -> Vec<&Value> {
+    pods.iter().map(|pod| &pod["status"]["containerStatuses"][0]["restartCount"]).collect()
+}
+
+fn four_pods_become_ready(cluster: &Cluster) {
+    let admin = cluster.kubectl();
+    admin.run(["create", "namespace", NAMESPACE]);
+    admin.run(["label", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=restricted"]);
+    deploy(cluster, "install", &[]);
+    assert_eq!(restarts(&ready_pods(cluster)), [0; 4]);
+    eventually("a tenant to be admitted", || {
+        admin.feed("create --dry-run=server", tenant("probe", json!({}))).result()
+    });
+}
+
+fn a_missing_secret_degrades_only_its_provider(cluster: &Cluster) {
+    let (admin, object) = (cluster.kubectl(), "platformtenant stored");
+    let spec = json!({"storage": {"buckets": [{"name": "data"}]}});
+    admin.apply(tenant("stored", spec));
+    admin.wait_condition(object, "StorageReady", "False", "ProviderSecretUnusable");
+    admin.wait_condition(object, "NamespaceReady", "True", "*");
+
+    // The kubelet fills the volume, and the controller gets as far as the closed port.
+    let keys = "--from-literal=AWS_ACCESS_KEY_ID=id --from-literal=AWS_SECRET_ACCESS_KEY=key";
+    admin.run(format!("-n {NAMESPACE} create secret generic s3 {keys}"));
+    admin.wait_condition(object, "StorageReady", "False", "ProviderUnavailable");
+    assert_eq!(restarts(&ready_pods(cluster)), [0; 4]);
+    admin.run(format!("-n {NAMESPACE} delete secret s3"));
+}
+
+fn a_deployment_runs_up_to_its_quota(cluster: &Cluster) {
+    let admin = cluster.kubectl();
+    let spec = json!({"quota": {"hard": {"pods": 2}}, "owners": owned_by("alice")});
+    let slug = ready_tenant(admin, "acme", spec);
+    let alice = admin.as_user("alice").in_namespace(&format!("tenant-{slug}"));
+    let mut pod = pod("app")["spec"].take();
+    pod["containers"][0]["image"] = guest::IDLE.into();
+    pod["terminationGracePeriodSeconds"] = 1.into();
+    let labels = json!({"app": "app"});
+    let deployment = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "app"},
+        "spec": {"replicas": 3, "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod}},
+    });
+    eventually("the owner to be let in", || alice.feed("create", &deployment).result());
+
+    let await_pods = |count: usize| {
+        alice.wait_until("deployment app", "ready pods", |it| {
+            it["status"]["readyReplicas"] == count
+        });
+        assert_eq!(items(&alice.get("pods")["items"]).len(), count);
+    };
+    await_pods(2);
+    let refusal = alice.wait_condition("deployment app", "ReplicaFailure", "True", "FailedCreate");
+    assert!(text(&refusal["message"]).contains("exceeded quota: tenure-quota"), "{refusal}");
+
+    let raise = json!({"spec": {"quota": {"hard": {"pods": 3}}}});
+    admin.patch(format!("platformtenant {slug}"), raise).allowed();
+    await_pods(3);
+    alice.run("delete deployment app");
+}
+
+fn a_rolling_upgrade_fails_no_request(cluster: &Cluster) {
+    let old = ready_pods(cluster);
+    assert_admitted_through(cluster.client().unwrap(), "a rolling upgrade", || {
+        // The store goes too, or its tenant could never leave.
+        deploy(cluster, "upgrade", &["--set=namespacePrefix=team-,storage.enabled=false"]);
+        let new = ready_pods(cluster);
+        assert!(new.iter().all(|new| old.iter().all(|old| name(old) != name(new))), "a pod stayed");
+        assert_eq!(restarts(&new), [0; 4]);
+        let slug = ready_tenant(cluster.kubectl(), "upgraded", json!({}));
+        assert!(cluster.kubectl().exists(format!("namespace team-{slug}")));
+    });
+}
+
+fn a_killed_leader_fails_no_request(cluster: &Cluster) {
+    let (admin, pods) = (cluster.kubectl().in_namespace(NAMESPACE), ready_pods(cluster));
+    let holder = || admin.get("lease tenure-controller")["spec"]["holderIdentity"].take();
+    let old = holder();
+    let leader = pods.iter().map(name).find(|pod| text(&old).starts_with(pod)).unwrap();
+    assert_admitted_through(cluster.client().unwrap(), "the leader's death", || {
+        admin.in_namespace("default").apply(killer_of(leader));
+        admin.wait_until(&format!("pod {leader}"), "to die of SIGKILL", |pod| {
+            pod["status"]["containerStatuses"][0]["lastState"]["terminated"]["exitCode"] == 137
+        });
+        ready_tenant(cluster.kubectl(), "after", json!({}));
+        assert_ne!(holder(), old);
+        ready_pods(cluster);
+    });
+}
+
+/// Deleting a pod would send SIGTERM, on which the leader hands its Lease over.
+fn killer_of(pod: &str) -> Value {
+    let script = format!("kill -9 $(grep -l POD_NAME={pod} /proc/[0-9]*/environ | cut -d / -f 3)");
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "killer"}, "spec": {
+        "hostPID": true,
+        "restartPolicy": "Never",
+        "containers": [{
+            "name": "killer", "image": guest::IDLE, "command": ["/bin/busybox", "sh", "-c", script],
+            "securityContext": {"privileged": true, "runAsUser": 0},
+        }],
+    }})
+}
+
+fn uninstall_leaves_only_what_the_docs_list(cluster: &Cluster) {
+    let admin = cluster.kubectl();
+    let uninstall = || helm(cluster).args(["uninstall", "tenure", "--wait"]).run();
+    crate::tenant::assert_refused(uninstall(), "still has tenants");
+    let tenants = admin.get("platformtenants");
+    admin.run("delete platformtenants --all --wait=false");
+    for tenant in items(&tenants["items"]) {
+        admin.wait_gone(&format!("platformtenant {}", name(tenant)));
+        assert!(!admin.exists(["namespace", text(&tenant["spec"]["namespace"])]));
+    }
+    eventually("the uninstall to pass", uninstall);
+
+    let listed = |scope: &str| {
+        let kinds = admin.try_run(format!("api-resources --verbs=list -o name {scope}"))?;
+        let kinds: Vec<_> = kinds.lines().filter(|kind| !kind.starts_with("events")).collect();
+        admin.try_run(format!("-n {NAMESPACE} get {} -o name", kinds.join(",")))
+    };
+    eventually("the pods to end", || {
+        let left = listed("--namespaced=true")?;
+        let expected = [
+            "configmap/kube-root-ca.crt",
+            "secret/tenure-ca",
+            "serviceaccount/default",
+            "lease.coordination.k8s.io/tenure-controller",
+        ];
+        ensure!(left.lines().eq(expected), "{left}");
+        Ok(())
+    });
+    let everything = listed("--namespaced=false").unwrap();
+    let kept = ["customresourcedefinition.", "apiservice.", "tenantprofile.", "namespace/"];
+    let ours = everything.lines().filter(|object| object.contains("tenure"));
+    let left: Vec<_> = ours.filter(|it| !kept.iter().any(|kind| it.starts_with(kind))).collect();
+    assert_eq!(left, [""; 0]);
+    assert!(admin.exists("crd platformtenants.tenure.dev"));
+}
