@@ -153,19 +153,25 @@ fn a_deployment_runs_up_to_its_quota(cluster: &Cluster) {
     let raise = json!({"spec": {"quota": {"hard": {"pods": 3}}}});
     admin.patch(format!("platformtenant {slug}"), raise).allowed();
     await_pods(3);
-    alice.run("delete deployment app");
+    // An emulated node cannot end these and roll four pods at once.
+    alice.run("delete deployment app --cascade=foreground --timeout=240s");
 }
 
 fn a_rolling_upgrade_fails_no_request(cluster: &Cluster) {
     let old = ready_pods(cluster);
     assert_admitted_through(cluster.client().unwrap(), "a rolling upgrade", || {
-        // The store goes too, or its tenant could never leave.
-        deploy(cluster, "upgrade", &["--set=namespacePrefix=team-,storage.enabled=false"]);
+        // Any change of configuration rolls every pod. This one lets the store's tenant leave.
+        deploy(cluster, "upgrade", &["--set=storage.enabled=false"]);
         let new = ready_pods(cluster);
         assert!(new.iter().all(|new| old.iter().all(|old| name(old) != name(new))), "a pod stayed");
         assert_eq!(restarts(&new), [0; 4]);
-        let slug = ready_tenant(cluster.kubectl(), "upgraded", json!({}));
-        assert!(cluster.kubectl().exists(format!("namespace team-{slug}")));
+        let admin = cluster.kubectl();
+        admin.wait_condition(
+            "platformtenant stored",
+            "StorageReady",
+            "False",
+            "ProviderNotConfigured",
+        );
     });
 }
 
@@ -203,10 +209,13 @@ fn uninstall_leaves_only_what_the_docs_list(cluster: &Cluster) {
     let uninstall = || helm(cluster).args(["uninstall", "tenure", "--wait"]).run();
     crate::tenant::assert_refused(uninstall(), "still has tenants");
     let tenants = admin.get("platformtenants");
+    // As the runbook says for a provider that is gone for good.
+    admin.patch("platformtenant stored", json!({"spec": {"deletionPolicy": "Retain"}})).allowed();
     admin.run("delete platformtenants --all --wait=false");
     for tenant in items(&tenants["items"]) {
         admin.wait_gone(&format!("platformtenant {}", name(tenant)));
-        assert!(!admin.exists(["namespace", text(&tenant["spec"]["namespace"])]));
+        let is_kept = admin.exists(["namespace", text(&tenant["spec"]["namespace"])]);
+        assert_eq!(is_kept, name(tenant) == "stored", "the namespace of {}", name(tenant));
     }
     eventually("the uninstall to pass", uninstall);
 
@@ -227,7 +236,13 @@ fn uninstall_leaves_only_what_the_docs_list(cluster: &Cluster) {
         Ok(())
     });
     let everything = listed("--namespaced=false").unwrap();
-    let kept = ["customresourcedefinition.", "apiservice.", "tenantprofile.", "namespace/"];
+    let kept = [
+        "customresourcedefinition.",
+        "apiservice.",
+        "tenantprofile.",
+        "retainedtenant.",
+        "namespace/",
+    ];
     let ours = everything.lines().filter(|object| object.contains("tenure"));
     let left: Vec<_> = ours.filter(|it| !kept.iter().any(|kind| it.starts_with(kind))).collect();
     assert_eq!(left, [""; 0]);
