@@ -4,9 +4,11 @@ mod certificates;
 mod chart;
 mod confinement;
 mod idle_connections;
+mod image;
 mod leader;
 mod lifecycle;
 mod monitoring;
+mod platforms;
 mod traffic;
 
 use serde_json::{Value, json};
