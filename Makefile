@@ -6,7 +6,7 @@ VERSION := $(shell sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)
 # Every test starts at once, and then waits for its turn: see tests/src/turns.rs.
 export RUST_TEST_THREADS ?= 256
 
-.PHONY: build up down test image field field-versions field-node chaos bench generate lifecycle build-lifecycle test-lifecycle
+.PHONY: build up down test image field field-versions field-ceph field-node chaos bench generate lifecycle build-lifecycle test-lifecycle
 
 build:
 	cargo build --locked --bins
@@ -38,6 +38,7 @@ endif
 field: build
 	cargo test --locked --test field -- --skip node::
 	$(MAKE) field-versions
+	$(MAKE) field-ceph
 	$(MAKE) field-node
 
 # The tests of the boundary and the guards, on the oldest Kubernetes that the chart allows.
@@ -46,6 +47,13 @@ field-versions: export GOGC ?= 400
 field-versions: export TENURE_KUBERNETES ?= oldest
 field-versions: build
 	cargo test --locked --test e2e -- boundary:: safety:: operators:: install::confinement providers::guard
+
+# The storage suite on the oldest Ceph, and a fault at each of storage's writes on the newest.
+field-ceph: export GOMAXPROCS ?= 1
+field-ceph: export GOGC ?= 400
+field-ceph: build
+	CI=true TENURE_CEPH=18 cargo test --locked --test e2e stores::ceph::an_ordinary_user
+	TENURE_STORE=ceph TENURE_EXHAUSTIVE=storage cargo test --locked --test e2e recovery::sweep::
 
 # The image under a real kubelet. An emulated node needs the cores to itself.
 field-node: image

@@ -108,7 +108,10 @@ impl Release {
     fn deploy(&self, verb: &str, changes: &Value) -> CommandResult {
         let mut values = self.values();
         merge(&mut values, changes);
-        let file = self.site.write("values.json", format!("{values:#}\n"));
+        // A null stands for the chart's default, even in a chart that lacks the value.
+        let mut stated = json!({});
+        json_patch::merge(&mut stated, &values);
+        let file = self.site.write("values.json", format!("{stated:#}\n"));
         let (file, chart) = (file.expect("write values"), self.chart.lock().clone());
         let (file, chart) = (file.to_string_lossy(), chart.to_string_lossy());
         // Helm applies on the server, which refuses an unknown field at a fraction of the cost.

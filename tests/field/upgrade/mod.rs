@@ -31,7 +31,10 @@ fn every_release_upgrades_to_the_checkout_with_its_tenants_whole() {
 }
 
 fn upgrade_from(released: &Released) {
-    let values = json!({"maxConcurrentDeletions": 0, "webhook": {"drainSeconds": 0}});
+    let values = json!({
+        "maxConcurrentDeletions": 0, "webhook": {"drainSeconds": 0},
+        "storage": {"isolationCheckSeconds": null},
+    });
     let sandbox = private(Options { stage: Stage::Cluster, ..with_providers(values) });
     let release = sandbox.release();
     release.set_chart(&released.chart);
@@ -52,6 +55,7 @@ fn upgrade_from(released: &Released) {
 
     every_part_is_reconciled(&sandbox, &fleet);
     the_retained_one_is_found(&sandbox, &fleet);
+    the_store_is_checked_and_each_policy_is_replaced(&sandbox, &fleet);
     the_controller_falls_silent(&sandbox, &fleet);
     before.assert_kept_in(&Snapshot::take(&sandbox, &fleet));
     old_credentials_reach_the_old_data(&fleet);
@@ -103,6 +107,20 @@ fn wait_for_a_resync(sandbox: &Sandbox, fleet: &Fleet) {
         ensure!(steps.iter().all(|&(step, due)| runs(step) >= due), "due: {steps:?}");
         Ok(())
     });
+}
+
+/// The release's policy did not let a tenant tag a version. The snapshot shows that keys stay.
+fn the_store_is_checked_and_each_policy_is_replaced(sandbox: &Sandbox, fleet: &Fleet) {
+    let result = "-n tenure-system configmap tenure-store-isolation";
+    sandbox
+        .kubectl
+        .wait_until(result, "a result", |it| it["data"].to_string().contains("checkedAt"));
+    let tenant = &fleet.full;
+    let record = tenant.get()["metadata"]["annotations"]["tenure.dev/provisioned-storage"].take();
+    let record: serde_json::Value = serde_json::from_str(text(&record)).unwrap();
+    let made = sandbox.providers().store().identities(&tenant.slug).unwrap();
+    assert_eq!(made[1..], [(text(&record["iamPolicy"]).to_owned(), None)], "{made:?}");
+    assert_eq!(record["iamAccount"], "arn:aws:iam::");
 }
 
 /// By now it has made the writes that bring older records up to date.

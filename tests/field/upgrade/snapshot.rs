@@ -59,6 +59,10 @@ fn tenant(object: Value) -> Value {
     for (key, record) in metadata["annotations"].as_object().into_iter().flatten() {
         if key.starts_with("tenure.dev/provisioned-") {
             kept[key] = serde_json::from_str(text(record)).unwrap();
+            // A policy's name is its user's, which must stay, and a digest of its text.
+            if let Some((user, _)) = text(&kept[key]["iamPolicy"]).rsplit_once('-') {
+                kept[key]["iamPolicy"] = user.into();
+            }
         }
     }
     kept
