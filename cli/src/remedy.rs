@@ -44,7 +44,7 @@ pub fn of_provider(reason: &str) -> Option<&'static str> {
             "check the provider, its address, its ca.crt, and network policy on the way"
         }
         Reason::ProviderAccessDenied => "restore the rights of Tenure's credential at the provider",
-        Reason::ProviderSecretUnusable => "fix the keys of the provider's existingSecret",
+        Reason::ProviderSecretUnusable => "create the provider's existingSecret, or fix its keys",
         Reason::ProviderError => "fix what the provider's answer names; Tenure keeps trying",
         Reason::KeysNotWorking => {
             "wait a moment for new keys; then check the store's IAM or STS set-up"

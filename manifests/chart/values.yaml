@@ -42,7 +42,7 @@ openbao:
   profile: default
 
 image:
-  # Build the Dockerfile, push it to your registry, and name it here.
+  # Build it with `make image`, push it to your registry, and name it here.
   repository: tenure
   # Empty: the chart's appVersion.
   tag: ""

@@ -163,7 +163,7 @@ reasons! {
         ProviderAccessDenied,
         /// The provider answered with another error, which the message quotes.
         ProviderError,
-        /// The provider's `existingSecret` lacks a key, or cannot be read.
+        /// The provider's `existingSecret` does not exist, lacks a key, or cannot be read.
         ProviderSecretUnusable,
         /// A resource of the wanted name exists and is not this tenant's. Adopt it, or remove it.
         NotOwned,

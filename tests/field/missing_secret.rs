@@ -11,7 +11,11 @@ fn a_missing_secret_degrades_only_its_provider_until_it_appears() {
     let (admin, controller) = (sandbox.kubectl.in_namespace("tenure-system"), sandbox.controller());
     let tenant = Tenant::new(&sandbox, "early");
     tenant.apply(everything());
-    tenant.wait_false("StorageReady", "ProviderSecretUnusable", "existingSecret");
+    tenant.wait_false(
+        "StorageReady",
+        "ProviderSecretUnusable",
+        "existingSecret: it does not exist",
+    );
     for part in ["NamespaceReady", "DatabaseReady"] {
         admin.wait_condition(&tenant.object, part, "True", "*");
     }

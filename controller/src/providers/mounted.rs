@@ -47,6 +47,9 @@ impl<T> Mounted<T> {
             match std::fs::read_to_string(self.dir.join(key)) {
                 Ok(text) => drop(values.insert(key, text.trim_end_matches(['\r', '\n']).into())),
                 Err(error) if key == CA && error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    return Err(unusable(format!("it does not exist, or has no key {key}")));
+                }
                 Err(error) => return Err(unusable(format!("{key}: {}", error.kind()))),
             }
         }
