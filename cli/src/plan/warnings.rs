@@ -54,7 +54,7 @@ pub fn replaced_bucket_policies(config: &Config, effects: &[Effect]) -> Vec<Stri
     let tell = |Effect { name, .. }: &Effect| {
         format!(
             "if bucket {name} is another RGW user's, its owner and its policy are replaced, and all \
-             who use it now lose access"
+             who use it now lose access; its lifecycle rules stay in force"
         )
     };
     adopted.map(tell).collect()

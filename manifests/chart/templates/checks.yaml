@@ -19,6 +19,9 @@
 {{- if and $storage.permissionsBoundary (ne $storage.credentials "iam") }}
 {{- fail (printf "storage.permissionsBoundary is set, but with storage.credentials %s there is no IAM user to bound: remove it, or set credentials to iam" $storage.credentials) }}
 {{- end }}
+{{- if contains ":policy/tenure-" ($storage.permissionsBoundary | default "") }}
+{{- fail (printf "storage.permissionsBoundary is %s, and Tenure's keys may change policies called tenure-*: give it another name" $storage.permissionsBoundary) }}
+{{- end }}
 {{- $providers := include "tenure.providers" . | fromJson }}
 {{- range $part, $_ := $providers }}
 {{- $name := (index $.Values $part).existingSecret }}

@@ -36,10 +36,44 @@ fn an_ordinary_user_serves_tenants_through_the_admin_api() {
     let outsider = S3::new(providers.store().endpoint(), &add_user(&providers, &[])).unwrap();
     suite::run(&sandbox, &outsider);
 
+    an_admins_edits_are_named_or_undone_and_never_keep_a_key_alive(&sandbox);
+    let dropped = r#"tenure_reconcile_errors_total{reason="ProviderUnavailable",step="storage"}"#;
+    assert_eq!(sandbox.controller_metrics().get(dropped), None);
     an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(&sandbox);
     no_key_makes_a_page_of_the_purge_unreadable(&sandbox);
     what_the_cluster_has_forgotten_is_found(&sandbox);
     the_users_capability_serves_all_but_adoption(&sandbox, &outsider);
+}
+
+fn an_admins_edits_are_named_or_undone_and_never_keep_a_key_alive(sandbox: &Sandbox) {
+    let (providers, tenant) = (sandbox.providers(), Tenant::new(sandbox, "meddled"));
+    let admin =
+        |command: String| ceph(providers).admin(&Vec::from_iter(command.split(' '))).unwrap();
+    tenant.apply(buckets(&["data"])).wait_ready();
+    let users = providers.store().identities(&tenant.slug).unwrap();
+    let [owner, user] = [true, false]
+        .map(|wanted| &users.iter().find(|(uid, _)| uid.ends_with("-owner") == wanted).unwrap().0);
+    let (bucket, secret) = (&tenant.bucket, tenant.secret("tenure-storage"));
+
+    admin(format!("user suspend --uid={owner}"));
+    tenant.wait_false("StorageReady", "ProviderError", &format!("user enable --uid={owner}"));
+    admin(format!("user enable --uid={owner}"));
+    tenant.wait_ready();
+    assert_eq!(tenant.secret("tenure-storage"), secret);
+
+    admin(format!("bucket link --bucket={bucket} --uid={}", add_user(providers, &[]).id));
+    eventually("the bucket to be taken back", || {
+        ensure!(admin(format!("bucket stats --bucket={bucket}"))["owner"] == owner.as_str());
+        tenant.s3().put(bucket, "works", "")
+    });
+
+    admin(format!("user modify --uid={user} --max-buckets=1"));
+    tenant.wait_false("StorageReady", "ProviderError", "the right to create buckets");
+    let (keys, own) = (tenant.s3(), unique("own"));
+    eventually("the gateway to know", || keys.create_bucket(&own));
+    tenant.delete().wait_gone();
+    assert_refused(keys.put(&own, "late", ""), "InvalidAccessKeyId");
+    assert_eq!(providers.store().identities(&tenant.slug).unwrap(), [(user.clone(), Some(0))]);
 }
 
 fn an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(sandbox: &Sandbox) {

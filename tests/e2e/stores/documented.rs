@@ -130,6 +130,8 @@ fn garage_has_no_bucket_tags(sandbox: &Sandbox, script: &Script) {
 
 fn aws_bounds_each_user(sandbox: &Sandbox, script: &Script) {
     let tenant = Tenant::new(sandbox, "bounded");
+    let own = json!({"permissionsBoundary": "arn:aws:iam::123456789012:policy/tenure-limit"});
+    sandbox.release().upgrade(json!({"storage": own})).denied("give it another name");
     reconfigure(sandbox, json!({"permissionsBoundary": "arn:aws:iam::123456789012:policy/limit"}));
     tenant.apply(buckets(&["data"]));
     // SeaweedFS accepts a boundary and drops it.

@@ -65,10 +65,13 @@ impl Storage {
                             admitted.and(store.admit_tenant(bucket, ours.contains(bucket)).await);
                     }
                 }
-                if admin.keys(&name).await?.is_none() {
-                    // A user of this name may have had other buckets, whose policies still name it.
-                    admitted.clone()?;
-                    admin.create_user(&name, &job.mark.to_string(), false).await?;
+                match admin.user(&name).await? {
+                    Some(user) => admitted = user.check_unchanged().and(admitted),
+                    None => {
+                        // A user of this name may have had other buckets, whose policies still name it.
+                        admitted.clone()?;
+                        admin.create_user(&name, &job.mark.to_string(), false).await?;
+                    }
                 }
                 Some(User::Rgw { admin, uid: name })
             }

@@ -13,6 +13,7 @@ use tenure_shared::{
 use super::{
     calls::{ask, call},
     decision::{Found, Tags},
+    interceptors::CloseConnection,
     store::Store,
 };
 
@@ -85,7 +86,8 @@ impl Store {
         if self.lacks_public_access_block.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let request = self.s3.get_public_access_block().bucket(bucket).send();
+        let request = self.s3.get_public_access_block().bucket(bucket);
+        let request = request.customize().interceptor(CloseConnection).send();
         let expected = ["NoSuchPublicAccessBlockConfiguration", "NotImplemented", "AccessDenied"];
         let found = match ask("GetPublicAccessBlock", bucket, &expected, request).await? {
             Ok(found) => found.public_access_block_configuration,

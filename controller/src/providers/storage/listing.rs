@@ -1,18 +1,9 @@
 //! What a bucket holds, by the first page. There is thus no position to lose in a crash.
 
-use aws_sdk_s3::{
-    config::{
-        ConfigBag, Intercept, RuntimeComponents,
-        interceptors::BeforeDeserializationInterceptorContextMut as Answer,
-    },
-    error::BoxError,
-    primitives::SdkBody,
-    types::EncodingType,
-};
-use http_body_util::BodyExt;
+use aws_sdk_s3::types::EncodingType;
 use tenure_shared::plan::Failure;
 
-use super::{calls::call, object_key, store::Store};
+use super::{calls::call, interceptors::LegalXml, object_key, store::Store};
 
 /// A version of an object, a delete marker or an unfinished upload.
 #[derive(Clone, PartialEq)]
@@ -74,36 +65,5 @@ impl Store {
         Ok(uploads
             .filter_map(|it| Entry::read(it.key, it.upload_id, &listed.encoding_type))
             .collect())
-    }
-}
-
-/// Ceph encodes the keys of a page, but not the copy of the last one that marks the next page. A
-/// tenant could thus make a page unreadable, by a key with U+FFFE or U+FFFF.
-#[derive(Debug)]
-struct LegalXml;
-
-impl Intercept for LegalXml {
-    fn name(&self) -> &'static str {
-        "LegalXml"
-    }
-
-    fn modify_before_deserialization(
-        &self,
-        answer: &mut Answer<'_>,
-        _: &RuntimeComponents,
-        _: &mut ConfigBag,
-    ) -> Result<(), BoxError> {
-        let mut last_two = [0; 2];
-        // Both become U+FFFD, which differs only in its last byte.
-        let mut legal = move |byte: u8| {
-            let is_illegal = last_two == [0xef, 0xbf] && byte >= 0xbe;
-            last_two = [last_two[1], byte];
-            if is_illegal { 0xbd } else { byte }
-        };
-        let body = answer.response_mut().take_body().map_frame(move |frame| {
-            frame.map_data(|bytes| bytes.into_iter().map(&mut legal).collect())
-        });
-        *answer.response_mut().body_mut() = SdkBody::from_body_1_x(body);
-        Ok(())
     }
 }

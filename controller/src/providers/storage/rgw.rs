@@ -14,6 +14,7 @@ use tenure_shared::{api::Part, config::StorageConfig, plan::Failure, reason::Rea
 use super::{
     calls::refusal,
     decision::{Found, Tags},
+    rgw_user::{RgwKey, RgwUser},
     store::Keys,
 };
 use crate::{
@@ -25,6 +26,7 @@ use crate::{
 };
 
 const NO_USER: &str = "NoSuchUser";
+const HOLDS_BUCKET: &str = "BucketAlreadyExists";
 const DENIED: &str = "AccessDenied";
 
 pub struct RgwAdmin {
@@ -32,25 +34,6 @@ pub struct RgwAdmin {
     base: String,
     region: String,
     keys: Keys,
-}
-
-#[derive(Deserialize)]
-pub struct RgwKey {
-    pub access_key: String,
-    secret_key: String,
-    /// Ceph 18 has no keys that are turned off.
-    pub active: Option<bool>,
-}
-
-impl From<RgwKey> for Keys {
-    fn from(key: RgwKey) -> Self {
-        Self { id: key.access_key, secret: key.secret_key, token: None }
-    }
-}
-
-#[derive(Deserialize)]
-struct UserInfo {
-    keys: Vec<RgwKey>,
 }
 
 #[derive(Deserialize)]
@@ -78,13 +61,8 @@ impl RgwAdmin {
         Ok(Self { http, base, region: config.region.clone(), keys: Keys::of(credentials) })
     }
 
-    /// `None` if there is no such user.
-    pub async fn keys(&self, uid: &str) -> Result<Option<Vec<RgwKey>>, Failure> {
-        Ok(self
-            .ask::<UserInfo>(GET_USER, &[("uid", uid)], &[NO_USER])
-            .await?
-            .ok()
-            .map(|user| user.keys))
+    pub async fn user(&self, uid: &str) -> Result<Option<RgwUser>, Failure> {
+        Ok(self.ask(GET_USER, &[("uid", uid)], &[NO_USER]).await?.ok())
     }
 
     /// Makes a user with no key. Only an owner may create buckets.
@@ -100,13 +78,18 @@ impl RgwAdmin {
         self.ask::<Value>(CREATE_USER, &query, &["UserAlreadyExists"]).await.map(drop)
     }
 
-    /// Its keys stop working at once. RGW keeps a user that holds a bucket.
+    /// Its keys stop working at once. RGW keeps a user that holds a bucket, so that one only loses them.
     pub async fn delete_user(&self, uid: &str) -> Result<(), Failure> {
-        if self.keys(uid).await?.is_none() {
-            return Ok(());
+        let Some(user) = self.user(uid).await? else { return Ok(()) };
+        let answer =
+            self.ask::<Value>(DELETE_USER, &[("uid", uid)], &[NO_USER, HOLDS_BUCKET]).await?;
+        if answer.is_err_and(|code| code == HOLDS_BUCKET) {
+            for key in user.keys {
+                self.delete_key(uid, &key.access_key).await?;
+                tracing::warn!(uid, "an RGW user holds a bucket, so it stays, and loses its key");
+            }
         }
-        let (query, expected) = ([("uid", uid)], [NO_USER, "BucketAlreadyExists"]);
-        self.ask::<Value>(DELETE_USER, &query, &expected).await.map(drop)
+        Ok(())
     }
 
     /// RGW makes the key up, since one that Tenure chose would be in the URL, and so in its log.

@@ -146,6 +146,7 @@ impl Storage {
         record.save().await?;
 
         for (bucket, action) in actions {
+            let is_kept = action == BucketAction::Keep;
             // Whatever is wrong with one bucket, the keys of the others must be kept up.
             match self.carry_out(store, job, &bucket, action).await {
                 Ok(true) => {
@@ -163,7 +164,11 @@ impl Storage {
                     record.save().await?;
                     problems.push(decision::taken(&bucket));
                 }
-                Err(problem) => problems.push(self.excuse(job, &bucket, problem)),
+                Err(problem) => {
+                    problems.push(self.excuse(job, &bucket, problem));
+                    unknown
+                        .extend(record.now.granted().find(|it| is_kept && **it == bucket).cloned());
+                }
             }
         }
         Ok(Buckets { ours, unknown, problems })

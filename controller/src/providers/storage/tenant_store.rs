@@ -32,8 +32,10 @@ pub struct TenantStore {
 struct RgwOwner {
     admin: Arc<RgwAdmin>,
     uid: String,
+    /// A suspended owner reads no bucket, which must not keep the tenant's key from being rotated.
+    is_enabled: Result<(), Failure>,
     user: String,
-    /// The buckets that were found, and that this owner cannot read.
+    /// The buckets that were found, and that this owner does not hold or cannot read.
     out_of_reach: Mutex<BTreeSet<String>>,
 }
 
@@ -54,15 +56,23 @@ impl TenantStore {
     ) -> Result<Self, Failure> {
         let Some(admin) = rgw else { return Ok(Self { store: store.clone(), rgw: None }) };
         let uid = rgw_owner(mark);
-        let keys = admin.keys(&uid).await?;
-        if keys.is_none() {
+        let found = admin.user(&uid).await?;
+        if found.is_none() {
             admin.create_user(&uid, &mark.to_string(), true).await?;
         }
-        let keys = match keys.into_iter().flatten().next() {
+        let found = found.unwrap_or_default();
+        let is_enabled = found.check_enabled();
+        let keys = match found.keys.into_iter().next() {
             Some(key) => key.into(),
             None => admin.create_key(&uid, &[]).await?,
         };
-        let owner = RgwOwner { admin, uid, user: user::name(mark), out_of_reach: Mutex::default() };
+        let owner = RgwOwner {
+            admin,
+            uid,
+            is_enabled,
+            user: user::name(mark),
+            out_of_reach: Mutex::default(),
+        };
         Ok(Self { store: store.with_keys(&keys), rgw: Some(owner) })
     }
 
@@ -71,12 +81,20 @@ impl TenantStore {
     }
 
     pub async fn find(&self, bucket: &str, record: &StorageRecord) -> Result<Found, Failure> {
+        let Some(owner) = &self.rgw else { return self.store.find(bucket, record).await };
+        owner.is_enabled.clone()?;
         let found = self.store.find(bucket, record).await;
         let is_refused = match &found {
             Ok(found) => *found == Found::Forbidden,
             Err(failure) => failure.reason == Reason::ProviderAccessDenied,
         };
-        let Some(owner) = self.rgw.as_ref().filter(|_| is_refused) else { return found };
+        if !is_refused {
+            // A policy can let the owner into a bucket that another user holds, and can open again.
+            if matches!(found, Ok(Found::Present(_))) && self.holder(bucket).await? != owner.uid {
+                owner.out_of_reach.lock().insert(bucket.into());
+            }
+            return found;
+        }
         match owner.admin.find(bucket).await? {
             Found::Forbidden if found.is_err() => Err(out_of_reach(bucket)),
             Found::Present(tags) => {
@@ -85,6 +103,13 @@ impl TenantStore {
             }
             other => Ok(other),
         }
+    }
+
+    /// Empty if the bucket does not say.
+    async fn holder(&self, bucket: &str) -> Result<String, Failure> {
+        let request = self.s3.get_bucket_acl().bucket(bucket).send();
+        let acl = ask("GetBucketAcl", bucket, &["AccessDenied"], request).await?;
+        Ok(acl.ok().and_then(|it| it.owner?.id).unwrap_or_default())
     }
 
     /// Why a bucket that was found to be forbidden cannot be had, if there is more to say.
@@ -106,7 +131,8 @@ impl TenantStore {
     /// In RGW, lets the tenant's user into the bucket or shuts it out. Elsewhere, the user's own
     /// policy does that.
     pub async fn admit_tenant(&self, bucket: &str, is_admitted: bool) -> Result<(), Failure> {
-        let Some(RgwOwner { uid, user, .. }) = &self.rgw else { return Ok(()) };
+        let Some(RgwOwner { uid, user, is_enabled, .. }) = &self.rgw else { return Ok(()) };
+        is_enabled.clone()?;
         let wanted = policy::for_rgw_bucket(bucket, uid, is_admitted.then_some(user));
         // Tenure's policy lets the owner in, so a bucket that refuses it has none to undo.
         let expected = ["NoSuchBucketPolicy", "NoSuchBucket", "AccessDenied"];

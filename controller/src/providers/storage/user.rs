@@ -28,7 +28,7 @@ impl User<'_> {
         match self {
             Self::Iam(user) => user.keys().await,
             Self::Rgw { admin, uid } => {
-                let keys = admin.keys(uid).await?.into_iter().flatten();
+                let keys = admin.user(uid).await?.unwrap_or_default().keys.into_iter();
                 Ok(keys.map(|key| (key.access_key, key.active != Some(false))).collect())
             }
         }
