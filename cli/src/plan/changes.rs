@@ -131,6 +131,10 @@ pub fn of_providers(
     plans.flat_map(|(provider, plan)| of_provider(config, provider, old, new, plan)).collect()
 }
 
+fn names(resources: &[Resource]) -> impl Iterator<Item = &String> {
+    resources.iter().map(|resource| &resource.name)
+}
+
 fn of_provider(
     config: &Config,
     provider: &dyn ProviderModel,
@@ -183,6 +187,11 @@ fn of_provider(
         (false, false) if rotates => {
             Some(Action::Change.on("Secret", secret).noting("new credentials"))
         }
+        (false, false) if !names(&before).eq(names(&plan.resources)) => Some(
+            Action::Change
+                .on("Secret", secret)
+                .noting(format!("the {}s that it names", provider.names().noun)),
+        ),
         _ => None,
     });
     effects

@@ -88,7 +88,18 @@ fn a_realm_with_organizations_off_is_neither_a_loss_nor_a_finished_deletion() {
     let tenant = Tenant::new(&sandbox, "switched");
     tenant.apply(json!({"storage": {"buckets": [{"name": "data"}]}})).wait_ready();
     let keyless = tenant.secret("tenure-storage").into_keys().collect::<Vec<_>>();
-    assert_eq!(keyless, ["AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_REGION"]);
+    assert_eq!(
+        keyless,
+        [
+            "AWS_DEFAULT_REGION",
+            "AWS_ENDPOINT_URL",
+            "AWS_ENDPOINT_URL_S3",
+            "AWS_REGION",
+            "BUCKET_NAMES",
+            "S3_BUCKET_DATA",
+            "ca.crt"
+        ]
+    );
     assert_eq!(tenant.traces(), ["bucket", "namespace"]);
 
     let switch = |on: bool| realm.put("", &json!({"organizationsEnabled": on})).unwrap();

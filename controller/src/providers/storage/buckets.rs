@@ -87,6 +87,7 @@ impl Store {
             return Ok(());
         }
         let request = self.s3.get_public_access_block().bucket(bucket);
+        // If there is none, Ceph sends more than its Content-Length says.
         let request = request.customize().interceptor(CloseConnection).send();
         let expected = ["NoSuchPublicAccessBlockConfiguration", "NotImplemented", "AccessDenied"];
         let found = match ask("GetPublicAccessBlock", bucket, &expected, request).await? {

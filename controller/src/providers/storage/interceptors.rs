@@ -1,4 +1,4 @@
-//! Ways round answers of Ceph's that the SDK cannot cope with.
+//! Ways round answers of some stores that the SDK cannot cope with.
 
 use aws_sdk_s3::{
     config::{
@@ -44,8 +44,7 @@ impl Intercept for LegalXml {
     }
 }
 
-/// Of a bucket with no public access block, Ceph sends more than its Content-Length says. The rest
-/// would be taken for the answer to the connection's next call.
+/// For a call that may leave its connection unfit for the next.
 #[derive(Debug)]
 pub struct CloseConnection;
 

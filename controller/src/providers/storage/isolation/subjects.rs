@@ -18,6 +18,7 @@ use crate::providers::{
         calls::ask,
         decision::{Found, Tags},
         iam::IamUser,
+        interceptors::CloseConnection,
         keys,
         rgw::RgwAdmin,
         settling,
@@ -69,7 +70,10 @@ impl<'a> Subject<'a> {
         }
         until_settled(|| store.mark(bucket, Tags::new(), &self.mark)).await?;
         until_settled(|| store.ignore_public_acls(bucket)).await?;
-        let as_tenant = store.with_keys(&self.issue_keys().await?);
+        let mut as_tenant = store.with_keys(&self.issue_keys().await?);
+        // MinIO drops a connection after some refusals, and the next attempt would fail on it.
+        let unpooled = as_tenant.s3.config().to_builder().interceptor(CloseConnection);
+        as_tenant.s3 = aws_sdk_s3::Client::from_conf(unpooled.build());
         until_settled(|| async {
             let refusal = keys::refusal(&as_tenant, bucket).await?;
             refusal.map_or(Ok(()), |code| Err(keys::not_working(code)))
