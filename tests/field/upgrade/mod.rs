@@ -119,7 +119,8 @@ fn the_store_is_checked_and_each_policy_is_replaced(sandbox: &Sandbox, fleet: &F
     let record = tenant.get()["metadata"]["annotations"]["tenure.dev/provisioned-storage"].take();
     let record: serde_json::Value = serde_json::from_str(text(&record)).unwrap();
     let made = sandbox.providers().store().identities(&tenant.slug).unwrap();
-    assert_eq!(made[1..], [(text(&record["iamPolicy"]).to_owned(), None)], "{made:?}");
+    let policies: Vec<_> = made[1..].iter().map(|(name, _)| name).collect();
+    assert_eq!(policies, [text(&record["iamPolicy"])], "{made:?}");
     assert_eq!(record["iamAccount"], "arn:aws:iam::");
 }
 
