@@ -21,6 +21,11 @@ pub fn namespace_tenant(name: &str, spec: Value) -> Value {
     manifest("NamespaceTenant", name, spec)
 }
 
+/// The spec of a tenant with these buckets and no other service.
+pub fn buckets(names: &[&str]) -> Value {
+    json!({"storage": {"buckets": Value::from_iter(names.iter().map(|it| json!({"name": it})))}})
+}
+
 pub fn list(items: impl IntoIterator<Item = Value>) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": items.into_iter().collect::<Vec<_>>()})
 }

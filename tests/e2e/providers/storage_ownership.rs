@@ -6,13 +6,9 @@ use tenure_tests::providers::s3::call;
 use tenure_tests::{eventually, shared};
 
 use super::tenant::{OWNER, Tenant, assert_refused};
-use crate::objects;
+use crate::objects::{self, buckets};
 
 const RECORD: &str = "tenure.dev/provisioned-storage";
-
-fn buckets(names: &[&str]) -> Value {
-    json!({"storage": {"buckets": Value::from_iter(names.iter().map(|it| json!({"name": it})))}})
-}
 
 /// A manifest that carries a storage record, as one from a backup or from `restore` does.
 fn recorded(tenant: &Tenant, mut spec: Value, record: &Value) -> Value {

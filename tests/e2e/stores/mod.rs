@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use tenure_tests::providers::Providers;
 use tenure_tests::{Options, Sandbox};
 
+use crate::objects::buckets;
+
 /// A private sandbox's options, with no provider but the store, which has these settings.
 fn store_alone(providers: &Arc<Providers>, mut storage: Value) -> Options {
     storage["timeoutSeconds"] = 60.into();
@@ -24,8 +26,4 @@ fn store_alone(providers: &Arc<Providers>, mut storage: Value) -> Options {
 fn reconfigure(sandbox: &Sandbox, storage: Value) {
     sandbox.release().upgrade(json!({"storage": storage})).allowed();
     sandbox.controller().restart().unwrap();
-}
-
-fn buckets(names: &[&str]) -> Value {
-    json!({"storage": {"buckets": Value::from_iter(names.iter().map(|it| json!({"name": it})))}})
 }
