@@ -7,14 +7,16 @@ use std::cell::RefCell;
 
 use parking_lot::{Condvar, Mutex};
 
-/// These take the longest, mostly in waiting, so they do not queue.
-const FIRST: [&str; 6] = [
+/// These take the longest, so they do not queue. They still count: their tenants resync every few
+/// seconds, so the longer a crowd drags them out, the more they cost.
+const FIRST: [&str; 7] = [
     "recovery::sweep::",
     "recovery::retain_sweep::",
     "recovery::chaos::",
     "recovery::outage::",
     "install::leader::",
     "install::lifecycle::",
+    "stores::ceph::",
 ];
 
 /// Tests with a control plane of their own.
@@ -57,11 +59,11 @@ impl Line {
     pub fn join(&'static self) {
         thread_local!(static HELD: RefCell<Option<Turn>> = const { RefCell::new(None) });
         let thread = std::thread::current();
-        if thread.name().is_some_and(|test| !FIRST.iter().any(|first| test.starts_with(first))) {
-            HELD.with_borrow_mut(|held| {
-                held.get_or_insert_with(|| self.take());
-            });
-        }
+        let Some(test) = thread.name() else { return };
+        let is_first = FIRST.iter().any(|first| test.starts_with(first));
+        HELD.with_borrow_mut(|held| {
+            held.get_or_insert_with(|| if is_first { self.cut_in() } else { self.take() });
+        });
     }
 }
 

@@ -277,7 +277,9 @@ fn sweep(phases: &'static [Phase], sample: usize) -> Result<()> {
     if providers.keycloak_or_skip().is_none() {
         return Ok(());
     }
-    let rig = Rig::start(providers, json!({}), Lease::Default)?;
+    // Resync is the clock of each silence, but it also takes the cores from other tests.
+    let pace = if exhaustive() { json!({}) } else { harness::resync_every(10) };
+    let rig = Rig::start(providers, pace, Lease::Default)?;
     let sweep =
         Sweep { rig: &rig, observer: Observer::new(&rig.sandbox), phases, failures: Cell::new(0) };
     let bystander = unique("bystander");
