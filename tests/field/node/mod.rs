@@ -177,16 +177,25 @@ fn a_rolling_upgrade_fails_no_request(cluster: &Cluster) {
 
 fn a_killed_leader_fails_no_request(cluster: &Cluster) {
     let (admin, pods) = (cluster.kubectl().in_namespace(NAMESPACE), ready_pods(cluster));
-    let holder = || admin.get("lease tenure-controller")["spec"]["holderIdentity"].take();
-    let old = holder();
-    let leader = pods.iter().map(name).find(|pod| text(&old).starts_with(pod)).unwrap();
+    let lease = || admin.get("lease tenure-controller")["spec"].take();
+    let holder = |lease: &Value| {
+        let found = pods.iter().map(name).find(|pod| lease["holderIdentity"] == *pod);
+        found.unwrap_or_else(|| panic!("none of the pods holds {lease}"))
+    };
+    let time = |value: &Value| text(value).parse::<jiff::Timestamp>().unwrap();
+    let leader = holder(&lease());
     assert_admitted_through(cluster.client().unwrap(), "the leader's death", || {
         admin.in_namespace("default").apply(killer_of(leader));
-        admin.wait_until(&format!("pod {leader}"), "to die of SIGKILL", |pod| {
-            pod["status"]["containerStatuses"][0]["lastState"]["terminated"]["exitCode"] == 137
+        let end =
+            |pod: &Value| pod["status"]["containerStatuses"][0]["lastState"]["terminated"].clone();
+        let killed = admin.wait_until(&format!("pod {leader}"), "to die of SIGKILL", |pod| {
+            end(pod)["exitCode"] == 137
         });
         ready_tenant(cluster.kubectl(), "after", json!({}));
-        assert_ne!(holder(), old);
+        // Either pod may lead now: one that is restarted before its Lease ends resumes it.
+        let lease = lease();
+        assert!(time(&lease["renewTime"]) > time(&end(&killed)["finishedAt"]), "{lease}");
+        eprintln!("{leader} was killed, and {} leads", holder(&lease));
         ready_pods(cluster);
     });
 }
