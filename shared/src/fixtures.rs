@@ -5,7 +5,7 @@ use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use serde_json::{Value, json};
 
 use crate::{
-    config::Config,
+    config::{Config, StorageConfig},
     names,
     namespace::NamespaceState,
     tenant::{Profile, Tenant, TenantKind, read_profile},
@@ -36,4 +36,15 @@ pub fn namespace(name: &str, holder: Option<&Tenant>) -> NamespaceState {
     let claim =
         holder.map(|tenant| (names::OWNER.into(), tenant.mark(&Config::default()).to_string()));
     NamespaceState { annotations: claim.into_iter().collect(), ..NamespaceState::bare(name) }
+}
+
+/// With only the values that release 51367e6 had.
+pub fn storage_config(endpoint: &str, region: &str) -> StorageConfig {
+    let values = json!({
+        "endpoint": endpoint, "tenantEndpoint": "", "iamEndpoint": "", "stsEndpoint": "",
+        "region": region, "pathStyle": true, "bucketPrefix": "", "credentials": "iam",
+        "stsRoleArn": "", "stsDurationSeconds": 900,
+        "timeoutSeconds": 10, "concurrency": 4, "resyncSeconds": 600,
+    });
+    serde_json::from_value(values).unwrap()
 }

@@ -248,10 +248,7 @@ fn a_bare_tenant_is_defaulted_and_a_replace_loses_nothing() {
 
 #[test]
 fn a_dropped_record_comes_back_only_if_it_is_of_use() {
-    let storage = json!({"endpoint": "https://s3.example", "tenantEndpoint": "", "iamEndpoint": "",
-        "stsEndpoint": "", "region": "", "pathStyle": true, "bucketPrefix": "", "credentials": "none",
-        "stsRoleArn": "", "stsDurationSeconds": 900, "timeoutSeconds": 1, "concurrency": 1, "resyncSeconds": 1});
-    let storage = serde_json::from_value(storage).unwrap();
+    let storage = Some(fixtures::storage_config("https://s3.example", ""));
     let (with, without) = (Config { storage, ..Config::default() }, Config::default());
     let (tenant, object) = (platform_tenant("acme", json!({})), json!({"metadata": {}}));
     let comes_back = |config: &Config, record: &str| {

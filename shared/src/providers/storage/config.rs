@@ -82,21 +82,8 @@ pub enum IamPolicy {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    /// With only the values that release 51367e6 had.
-    pub fn config(endpoint: &str, region: &str) -> StorageConfig {
-        let values = json!({
-            "endpoint": endpoint, "tenantEndpoint": "", "iamEndpoint": "", "stsEndpoint": "",
-            "region": region, "pathStyle": true, "bucketPrefix": "", "credentials": "iam",
-            "stsRoleArn": "", "stsDurationSeconds": 900,
-            "timeoutSeconds": 10, "concurrency": 4, "resyncSeconds": 600,
-        });
-        serde_json::from_value(values).unwrap()
-    }
+mod tests {
+    use crate::fixtures::storage_config;
 
     #[test]
     fn as_aws_documents_the_region_gives_the_partition_and_iam_has_one_region_in_each() {
@@ -105,10 +92,11 @@ pub(super) mod tests {
             ("cn-northwest-1", "com.cn", "iam.cn-north-1.amazonaws.com.cn", "aws-cn", "cn-north-1"),
             ("us-gov-east-1", "com", "iam.us-gov.amazonaws.com", "aws-us-gov", "us-gov-west-1"),
         ] {
-            let mut aws = config(&format!("https://s3.{region}.amazonaws.{domain}"), region);
+            let mut aws =
+                storage_config(&format!("https://s3.{region}.amazonaws.{domain}"), region);
             aws.iam_endpoint = format!("https://{iam}");
             assert_eq!((aws.partition(), aws.iam_region()), (partition, iam_region));
-            let other = config("https://s3.example", region);
+            let other = storage_config("https://s3.example", region);
             assert_eq!((other.partition(), other.iam_region()), ("aws", region));
         }
     }

@@ -111,7 +111,8 @@ impl IsolationResult {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::config::tests::config, Isolation::*, *};
+    use super::{Isolation::*, *};
+    use crate::fixtures::storage_config;
 
     fn leaking(leaks: &[&str]) -> Result<Observations, String> {
         let leaks = leaks.iter().map(|it| it.to_string()).collect();
@@ -124,12 +125,12 @@ mod tests {
 
     #[test]
     fn a_result_counts_only_for_the_settings_that_it_was_found_with() {
-        let store = config("https://s3.example", "eu");
+        let store = storage_config("https://s3.example", "eu");
         let passed = IsolationResult::read(&store, None).after(leaking(&[]), at(0));
         let stored = serde_json::to_string(&passed).unwrap();
         let read = |config, text| IsolationResult::read(config, Some(text)).isolation();
         let retuned = StorageConfig { require_isolation: true, ..store.clone() };
-        let moved = config("https://other.example", "eu");
+        let moved = storage_config("https://other.example", "eu");
         let rgw = StorageConfig { credentials: StorageCredentials::Rgw, ..store.clone() };
         assert_eq!(
             [&retuned, &moved, &rgw].map(|it| read(it, &stored)),
@@ -140,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_check_that_is_not_finished_neither_passes_nor_undoes_a_result() {
-        let unknown = IsolationResult::read(&config("https://s3.example", "eu"), None);
+        let unknown = IsolationResult::read(&storage_config("https://s3.example", "eu"), None);
         let interrupt = |it: IsolationResult| it.after(Err("no answer".into()), at(9)).isolation();
         assert_eq!(interrupt(unknown.clone()), Unknown);
         assert_eq!(interrupt(unknown.after(leaking(&["read"]), at(0))), Failed);
@@ -148,7 +149,7 @@ mod tests {
 
     #[test]
     fn a_pass_lasts_the_interval_and_a_failure_an_hour() {
-        let store = config("https://s3.example", "eu");
+        let store = storage_config("https://s3.example", "eu");
         let unknown = IsolationResult::read(&store, None);
         let due = |leaks: &[&str], now| {
             unknown.clone().after(leaking(leaks), at(0)).due_in(&store, at(now)).as_secs()
