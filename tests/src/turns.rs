@@ -20,7 +20,7 @@ const FIRST: [&str; 7] = [
 ];
 
 /// Tests with a control plane of their own.
-pub(crate) static PRIVATE: Line = Line::new(1);
+pub(crate) static PRIVATE: Line = Line::new(2);
 /// Tests in a sandbox that others use too.
 pub(crate) static SHARED: Line = Line::new(2);
 /// A start keeps a core busy, and a crowd of them would make running tests miss their deadlines.
