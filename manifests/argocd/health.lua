@@ -1,4 +1,4 @@
--- Argo CD's health of a tenant, which it passes in as `obj`.
+-- Argo CD's health of a tenant or a NamespaceRequest, which it passes in as `obj`.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do

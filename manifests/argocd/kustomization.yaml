@@ -7,3 +7,4 @@ configMapGenerator:
     files:
       - resource.customizations.health.tenure.dev_PlatformTenant=health.lua
       - resource.customizations.health.tenure.dev_NamespaceTenant=health.lua
+      - resource.customizations.health.tenure.dev_NamespaceRequest=health.lua

@@ -102,6 +102,183 @@ metadata:
     app.kubernetes.io/instance: tenure
     app.kubernetes.io/name: tenure
     app.kubernetes.io/version: 0.1.0
+  name: namespacerequests.tenure.dev
+spec:
+  group: tenure.dev
+  names:
+    categories:
+    - tenure
+    kind: NamespaceRequest
+    plural: namespacerequests
+    shortNames:
+    - nsreq
+    singular: namespacerequest
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One more namespace for a PlatformTenant, out of its budget. An
+          owner creates it in the tenant's home namespace.
+        properties:
+          spec:
+            default: {}
+            description: What the namespace gets. Every field is optional.
+            properties:
+              credentials:
+                description: 'Which of the tenant''s Secrets it gets. Default: none.'
+                items:
+                  enum:
+                  - Storage
+                  - Database
+                  type: string
+                maxItems: 2
+                type: array
+              deletionPolicy:
+                description: 'What deleting this object does: `Delete` destroys the
+                  namespace after the profile''s grace period; `Retain` withdraws
+                  access and keeps its contents. Default: the tenant''s.'
+                enum:
+                - Delete
+                - Retain
+                type: string
+              quota:
+                description: Amounts that replace the percentage, key by key. The
+                  budget must have each key.
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: 'Hard limits by resource, such as `requests.cpu:
+                      "8"` or `requests.nvidia.com/gpu: 2`.'
+                    maxProperties: 64
+                    type: object
+                type: object
+              quotaPercent:
+                description: 'Its share of every key of the budget. Default: the profile''s
+                  `defaultQuotaPercent`.'
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the controller last saw.
+            properties:
+              conditions:
+                description: '`Ready`; `Reconciling` or `Stalled` while true.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed. If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deletion:
+                description: 'Once deleted: `Waiting`, `Held` (until confirmed or
+                  retained), `Purging` or `Retaining`.'
+                enum:
+                - Waiting
+                - Held
+                - Purging
+                - Retaining
+                type: string
+              namespace:
+                description: The namespace, while the request has it.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.'
+                enum:
+                - Pending
+                - Provisioning
+                - Ready
+                - Degraded
+                - Terminating
+                type: string
+              purgeAfter:
+                description: 'Once deleted: nothing is destroyed before this time.'
+                format: date-time
+                type: string
+            type: object
+        title: NamespaceRequest
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: tenure/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: tenure
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/version: 0.1.0
   name: namespacetenants.tenure.dev
 spec:
   group: tenure.dev
@@ -363,13 +540,124 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'A whole tenant: a namespace with its boundary, an identity,
+        description: 'A whole tenant: namespaces with their boundary, an identity,
           buckets and a database.'
         properties:
           spec:
             default: {}
             description: What the tenant gets. Every field is optional.
             properties:
+              access:
+                description: Roles for people other than the owners, each in the namespaces
+                  that it lists.
+                items:
+                  properties:
+                    namespaces:
+                      description: 'Where: names from `additionalNamespaces`, `home`,
+                        or `*` for all, requested ones too.'
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 65
+                      minItems: 1
+                      type: array
+                    role:
+                      description: 'A ClusterRole: one of the chart''s `ownerClusterRoles`.'
+                      maxLength: 200
+                      minLength: 1
+                      type: string
+                    subject:
+                      description: Who gets the role.
+                      properties:
+                        kind:
+                          description: '`User`, `Group` or `ServiceAccount`.'
+                          enum:
+                          - User
+                          - Group
+                          - ServiceAccount
+                          type: string
+                        name:
+                          description: The name as the API server knows it, with any
+                            OIDC prefix.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: 'A ServiceAccount''s namespace. Default: the
+                            tenant''s home.'
+                          maxLength: 63
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - namespaces
+                  - role
+                  - subject
+                  type: object
+                maxItems: 256
+                type: array
+              additionalNamespaces:
+                description: More namespaces, each with the whole boundary and a share
+                  of the budget. One that is taken out keeps its contents.
+                items:
+                  properties:
+                    credentials:
+                      description: 'Which of the tenant''s Secrets it gets. Default:
+                        none.'
+                      items:
+                        enum:
+                        - Storage
+                        - Database
+                        type: string
+                      maxItems: 2
+                      type: array
+                    name:
+                      description: Its short name, which `access` refers to. The namespace
+                        is called PREFIX + SLUG--NAME.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: 'An existing namespace to take instead. It needs
+                        `adopt: [Namespace]`. Immutable.'
+                      maxLength: 63
+                      type: string
+                    quota:
+                      description: Amounts that replace the percentage, key by key.
+                        The budget must have each key.
+                      properties:
+                        hard:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: 'Hard limits by resource, such as `requests.cpu:
+                            "8"` or `requests.nvidia.com/gpu: 2`.'
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    quotaPercent:
+                      description: 'Its share of every key of the budget. Default:
+                        the profile''s `defaultQuotaPercent`.'
+                      format: int32
+                      maximum: 100
+                      minimum: 0
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .namespace
+                    message: namespace cannot change; put it back, or add an entry
+                      of another name
+                    rule: '!has(oldSelf.__namespace__) || (has(self.__namespace__)
+                      && self.__namespace__ == oldSelf.__namespace__)'
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               adopt:
                 description: Which existing, unmarked or retained resources the tenant
                   may take over. Whoever adds an entry needs the verb `adopt` on platformtenants.
@@ -404,16 +692,16 @@ spec:
                     type: boolean
                 type: object
               deletionPolicy:
-                description: 'What deleting this object does: `Delete` destroys the
-                  namespace and all data; `Retain` withdraws access and keeps the
+                description: 'What deleting this object does: `Delete` destroys its
+                  namespaces and all data; `Retain` withdraws access and keeps the
                   rest. Default: `Delete`, or `Retain` when adopting.'
                 enum:
                 - Delete
                 - Retain
                 type: string
               deletionProtection:
-                description: While true, neither this object nor its namespace can
-                  be deleted.
+                description: While true, neither this object nor the namespaces in
+                  its spec can be deleted.
                 type: boolean
               displayName:
                 description: 'The name that people see. Default: the slug.'
@@ -489,12 +777,12 @@ spec:
                     type: array
                 type: object
               namespace:
-                description: 'The tenant''s namespace. Immutable. Default: the configured
-                  prefix and the slug; another name needs `adopt: [Namespace]`.'
+                description: 'The tenant''s home namespace. Immutable. Default: the
+                  configured prefix and the slug; another name needs `adopt: [Namespace]`.'
                 maxLength: 320
                 type: string
               namespaceMetadata:
-                description: Labels and annotations for the namespace.
+                description: Labels and annotations for each namespace.
                 properties:
                   annotations:
                     additionalProperties:
@@ -514,8 +802,8 @@ spec:
                     type: object
                 type: object
               owners:
-                description: Who is bound, in the namespace, to the profile's owner
-                  role.
+                description: Who is bound, in each of the tenant's namespaces, to
+                  the profile's owner role.
                 items:
                   properties:
                     kind:
@@ -532,7 +820,8 @@ spec:
                       minLength: 1
                       type: string
                     namespace:
-                      description: 'A ServiceAccount''s namespace. Default: the tenant''s.'
+                      description: 'A ServiceAccount''s namespace. Default: the tenant''s
+                        home.'
                       maxLength: 63
                       type: string
                   required:
@@ -558,7 +847,8 @@ spec:
                 minLength: 1
                 type: string
               quota:
-                description: The ResourceQuota, merged key by key over the profile's.
+                description: The budget of all the tenant's namespaces, merged key
+                  by key over the profile's quota.
                 properties:
                   hard:
                     additionalProperties:
@@ -610,6 +900,19 @@ spec:
               observedGeneration: -1
             description: What the controller last saw.
             properties:
+              budget:
+                description: 'What those share: its quota after the profile and its
+                  ceiling.'
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: 'Hard limits by resource, such as `requests.cpu:
+                      "8"` or `requests.nvidia.com/gpu: 2`.'
+                    maxProperties: 64
+                    type: object
+                type: object
               conditions:
                 description: '`Ready`, and one for each part; `Reconciling` or `Stalled`
                   while true.'
@@ -675,9 +978,82 @@ spec:
                   applies if the profile is gone, or is replaced by one with a shorter
                   period as the tenant is deleted.
                 type: string
+              grants:
+                description: Quotas that are about to grow. Each is noted here first,
+                  so that nothing is spent twice.
+                items:
+                  properties:
+                    namespace:
+                      description: Whose quota is growing.
+                      type: string
+                    quota:
+                      description: What it grows to.
+                      properties:
+                        hard:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: 'Hard limits by resource, such as `requests.cpu:
+                            "8"` or `requests.nvidia.com/gpu: 2`.'
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    resourceVersion:
+                      description: The version of the ResourceQuota that the write
+                        replaces. Absent if there is none yet.
+                      type: string
+                  required:
+                  - namespace
+                  - quota
+                  type: object
+                type: array
               namespace:
-                description: The namespace, once the tenant holds it.
+                description: The home namespace, once the tenant holds it.
                 type: string
+              namespaces:
+                description: Every namespace that it holds. Absent while the home
+                  is the only one.
+                items:
+                  properties:
+                    left:
+                      description: True once its entry or its request is gone. It
+                        keeps its contents, and nobody is let in.
+                      type: boolean
+                    name:
+                      description: '`home`, or the name of its entry or its request.'
+                      type: string
+                    namespace:
+                      description: The Namespace.
+                      type: string
+                    origin:
+                      description: What made it.
+                      enum:
+                      - Home
+                      - Spec
+                      - Request
+                      type: string
+                    quota:
+                      description: Its ResourceQuota, as last written.
+                      properties:
+                        hard:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: 'Hard limits by resource, such as `requests.cpu:
+                            "8"` or `requests.nvidia.com/gpu: 2`.'
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    reason:
+                      description: Why it is not ready. Absent if it is, or is about
+                        to be.
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - origin
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -690,6 +1066,14 @@ spec:
                 - Ready
                 - Degraded
                 - Terminating
+                type: string
+              podSecurity:
+                description: The Pod Security level that applies.
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
                 type: string
               purgeAfter:
                 description: 'Once deleted: nothing is destroyed before this time.'
@@ -954,10 +1338,18 @@ spec:
             description: Defaults and bounds. An edit reaches every tenant that uses
               the profile.
             properties:
+              defaultQuotaPercent:
+                description: 'The share of the budget for an additional namespace
+                  that states none. Editing it resizes nothing that exists. Default:
+                  10.'
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
               deletionGracePeriod:
                 default: 10s
-                description: How long a deleted PlatformTenant is served as before,
-                  such as `10s`, `15m` or `72h`.
+                description: How long a deleted PlatformTenant or NamespaceRequest
+                  is served as before, such as `10s`, `15m` or `72h`.
                 maxLength: 24
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$
@@ -1073,6 +1465,27 @@ spec:
                     - message: a type is listed twice; merge its entries
                       rule: self.all(a, self.exists_one(b, a.type == b.type))
                 type: object
+              namespaceRequests:
+                description: 'Lets owners create NamespaceRequests. Absent: none are
+                  allowed.'
+                properties:
+                  max:
+                    default: 10
+                    description: How many requested namespaces one tenant may have,
+                      retained ones included.
+                    format: int32
+                    maximum: 200
+                    minimum: 0
+                    type: integer
+                  maxQuotaPercent:
+                    default: 50
+                    description: How much of each key of its budget they may take
+                      together.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
               networkIsolation:
                 description: A NetworkPolicy that refuses traffic from other namespaces.
                   Owners can widen it with their own.
@@ -1146,6 +1559,10 @@ spec:
                     type: array
                   enabled:
                     description: Whether the NetworkPolicy `tenure-isolation` exists.
+                    type: boolean
+                  withinTenant:
+                    description: Whether a PlatformTenant's namespaces may reach each
+                      other.
                     type: boolean
                 type: object
               ownerClusterRole:
@@ -1312,10 +1729,10 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [tenure.dev]
-    resources: [platformtenants, namespacetenants]
+    resources: [platformtenants, namespacetenants, namespacerequests]
     verbs: [get, list, watch, patch]
   - apiGroups: [tenure.dev]
-    resources: [platformtenants/status, namespacetenants/status]
+    resources: [platformtenants/status, namespacetenants/status, namespacerequests/status]
     verbs: [patch]
   - apiGroups: [tenure.dev]
     resources: [tenantprofiles]
@@ -1329,7 +1746,7 @@ rules:
     verbs: [get, create, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [platformtenants.tenure.dev, namespacetenants.tenure.dev, retainedtenants.tenure.dev, openbaotenants.openbao.org]
+    resourceNames: [platformtenants.tenure.dev, namespacetenants.tenure.dev, namespacerequests.tenure.dev, retainedtenants.tenure.dev, openbaotenants.openbao.org]
     verbs: [get, list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -1367,7 +1784,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    resourceNames: ["tenure-owners","tenure-group-admins","tenure-group-members"]
+    resourceNames: ["tenure-owners","tenure-group-admins","tenure-group-members","tenure-access-admin","tenure-access-edit","tenure-access-view"]
     verbs: [create, patch, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
@@ -1387,6 +1804,9 @@ rules:
   - apiGroups: [tenure.dev]
     resources: [platformtenants, namespacetenants, tenantprofiles]
     verbs: [get, list, watch]
+  - apiGroups: [tenure.dev]
+    resources: [namespacerequests]
+    verbs: [list]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -1421,7 +1841,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [tenure.dev]
-    resources: [namespacetenants]
+    resources: [namespacetenants, namespacerequests]
     verbs: [create, delete, deletecollection, get, list, patch, update, watch]
 ---
 # Source: tenure/templates/user-roles.yaml
@@ -1437,7 +1857,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [tenure.dev]
-    resources: [namespacetenants]
+    resources: [namespacetenants, namespacerequests]
     verbs: [get, list, watch]
 ---
 # Source: tenure/templates/user-roles.yaml
@@ -1452,7 +1872,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [tenure.dev]
-    resources: [platformtenants, retainedtenants, tenantprofiles]
+    resources: [platformtenants, retainedtenants, tenantprofiles, namespacerequests]
     verbs: [create, delete, deletecollection, get, list, patch, update, watch]
 ---
 # Source: tenure/templates/user-roles.yaml
@@ -1937,6 +2357,26 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: "request.operation != 'UPDATE' || object.?spec != oldObject.?spec"
+  - name: requests.tenure.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tenure-webhook
+        namespace: tenure-system
+        port: 443
+        path: /validate
+    rules:
+      - {apiGroups: [tenure.dev], apiVersions: [v1alpha1], resources: [namespacerequests], operations: [CREATE, UPDATE]}
+    matchConditions:
+      # Changing only the deletionPolicy passes, so that Retain can be set while the webhook is down.
+      - name: asks-for-something
+        expression: >-
+          request.operation == 'CREATE' || object.spec.?quotaPercent != oldObject.spec.?quotaPercent
+          || object.spec.?quota != oldObject.spec.?quota || object.spec.?credentials != oldObject.spec.?credentials
+          || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences)
   - name: uninstall.tenure.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -2040,7 +2480,7 @@ spec:
         operations: [CREATE, UPDATE, DELETE]
       - apiGroups: [tenure.dev, openbao.org]
         apiVersions: ["*"]
-        resources: [platformtenants, namespacetenants, openbaotenants]
+        resources: [platformtenants, namespacetenants, namespacerequests, openbaotenants]
         operations: [UPDATE]
   matchConditions:
     - name: by-the-controller
@@ -2074,7 +2514,7 @@ spec:
     - name: place
       expression: "variables.resource == 'namespaces' ? request.name : request.namespace"
     - name: isTenant
-      expression: variables.resource in ['platformtenants', 'namespacetenants', 'openbaotenants']
+      expression: variables.resource in ['platformtenants', 'namespacetenants', 'namespacerequests', 'openbaotenants']
     - name: isChild
       expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings']
     - name: claim
@@ -2158,7 +2598,7 @@ spec:
     - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"
       reason: Forbidden
       message: Tenure never changes a tenant's spec
-    - expression: variables.written != 'events' || variables.new.involvedObject.kind in ['PlatformTenant', 'NamespaceTenant', 'OpenBaoTenant']
+    - expression: variables.written != 'events' || variables.new.involvedObject.kind in ['PlatformTenant', 'NamespaceTenant', 'NamespaceRequest', 'OpenBaoTenant']
       reason: Forbidden
       message: Tenure writes Events only about tenants
 ---

@@ -17,8 +17,10 @@ pub mod process;
 pub mod providers;
 pub mod reason;
 pub mod record;
+pub mod request;
 pub mod retained;
 pub mod rules;
+pub mod team;
 pub mod tenant;
 pub mod violation;
 

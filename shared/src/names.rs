@@ -11,7 +11,7 @@ pub const WORKLOADS_FINALIZER: &str = "tenure.dev/workloads";
 
 /// Label on all that Tenure manages in Kubernetes; its value is the `installationId`.
 pub const INSTALLATION_LABEL: &str = "tenure.dev/installation";
-/// Label on a PlatformTenant's namespace; its value is the slug.
+/// Label on a PlatformTenant's namespaces; its value is the slug.
 pub const TENANT_LABEL: &str = "tenure.dev/tenant";
 /// The annotation, tag or attribute that holds a [`Mark`](crate::mark::Mark).
 pub const OWNER: &str = "tenure.dev/owner";
@@ -21,6 +21,20 @@ pub const MANAGED_LABELS: &str = "tenure.dev/managed-labels";
 pub const MANAGED_ANNOTATIONS: &str = "tenure.dev/managed-annotations";
 /// On a namespace: other quotas and offending pods, as they were when it was claimed.
 pub const FOUND_WHEN_CLAIMED: &str = "tenure.dev/found-when-claimed";
+/// On an additional namespace: what made it, as `Spec/NAME` or `Request/NAME`.
+pub const ORIGIN: &str = "tenure.dev/origin";
+/// On an additional namespace: its tenant's home.
+pub const HOME_NAMESPACE: &str = "tenure.dev/home";
+/// On an additional namespace: the profile's `defaultQuotaPercent` when it first took that.
+pub const DEFAULT_QUOTA_PERCENT: &str = "tenure.dev/default-quota-percent";
+/// On a tenant's home and its spec's namespaces: a [`Summary`](crate::team::summary::Summary).
+pub const SUMMARY: &str = "tenure.dev/summary";
+/// On a ResourceQuota that is a share of a budget. Each write changes its value, and so the version.
+pub const SHARE: &str = "tenure.dev/share";
+/// On a restored tenant: the retained namespaces, separated by commas, that it takes back.
+pub const KEPT_NAMESPACES: &str = "tenure.dev/kept-namespaces";
+/// On a tenant's Secret: the `credentialsRevision` that it was issued for.
+pub const CREDENTIALS_REVISION: &str = "tenure.dev/credentials-revision";
 /// On a held tenant: its UID, to let this one deletion go ahead.
 pub const CONFIRM_DELETE: &str = "tenure.dev/confirm-delete";
 /// On a deleted tenant: its UID, to end the grace period of this one deletion.
@@ -50,6 +64,8 @@ pub const ISOLATION: &str = "tenure-isolation";
 pub const OWNERS: &str = "tenure-owners";
 pub const GROUP_ADMINS: &str = "tenure-group-admins";
 pub const GROUP_MEMBERS: &str = "tenure-group-members";
+/// With a role after it, the binding of those whom `spec.access` gives that role.
+pub const ACCESS_PREFIX: &str = "tenure-access-";
 pub const STORAGE_SECRET: &str = "tenure-storage";
 pub const DATABASE_SECRET: &str = "tenure-database";
 /// Secrets with this prefix are never writable by a workload operator.

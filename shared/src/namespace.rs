@@ -6,7 +6,12 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{DynamicObject, Selector, SelectorExt};
 
-use crate::{api::PodSecurity, mark::Mark, names};
+use crate::{
+    api::{Origin, PodSecurity},
+    mark::Mark,
+    names,
+    team::summary,
+};
 
 pub const POD_SECURITY_PREFIX: &str = "pod-security.kubernetes.io/";
 
@@ -16,7 +21,9 @@ pub struct NamespaceState {
     pub uid: String,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
+    /// Without the summary, of which only a digest is kept.
     pub annotations: BTreeMap<String, String>,
+    pub summary: Option<u64>,
     pub created: Option<Timestamp>,
     /// Its ownerReferences, each as a kind and a name.
     pub owners: Vec<String>,
@@ -37,6 +44,7 @@ impl NamespaceState {
             uid: meta.uid.clone().unwrap_or_default(),
             resource_version: meta.resource_version.clone().unwrap_or_default(),
             labels: meta.labels.clone().unwrap_or_default(),
+            summary: annotations.remove(names::SUMMARY).map(|text| summary::digest(&text)),
             annotations,
             created: meta.creation_timestamp.as_ref().map(|time| time.0),
             owners: owners.map(|owner| format!("{} {}", owner.kind, owner.name)).collect(),
@@ -61,6 +69,16 @@ impl NamespaceState {
 
     pub fn mark(&self) -> Option<Mark> {
         self.owner().and_then(Mark::parse)
+    }
+
+    /// What made an additional namespace, and the name of that entry or request.
+    pub fn origin(&self) -> Option<(Origin, &str)> {
+        let (made_by, name) = self.annotations.get(names::ORIGIN)?.split_once('/')?;
+        // A later release's word counts as the spec's, which no owner can destroy.
+        Some((
+            if made_by == Origin::Request.as_str() { Origin::Request } else { Origin::Spec },
+            name,
+        ))
     }
 
     /// The level that the namespace enforces now.

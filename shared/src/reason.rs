@@ -51,7 +51,7 @@ reasons! {
         InvalidSlug,
         /// Another PlatformTenant has this slug.
         SlugTaken,
-        /// The namespace's name is not a DNS label.
+        /// The namespace's name is not a DNS label, is reserved, or is listed twice.
         InvalidNamespace,
         /// The namespace is on the install's list of protected namespaces.
         ProtectedNamespace,
@@ -69,10 +69,24 @@ reasons! {
         PodSecurityTooLoose,
         /// An amount is not a Kubernetes quantity, is negative, or is a fraction of a count.
         InvalidQuantity,
-        /// The quota has a key or a scope that would enforce nothing.
+        /// The quota has a key or a scope that would enforce nothing, or a share has a key that the budget lacks.
         InvalidQuota,
         /// The quota is above the profile's ceiling. An existing tenant gets the ceiling meanwhile.
         QuotaAboveCeiling,
+        /// A namespace asks for more than is left of the tenant's budget. The message says how much is.
+        OverBudget,
+        /// A namespace's share has no room for the objects that Tenure keeps there. Raise it.
+        ShareTooSmall,
+        /// An entry of `spec.access` names a role that the install does not offer, or no namespace of the tenant.
+        InvalidAccess,
+        /// A NamespaceRequest is not in the home namespace of a PlatformTenant.
+        NotInHomeNamespace,
+        /// The tenant's profile has no `namespaceRequests`.
+        RequestsNotAllowed,
+        /// The tenant has as many requested namespaces as its profile allows. Retained ones count.
+        RequestLimitReached,
+        /// A NamespaceRequest has an ownerReference, through which the garbage collector could delete it.
+        OwnerReferenceForbidden,
         /// Kubernetes would refuse the LimitRange, or it would give every container a device.
         InvalidLimits,
         /// An owner's name or namespace does not fit its kind.
@@ -95,7 +109,7 @@ reasons! {
         SelfServiceValues,
         /// A self-service tenant names a profile that would loosen its namespace's quota, limits or isolation.
         BoundaryLoosened,
-        /// The author adds to `spec.adopt` without holding the verb `adopt`.
+        /// The author adds to `spec.adopt`, or lists an existing namespace, without holding the verb `adopt`.
         AdoptionForbidden,
         /// The tenant has `deletionProtection`. Set it to false first.
         DeletionProtected,
@@ -105,7 +119,7 @@ reasons! {
         ReservedSecret,
         /// A workload names a Secret that its author could not reach.
         SecretAccessForbidden,
-        /// A workload is created in a namespace whose tenant is being deleted.
+        /// A workload or a NamespaceRequest is created for a tenant that is being deleted.
         TenantTerminating,
         /// `helm uninstall` was run while tenants exist. Run `kubectl tenure release` first.
         TenantsRemain,
@@ -137,8 +151,10 @@ reasons! {
         NamespaceMissing,
         /// The namespace is being deleted. A PlatformTenant's is then made again, empty.
         NamespaceTerminating,
-        /// Kubernetes has yet to enforce the quota, so nobody new is let in. If this lasts, check kube-controller-manager.
+        /// Kubernetes has yet to enforce the quota, or the lower one that makes room for it. If this lasts, check kube-controller-manager.
         WaitingForQuota,
+        /// A namespace waits for its copy of a Secret that the home namespace does not have yet.
+        WaitingForSecret,
         /// CloudNativePG has yet to act. If this lasts, check that its operator and its Cluster are running.
         WaitingForCloudNativePG,
     }
@@ -231,6 +247,8 @@ reasons! {
         Destroyed,
         /// The namespace had vanished, and was made again without its contents.
         NamespaceRecreated,
+        /// A namespace's entry or request is gone. It keeps its contents, and counts toward the budget.
+        NamespaceLeft,
         /// The namespace had an ownerReference, through which the garbage collector could have deleted it.
         OwnerReferenceRemoved,
         /// An object with another tenant's mark was found in the namespace, and what it granted was removed.

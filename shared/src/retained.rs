@@ -72,6 +72,7 @@ impl LastManifest {
             names::RETAIN_NOW,
             names::PURGE_ONLY,
             names::ACCEPT_LOSS,
+            names::KEPT_NAMESPACES,
         ] {
             annotations.remove(spent);
         }
@@ -118,6 +119,8 @@ pub struct Retention {
     pub kept: Vec<Kept>,
     /// Those of `kept` whose tenant went without its access being withdrawn.
     pub open: Vec<Kept>,
+    /// The namespaces in `kept` that were not a home.
+    pub additional: BTreeSet<String>,
     pub bindings: Vec<String>,
     pub manifest: Option<LastManifest>,
     /// The RetainedTenants that this was read from.
@@ -165,6 +168,7 @@ pub fn gather<'a>(
         let Some(mark) = namespace.mark().filter(is_left) else { continue };
         let found = all.entry(mark.slug.clone()).or_insert_with(|| Retention::new(&mark));
         found.keep(&Kept::new(Part::Namespace, &namespace.name), &mark);
+        found.additional.extend(namespace.origin().map(|_| namespace.name.clone()));
     }
     all
 }
@@ -176,6 +180,7 @@ impl Retention {
             since: None,
             kept: Vec::new(),
             open: Vec::new(),
+            additional: BTreeSet::new(),
             bindings: Vec::new(),
             manifest: None,
             records: Vec::new(),
@@ -205,7 +210,7 @@ impl Retention {
         )
     }
 
-    /// The tenant that takes all of this back. Of several namespaces, it takes one.
+    /// The tenant that takes all of this back. Of several homes, it takes one.
     pub fn revival(&self, config: &Config) -> DynamicObject {
         let manifest = self.manifest.clone().unwrap_or_else(|| {
             let mut spec = PlatformTenantSpec::default();
@@ -232,7 +237,12 @@ impl Retention {
     fn claimed_by(&self, config: &Config, mut manifest: LastManifest) -> DynamicObject {
         let (name, spec) = (&self.mark.tenant.name, &mut manifest.spec);
         spec.insert("slug".into(), self.mark.slug.clone().into());
-        let namespaces = self.of_part(Part::Namespace);
+        let mut namespaces = self.of_part(Part::Namespace);
+        namespaces.retain(|it| !self.additional.contains(&it.name));
+        if !self.additional.is_empty() {
+            let listed = Vec::from_iter(self.additional.iter().cloned()).join(",");
+            manifest.annotations.insert(names::KEPT_NAMESPACES.into(), listed);
+        }
         let is_home = |it: &Kept| spec.get("namespace").is_some_and(|home| *home == it.name);
         if let Some(kept) = namespaces.first().filter(|_| !namespaces.iter().any(is_home)) {
             spec.insert("namespace".into(), kept.name.clone().into());

@@ -92,8 +92,10 @@ pub struct Tenant {
     pub annotations: BTreeMap<String, String>,
     /// Empty unless this is a PlatformTenant.
     pub slug: String,
-    /// The namespace that the tenant claims.
+    /// The namespace that the tenant claims: a PlatformTenant's home.
     pub target: String,
+    /// The namespace of each entry of `spec.additionalNamespaces`, and those that it takes back.
+    pub others: Vec<String>,
     /// The namespaced kinds have a subset of a PlatformTenant's fields.
     pub spec: Result<PlatformTenantSpec, Violation>,
     pub status: TenantStatus,
@@ -115,7 +117,7 @@ impl Tenant {
             }
         };
         let annotations = meta.annotations.iter().flatten();
-        Self {
+        let mut tenant = Self {
             key: TenantKey { kind, namespace, name },
             uid: meta.uid.clone().unwrap_or_default(),
             resource_version: meta.resource_version.clone().unwrap_or_default(),
@@ -129,9 +131,29 @@ impl Tenant {
                 .collect(),
             slug,
             target: raw[kind.namespace_field()].as_str().map_or(default_target, String::from),
+            others: Vec::new(),
             spec: read_spec(config, kind, raw),
             status: TenantStatus::read(&object.data["status"]),
-        }
+        };
+        tenant.name_others(config);
+        tenant
+    }
+
+    /// Brings `others` in line with the spec and the annotations.
+    pub fn name_others(&mut self, config: &Config) {
+        let entries = self.spec.iter().flat_map(|spec| &spec.additional_namespaces);
+        let named = entries.map(|entry| {
+            let derived = || config.additional_namespace(&self.slug, &entry.name);
+            entry.namespace.clone().unwrap_or_else(derived)
+        });
+        self.others = named.chain(self.kept_namespaces().map(String::from)).collect();
+    }
+
+    /// What a restore or a purge lists of the namespaces that its slug has retained.
+    pub fn kept_namespaces(&self) -> impl Iterator<Item = &str> {
+        let listed =
+            self.annotations.get(names::KEPT_NAMESPACES).filter(|_| self.key.is_platform());
+        listed.into_iter().flat_map(|names| names.split(','))
     }
 
     pub fn mark(&self, config: &Config) -> Mark {
@@ -178,9 +200,21 @@ impl Tenant {
         self.spec.as_ref().is_ok_and(|spec| spec.adopts(part))
     }
 
-    /// Every namespace that the tenant claims.
+    /// Every namespace that the tenant names. [`namespaces_of`](crate::team::namespaces_of) adds
+    /// those of its requests, and those that have left.
     pub fn namespaces(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.target)
+        std::iter::once(&self.target).chain(&self.others)
+    }
+
+    /// The namespace of each entry of `spec.additionalNamespaces`.
+    pub fn listed_namespaces(&self) -> impl Iterator<Item = &String> {
+        self.others.iter().take(self.spec.as_ref().map_or(0, |it| it.additional_namespaces.len()))
+    }
+
+    /// Its home, and the others that its status lists.
+    pub fn held_namespaces(&self) -> impl Iterator<Item = &String> {
+        let listed = self.status.namespaces.iter().map(|it| &it.namespace);
+        std::iter::once(&self.target).chain(listed.filter(|name| **name != self.target))
     }
 
     /// Those that stay when Tenure lets go.

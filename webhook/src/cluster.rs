@@ -22,7 +22,7 @@ pub struct Cluster {
     pub config: Arc<Config>,
     pub client: Client,
     profiles: Arc<Cache<NamedProfile>>,
-    /// Only the claims, without labels.
+    /// Only the claims and what made each, without labels.
     claims: Arc<Cache<NamespaceState>>,
     registered: Arc<Cache<Registered>>,
 }
@@ -37,12 +37,12 @@ pub enum Read {
 struct Registered {
     key: TenantKey,
     slug: String,
-    namespace: String,
+    namespaces: Vec<String>,
 }
 
 impl Cacheable for Registered {
     fn index_keys(&self) -> Vec<String> {
-        vec![slug_key(&self.slug), self.namespace.clone()]
+        [&[slug_key(&self.slug)], &self.namespaces[..]].concat()
     }
 }
 
@@ -59,14 +59,17 @@ impl Cluster {
             client: process.client.clone(),
             profiles: Arc::new(process::profiles()),
             claims: Arc::new(Cache::new(process::namespace_resource(), |object| {
-                let NamespaceState { mut annotations, terminating, .. } =
+                let NamespaceState { name, mut annotations, terminating, .. } =
                     NamespaceState::read(object);
-                let annotations = annotations.remove_entry(names::OWNER).into_iter().collect();
-                NamespaceState { annotations, terminating, ..NamespaceState::default() }
+                let kept = [names::OWNER, names::ORIGIN, names::DEFAULT_QUOTA_PERCENT];
+                annotations.retain(|key, _| kept.contains(&key.as_str()));
+                NamespaceState { name, annotations, terminating, ..NamespaceState::default() }
             })),
             registered: Arc::new(Cache::new(kind.api_resource(), move |object| {
-                let Tenant { key, slug, target, .. } = Tenant::read(&config, kind, object);
-                Registered { key, slug, namespace: target }
+                let tenant = Tenant::read(&config, kind, object);
+                let namespaces = [&tenant.target].into_iter().chain(tenant.listed_namespaces());
+                let namespaces = namespaces.cloned().collect();
+                Registered { key: tenant.key, slug: tenant.slug, namespaces }
             })),
         });
         process.follow(&cluster.profiles, |_, _| {});
@@ -103,6 +106,16 @@ impl Cluster {
         }
     }
 
+    /// The additional namespaces that bear the tenant's mark.
+    pub async fn marked_namespaces(
+        &self,
+        tenant: &Tenant,
+    ) -> kube::Result<Vec<Arc<NamespaceState>>> {
+        let synced = tokio::time::timeout(SYNC_TIMEOUT, self.claims.synced()).await;
+        synced.map_err(|_| kube::Error::Service("cannot watch namespaces".into()))?;
+        Ok(self.claims.indexed(&tenant.mark(&self.config).to_string()))
+    }
+
     /// Another PlatformTenant with this one's slug, and another with its namespace.
     pub async fn rivals(
         &self,
@@ -121,7 +134,8 @@ impl Cluster {
         ])
     }
 
-    async fn rival(
+    /// Another PlatformTenant that names the namespace, or has the slug's key.
+    pub async fn rival(
         &self,
         tenant: &Tenant,
         index_key: &str,

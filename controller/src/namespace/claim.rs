@@ -38,8 +38,17 @@ pub async fn create(
     let created = ctx.namespaces.remember(&created.map_err(|error| cannot("claim", name, &error))?);
     if let Some(tenant) = tenant {
         // A restored tenant has no status yet, but no provider ran before it had a namespace.
-        let had_one = tenant.status.namespace.is_some()
-            || Part::PROVIDED.into_iter().any(|part| tenant.has_record(part));
+        let had_one = match name == tenant.target {
+            true => {
+                tenant.status.namespace.is_some()
+                    || Part::PROVIDED.into_iter().any(|part| tenant.has_record(part))
+            }
+            false => tenant.status.namespaces.iter().any(|it| {
+                it.namespace == name
+                    && !it.left
+                    && it.reason.as_deref() != Some(Reason::RemovingNamespace.as_str())
+            }),
+        };
         let (reason, message) = match created
             .annotations
             .get(&adoption::annotation(Part::Namespace))
@@ -53,6 +62,7 @@ pub async fn create(
         };
         tracing::warn!(tenant = %tenant.key, %reason, detail = message, "made an empty namespace");
         events::publish(ctx, tenant, true, reason.as_str(), &message).await;
+        events::tell_members(ctx, tenant, name, true, reason.as_str(), &message).await;
     }
     Ok(created)
 }

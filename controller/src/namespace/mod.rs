@@ -3,10 +3,11 @@
 mod claim;
 pub mod locks;
 mod objects;
+mod secrets;
 mod workloads;
 
 use tenure_shared::{
-    plan::{Failure, NamespaceAction, ObservedNamespace},
+    plan::{Failure, NamespaceAction, ObservedNamespace, credentials::ObservedSecret},
     process,
     reason::Reason,
     tenant::Tenant,
@@ -23,9 +24,13 @@ pub fn observe(ctx: &Context, name: &str) -> ObservedNamespace {
         };
         (operator.clone(), listed)
     });
+    let secrets = ctx.secrets.iter().filter_map(|(part, cache)| {
+        Some((*part, ObservedSecret::clone(cache.in_namespace(name).first()?)))
+    });
     ObservedNamespace {
         state: ctx.namespace(name),
         objects: ctx.children.values().flat_map(|cache| cache.in_namespace(name)).collect(),
+        secrets: secrets.collect(),
         workloads: workloads.collect(),
         ..ObservedNamespace::default()
     }
@@ -44,7 +49,7 @@ pub async fn carry_out(
     let state = observed.state.clone().unwrap_or_default();
     let removal = || {
         let unowned = || Failure::transient(Reason::Retaining, "no tenant asks for this removal");
-        tenant.map(|tenant| Removal::of(ctx, tenant)).ok_or_else(unowned)
+        tenant.map(|tenant| Removal::of(ctx, tenant).in_namespace(&state)).ok_or_else(unowned)
     };
     match action {
         NamespaceAction::Create(edit) => {
@@ -67,6 +72,14 @@ pub async fn carry_out(
             if !faults.is_empty() {
                 return Err(Failure::transient(Reason::GateClosed, faults.join(", and ")));
             }
+        }
+        NamespaceAction::CopySecret { part, source, over } => {
+            let copy = secrets::copy(ctx, *part, source, name, over.as_ref()).await?;
+            observed.secrets.insert(*part, copy);
+        }
+        NamespaceAction::DeleteSecret(part, copy) => {
+            secrets::delete(ctx, *part, copy).await?;
+            observed.secrets.remove(part);
         }
         NamespaceAction::ListWorkloads(resources) => {
             observed.live_workloads = workloads::list(ctx, name, resources).await?

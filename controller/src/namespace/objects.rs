@@ -102,13 +102,22 @@ impl Objects<'_> {
             other => return other.map(drop).map_err(failed),
         };
         let api = self.api(*kind);
-        let mut found = api.get_opt(name).await.map_err(failed)?.ok_or_else(|| failed(conflict))?;
-        if !ObservedChild::read(*kind, &found).marked {
+        let Some(mut found) = api.get_opt(name).await.map_err(failed)? else {
+            return Err(failed(conflict));
+        };
+        let read = ObservedChild::read(*kind, &found);
+        if !read.marked {
             return Err(child.name_taken(self.namespace));
+        }
+        // A share of a budget changes only by a plan that has seen it.
+        let is_guarded = found.labels().contains_key(names::INSTALLATION_LABEL);
+        if is_guarded && (read.is_share || child.share.is_some()) {
+            self.remember(*kind, &found);
+            return Err(failed(conflict));
         }
         // Without the label an owner may have written it, and her finalizer would keep it in force.
         let is_held = !found.finalizers().is_empty() || !found.owner_references().is_empty();
-        if is_held && !found.labels().contains_key(names::INSTALLATION_LABEL) {
+        if is_held && !is_guarded {
             let version = found.resource_version();
             let freed =
                 json!({"resourceVersion": version, "finalizers": null, "ownerReferences": null});

@@ -15,20 +15,14 @@ mod survey;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::api::ApiResource;
-use tenure_shared::{
-    api::Part,
-    mark::Mark,
-    process::{Cache, Cacheable, Process},
-};
+use tenure_shared::{api::Part, process::Process};
 use tokio::sync::Notify;
 
 use self::{
     database::Database, identity::Identity, provider::Provider, queue::ProviderQueue,
     storage::Storage,
 };
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, queue::Priority};
 
 /// One for each provider that is configured.
 pub type ProviderQueues = BTreeMap<Part, Arc<ProviderQueue>>;
@@ -78,28 +72,31 @@ fn spawn(
     }
     let woken = queue.clone();
     provider.watch(process, move |name| woken.wake(name));
-    if let Some(name) = part.provider()?.names().secret {
-        repair_credentials(process, queue.clone(), name);
-    }
+    repair_credentials(process, ctx, part, queue.clone());
     let wanted = Arc::new(Notify::new());
     let survey = survey::keep(ctx.clone(), part, provider, wanted.clone());
     process.spawn(format!("the survey of {}", part.key()), survey);
     Some((queue, wanted))
 }
 
-/// Of a tenant's credentials, only whose they are is kept.
-struct SecretOwner(Option<Mark>);
-
-impl Cacheable for SecretOwner {}
-
-/// Wakes the provider when somebody changes or deletes the Secret that it wrote.
-fn repair_credentials(process: &mut Process, queue: Arc<ProviderQueue>, name: &str) {
-    let secrets = Cache::new(ApiResource::erase::<Secret>(&()), |found| {
-        SecretOwner(secret::mark_of(found).and_then(Mark::parse))
-    });
-    process.follow(&Arc::new(secrets.with_name(name)), move |old, _| {
-        if let Some(SecretOwner(Some(mark))) = old {
+/// Wakes the provider when somebody changes or deletes the Secret that it wrote, and a team for its copies.
+fn repair_credentials(
+    process: &mut Process,
+    ctx: &Arc<Context>,
+    part: Part,
+    queue: Arc<ProviderQueue>,
+) {
+    let Some(secrets) = ctx.secrets.get(&part) else { return };
+    let ctx = ctx.clone();
+    process.follow(secrets, move |old, new| {
+        let Some(secret) = new.or(old) else { return };
+        let holder = ctx.holder(&secret.namespace);
+        let is_copy = holder.as_ref().is_some_and(|tenant| tenant.target != secret.namespace);
+        if let Some(mark) = old.and_then(|old| old.mark.as_ref()).filter(|_| !is_copy) {
             queue.wake(&mark.tenant.name);
+        }
+        if let Some(team) = holder.filter(|tenant| !ctx.marked_namespaces(tenant).is_empty()) {
+            ctx.enqueue(&team.key, Priority::High);
         }
     });
 }

@@ -16,9 +16,6 @@ use tenure_shared::{names, plan::Failure, process, reason::Reason};
 use super::ownership::PartOwner;
 use crate::providers::job::Job;
 
-/// The `credentialsRevision` that the Secret was issued for.
-const REVISION: &str = "tenure.dev/credentials-revision";
-
 pub type Data = BTreeMap<&'static str, String>;
 
 pub struct TenantSecret<'a> {
@@ -111,7 +108,8 @@ impl<'a> TenantSecret<'a> {
 
     /// Whether it was issued for the spec's `credentialsRevision`.
     pub fn is_current(&self) -> bool {
-        self.annotation(REVISION) == Some(&self.job.plan.credentials_revision.to_string())
+        self.annotation(names::CREDENTIALS_REVISION)
+            == Some(&self.job.plan.credentials_revision.to_string())
     }
 
     pub fn value(&self, key: &str) -> Option<&str> {
@@ -132,7 +130,8 @@ impl<'a> TenantSecret<'a> {
         let data: BTreeMap<String, _> =
             data.into_iter().map(|(k, v)| (k.into(), ByteString(v.into_bytes()))).collect();
         let mut metadata = marked_metadata(self.job, self.name);
-        metadata["annotations"][REVISION] = self.job.plan.credentials_revision.to_string().into();
+        metadata["annotations"][names::CREDENTIALS_REVISION] =
+            self.job.plan.credentials_revision.to_string().into();
         for (key, value) in annotations {
             metadata["annotations"][key] = value.into();
         }

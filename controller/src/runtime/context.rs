@@ -13,6 +13,10 @@ use futures::future::join_all;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
+use k8s_openapi::{
+    api::core::v1::Secret,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use kube::{
     Client,
     api::{ApiResource, DynamicObject},
@@ -20,16 +24,18 @@ use kube::{
 use parking_lot::Mutex;
 use tenure_shared::{
     allowlist::{self, Workload},
-    api::DeletionStage,
+    api::{DeletionStage, Part},
     config::Config,
     gate::Policies,
     names,
     namespace::NamespaceState,
     plan::{
         children::{ChildKind, ObservedChild},
+        credentials::{ObservedSecret, secret_name},
         deletion,
     },
-    process::{self, Cache, NamedProfile, Process, Writer},
+    process::{self, Cache, Cacheable, NamedProfile, Process, Writer},
+    request::{self, StoredRequest},
     retained::{self, RetentionRecord},
     rules,
     tenant::{Profile, Tenant, TenantKey, TenantKind},
@@ -51,6 +57,23 @@ pub enum WorkKey {
     Tenant(Arc<TenantKey>),
     /// A namespace that bears a mark, and that no tenant holds.
     Orphan(Arc<str>),
+    /// A namespace with NamespaceRequests, that is no tenant's home.
+    StrayRequests(Arc<str>),
+}
+
+pub struct Crd {
+    pub is_deleted: bool,
+}
+
+impl Cacheable for Crd {}
+
+impl Crd {
+    pub(super) fn cache(name: &str) -> Arc<Cache<Self>> {
+        let resource = ApiResource::erase::<CustomResourceDefinition>(&());
+        let read =
+            |crd: &DynamicObject| Self { is_deleted: crd.metadata.deletion_timestamp.is_some() };
+        Arc::new(Cache::new(resource, read).with_name(name))
+    }
 }
 
 impl From<&TenantKey> for WorkKey {
@@ -70,6 +93,12 @@ pub struct Context {
     /// Without their manifests.
     pub retained: Arc<Cache<RetentionRecord>>,
     pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
+    pub requests: Arc<Cache<StoredRequest>>,
+    pub request_crd: Arc<Cache<Crd>>,
+    /// For each provider that writes one.
+    pub secrets: BTreeMap<Part, Arc<Cache<ObservedSecret>>>,
+    /// The tenants whose plan would change if one of their namespaces used less.
+    pub following_use: Mutex<HashSet<TenantKey>>,
     /// By operator, one for each of its kinds.
     pub workloads: BTreeMap<String, Vec<Arc<Cache<Workload>>>>,
     pub policies: Arc<Cache<ValidatingAdmissionPolicy>>,
@@ -111,6 +140,11 @@ impl Context {
             });
             (name.clone(), caches.collect())
         });
+        let secrets = Part::PROVIDED.into_iter().filter(|part| config.provides(*part));
+        let secrets = secrets.filter_map(|part| {
+            let cache = Cache::new(ApiResource::erase::<Secret>(&()), ObservedSecret::read);
+            Some((part, Arc::new(cache.with_name(secret_name(part)?))))
+        });
         Self {
             config: config.clone(),
             client: process.client.clone(),
@@ -122,6 +156,12 @@ impl Context {
             // Deleting every CRD of Tenure's must not keep tenants from leaving.
             retained: Arc::new(Cache::new(retained::api_resource(), summary).optional(true)),
             children: ChildKind::ALL.map(children).into(),
+            requests: Arc::new(
+                Cache::new(request::api_resource(), StoredRequest::read).optional(true),
+            ),
+            request_crd: Crd::cache(request::CRD_NAME),
+            secrets: secrets.collect(),
+            following_use: Mutex::default(),
             workloads: workloads.collect(),
             policies: Arc::new(Cache::new(
                 ApiResource::erase::<ValidatingAdmissionPolicy>(&()),
@@ -150,20 +190,46 @@ impl Context {
 
     /// Queues each tenant that claims the namespace, and the namespace itself if none holds it.
     pub(super) fn enqueue_namespace(&self, name: &str, priority: Priority) {
-        self.claimants(name).for_each(|tenant| self.enqueue(&tenant.key, priority));
+        let concerned = self.claimants(name).chain(self.holder(name));
+        concerned.for_each(|tenant| self.enqueue(&tenant.key, priority));
         self.enqueue_if_orphan(name, priority);
     }
 
     fn enqueue_if_orphan(&self, name: &str, priority: Priority) {
         // While the caches fill, every namespace looks like one.
-        if self.is_synced.load(Ordering::SeqCst) && self.is_orphan(name) {
+        if !self.is_synced.load(Ordering::SeqCst) {
+            return;
+        }
+        if self.is_orphan(name) {
             self.queue.push(WorkKey::Orphan(name.into()), priority);
+        }
+        if self.has_stray_requests(name) {
+            self.queue.push(WorkKey::StrayRequests(name.into()), priority);
         }
     }
 
     pub fn is_orphan(&self, name: &str) -> bool {
-        let mark = self.namespace(name).and_then(|namespace| namespace.mark());
-        mark.is_some_and(|mark| !self.claimants(name).any(|it| it.mark(&self.config) == mark))
+        self.namespace(name).is_some_and(|it| it.mark().is_some()) && self.holder(name).is_none()
+    }
+
+    pub fn has_stray_requests(&self, name: &str) -> bool {
+        let is_home = |it: Arc<Tenant>| it.key.is_platform() && it.target == name;
+        !self.requests.in_namespace(name).is_empty() && !self.holder(name).is_some_and(is_home)
+    }
+
+    /// The tenant whose namespace this is.
+    pub fn holder(&self, name: &str) -> Option<Arc<Tenant>> {
+        let (namespace, config) = (self.namespace(name)?, &self.config);
+        let mark = namespace.mark()?;
+        let tenant =
+            self.tenants.get(&mark.tenant.kind)?.get(&mark.tenant.namespace, &mark.tenant.name)?;
+        let is_its_own = namespace.origin().is_some() || tenant.namespaces().any(|it| it == name);
+        (is_its_own && tenant.mark(config) == mark).then_some(tenant)
+    }
+
+    /// The additional namespaces that bear the tenant's mark.
+    pub fn marked_namespaces(&self, tenant: &Tenant) -> Vec<Arc<NamespaceState>> {
+        self.namespaces.indexed(&tenant.mark(&self.config).to_string())
     }
 
     /// Takes in a tenant as a write returned it. That is where a deletion may first be seen.
@@ -219,6 +285,7 @@ impl Context {
             self.tenants.iter().partition(|(kind, _)| **kind == TenantKind::OpenBaoTenant);
         join_all(own.iter().map(|(_, cache)| cache.synced())).await;
         join_all(self.children.values().map(|cache| cache.synced())).await;
+        join_all(self.secrets.values().map(|cache| cache.synced())).await;
         tokio::join!(
             self.profiles.synced(),
             self.namespaces.synced(),
@@ -226,7 +293,7 @@ impl Context {
             self.bindings.synced()
         );
         let optional = async {
-            self.retained.synced().await;
+            tokio::join!(self.retained.synced(), self.requests.synced());
             join_all(foreign.iter().map(|(_, cache)| cache.synced())).await;
             join_all(self.workloads.values().flatten().map(|cache| cache.synced())).await;
         };

@@ -1,4 +1,4 @@
-//! Events about a tenant.
+//! Events about a tenant or a NamespaceRequest.
 
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -7,9 +7,12 @@ use k8s_openapi::{
 };
 use kube::{
     Api,
-    api::{ObjectMeta, PostParams},
+    api::{ApiResource, ObjectMeta, PostParams},
 };
-use tenure_shared::{reason::Reason, tenant::Tenant, violation::shorten};
+use tenure_shared::{
+    namespace::NamespaceState, reason::Reason, request::StoredRequest, rules, tenant::Tenant,
+    violation::shorten,
+};
 
 use super::context::Context;
 
@@ -21,9 +24,56 @@ pub async fn publish(
     reason: &str,
     message: &str,
 ) {
-    let generated =
-        ObjectMeta { generate_name: Some(format!("{}-", tenant.key.name)), ..Default::default() };
-    write(ctx, tenant, generated, is_warning, reason, message).await
+    let generated = generated(&tenant.key.name);
+    write(ctx, about(tenant, &tenant.key.namespace), generated, is_warning, reason, message).await
+}
+
+/// In one of a PlatformTenant's namespaces. Its own Events are in `default`, which members cannot read.
+pub async fn tell_members(
+    ctx: &Context,
+    tenant: &Tenant,
+    namespace: &str,
+    is_warning: bool,
+    reason: &str,
+    message: &str,
+) {
+    let is_its_own = |it: &NamespaceState| !it.terminating && rules::holds(&ctx.config, tenant, it);
+    if tenant.key.is_platform() && ctx.namespace(namespace).is_some_and(|it| is_its_own(&it)) {
+        let metadata = generated(&tenant.key.name);
+        write(ctx, about(tenant, namespace), metadata, is_warning, reason, message).await
+    }
+}
+
+pub async fn publish_for_request(
+    ctx: &Context,
+    request: &StoredRequest,
+    is_warning: bool,
+    reason: &str,
+    message: &str,
+) {
+    let StoredRequest { home, name, uid, .. } = request;
+    let object = reference(ctx.requests.resource.clone(), home, name, uid);
+    write(ctx, object, generated(name), is_warning, reason, message).await
+}
+
+fn generated(name: &str) -> ObjectMeta {
+    ObjectMeta { generate_name: Some(format!("{name}-")), ..ObjectMeta::default() }
+}
+
+/// An Event must be in the namespace that its object is said to be in.
+fn about(tenant: &Tenant, namespace: &str) -> ObjectReference {
+    reference(tenant.key.kind.api_resource(), namespace, &tenant.key.name, &tenant.uid)
+}
+
+fn reference(resource: ApiResource, namespace: &str, name: &str, uid: &str) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(resource.api_version),
+        kind: Some(resource.kind),
+        namespace: (!namespace.is_empty()).then(|| namespace.into()),
+        name: Some(name.into()),
+        uid: Some(uid.into()),
+        ..ObjectReference::default()
+    }
 }
 
 /// For what may be noticed again and again: there is one such Event, until it expires.
@@ -36,30 +86,23 @@ pub async fn publish_once(
 ) {
     let name = format!("{}.{}", tenant.uid, reason.as_str().to_lowercase());
     let named = ObjectMeta { name: Some(name), ..ObjectMeta::default() };
-    write(ctx, tenant, named, is_warning, reason.as_str(), message).await
+    write(ctx, about(tenant, &tenant.key.namespace), named, is_warning, reason.as_str(), message)
+        .await
 }
 
 async fn write(
     ctx: &Context,
-    tenant: &Tenant,
+    involved_object: ObjectReference,
     metadata: ObjectMeta,
     is_warning: bool,
     reason: &str,
     message: &str,
 ) {
-    let (resource, now) = (tenant.key.kind.api_resource(), Time(Timestamp::now()));
-    let home = Some(tenant.key.namespace.clone()).filter(|namespace| !namespace.is_empty());
-    let events = Api::namespaced(ctx.client.clone(), home.as_deref().unwrap_or("default"));
+    let (home, now) = (involved_object.namespace.as_deref(), Time(Timestamp::now()));
+    let events = Api::namespaced(ctx.client.clone(), home.unwrap_or("default"));
     let event = Event {
         metadata,
-        involved_object: ObjectReference {
-            api_version: Some(resource.api_version),
-            kind: Some(resource.kind),
-            namespace: home,
-            name: Some(tenant.key.name.clone()),
-            uid: Some(tenant.uid.clone()),
-            ..ObjectReference::default()
-        },
+        involved_object,
         type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
         reason: Some(reason.into()),
         message: Some(shorten(message, 1000)),
@@ -70,6 +113,6 @@ async fn write(
         ..Event::default()
     };
     if let Err(error) = events.create(&PostParams::default(), &event).await {
-        tracing::debug!(tenant = %tenant.key, %error, "cannot write an Event");
+        tracing::debug!(object = event.involved_object.name, %error, "cannot write an Event");
     }
 }

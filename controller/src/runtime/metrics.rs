@@ -35,6 +35,11 @@ metric!(PROVIDER_DURATION: HistogramVec = register_histogram_vec!(
     &["provider", "operation"], doubling_from(0.002)));
 metric!(TENANTS: IntGaugeVec = register_int_gauge_vec!(
     "tenure_tenants", "Tenants by kind and phase.", &["kind", "phase"]));
+metric!(REQUESTS: IntGaugeVec = register_int_gauge_vec!(
+    "tenure_namespace_requests", "NamespaceRequests by phase.", &["phase"]));
+metric!(ADDITIONAL_NAMESPACES: IntGaugeVec = register_int_gauge_vec!(
+    "tenure_additional_namespaces", "Tenants' namespaces beside their homes, by what made them and how they stand.",
+    &["origin", "state"]));
 metric!(TIME_TO_READY: Histogram = register_histogram!(
     "tenure_time_to_ready_seconds", "Time from a tenant's creation until it is first Ready.", doubling_from(0.25)));
 metric!(STUCK_DELETIONS: IntGauge = register_int_gauge!(

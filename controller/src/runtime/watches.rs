@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::ApiResource;
 use tenure_shared::{
     api::{DEFAULT_PROFILE, Part},
     process::{Cache, Cacheable, Process},
     tenant::Tenant,
 };
 
-use super::{context::Context, queue::Priority};
-
-/// Only that it has changed matters.
-struct Crd;
-
-impl Cacheable for Crd {}
+use super::{
+    context::{Context, Crd},
+    queue::Priority,
+};
 
 pub fn start(process: &mut Process, ctx: &Arc<Context>) {
     for cache in ctx.tenants.values() {
@@ -23,11 +19,17 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
     }
     // Deleting a CRD changes nothing on the tenants that are terminating already.
     for kind in ctx.config.tenant_kinds() {
-        let crd = Cache::new(ApiResource::erase::<CustomResourceDefinition>(&()), |_| Crd);
-        on(process, ctx, &Arc::new(crd.with_name(&kind.crd_name())), |ctx, _, _| {
+        on(process, ctx, &Crd::cache(&kind.crd_name()), |ctx, _, _| {
             wake_tenants(ctx, |tenant| tenant.deleted.is_some());
         });
     }
+    on(process, ctx, &ctx.request_crd, |ctx, _, _| {
+        let deleted = ctx.requests.all().into_iter().filter(|request| request.deleted.is_some());
+        deleted.for_each(|request| ctx.enqueue_namespace(&request.home, Priority::Low));
+    });
+    on(process, ctx, &ctx.requests, |ctx, old, new| {
+        new.or(old).inspect(|request| ctx.enqueue_namespace(&request.home, priority(ctx)));
+    });
     on(process, ctx, &ctx.profiles, |ctx, old, new| {
         let Some(profile) = new.or(old) else { return };
         if profile.name == DEFAULT_PROFILE {
@@ -39,7 +41,15 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
         }
     });
     on(process, ctx, &ctx.namespaces, |ctx, old, new| {
-        new.or(old).inspect(|namespace| ctx.enqueue_namespace(&namespace.name, priority(ctx)));
+        let Some(namespace) = new.or(old) else { return };
+        ctx.enqueue_namespace(&namespace.name, priority(ctx));
+        // Its tenant is no longer found by it, if it has gone or lost its mark.
+        let lost = old.filter(|old| old.origin().is_some()).and_then(|old| old.mark());
+        lost.inspect(|mark| ctx.enqueue(&mark.tenant, priority(ctx)));
+        // A request may wait for this name to be free.
+        if let Some((home, _)) = namespace.name.split_once("--").filter(|_| new.is_none()) {
+            ctx.enqueue_namespace(home, Priority::Low);
+        }
     });
     on(process, ctx, &ctx.retained, |ctx, old, new| {
         let Some(record) = new.or(old) else { return };
@@ -60,6 +70,12 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
             let differs = old.zip(new).is_none_or(|(old, new)| new.differs_from(old));
             let changed = new.or(old).filter(|_| differs);
             changed.inspect(|child| ctx.enqueue_namespace(&child.namespace, priority(ctx)));
+            let freed = old.zip(new).filter(|(old, new)| new.amounts.uses_less_than(&old.amounts));
+            if let Some(tenant) = freed.and_then(|(_, quota)| ctx.holder(&quota.namespace))
+                && ctx.following_use.lock().contains(&tenant.key)
+            {
+                ctx.enqueue(&tenant.key, Priority::Low);
+            }
         });
     }
     for cache in ctx.workloads.values().flatten() {
@@ -110,7 +126,9 @@ fn tenant_changed(ctx: &Context, old: Option<&Tenant>, new: Option<&Tenant>) {
         if !ctx.released.lock().remove(&gone.uid) && gone.key.is_platform() {
             ctx.survey_wanted.notify_one();
         }
-        gone.namespaces().for_each(|name| ctx.enqueue_namespace(name, priority(ctx)));
+        let marked = ctx.marked_namespaces(gone);
+        let names = gone.namespaces().chain(marked.iter().map(|it| &it.name));
+        names.for_each(|name| ctx.enqueue_namespace(name, priority(ctx)));
     }
     new.inspect(|tenant| ctx.count_terminating(tenant));
     ctx.enqueue(

@@ -26,9 +26,12 @@ pub async fn apply(
     let (action, written) = match edit {
         TenantEdit::RecordStage => {
             let written = status::write(ctx, tenant, &planned.status).await?;
-            bindings::name_foreign(ctx, tenant).await;
+            for namespace in tenant.held_namespaces() {
+                bindings::name_foreign(ctx, tenant, namespace).await;
+            }
             return Ok(written);
         }
+        TenantEdit::NoteGrants(grants) => return status::note_grants(ctx, tenant, grants).await,
         TenantEdit::Inherit(records) => {
             let records = records.iter().map(|(part, text)| (record::annotation(*part), &**text));
             let metadata = json!({"annotations": Value::from_iter(records)});

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenure_shared::{
-    api::{DeletionStage, Phase},
+    api::{DeletionStage, NamespaceStatus, Origin, Phase},
     plan::{deletion, status},
+    reason::Reason,
 };
 
 use super::reconcile::Reconciler;
-use crate::runtime::metrics::*;
+use crate::runtime::{context::Context, metrics::*};
 
 pub fn measure(reconciler: &Reconciler, stuck_after: Duration) {
     let Reconciler { ctx, providers, shut_gates, .. } = reconciler;
@@ -33,6 +34,7 @@ pub fn measure(reconciler: &Reconciler, stuck_after: Duration) {
             stuck += i64::from(deletion::is_stuck(&tenant, overdue));
         }
     }
+    measure_teams(ctx);
     HELD_DELETIONS.set(held);
     STUCK_DELETIONS.set(stuck);
 
@@ -50,5 +52,28 @@ pub fn measure(reconciler: &Reconciler, stuck_after: Duration) {
     QUEUE_DEPTH.with_label_values(&["namespace"]).set(ctx.queue.depth() as i64);
     for (part, queue) in providers {
         QUEUE_DEPTH.with_label_values(&[part.key()]).set(queue.depth() as i64);
+    }
+}
+
+fn measure_teams(ctx: &Context) {
+    let requests = ctx.requests.all();
+    for phase in Phase::ALL {
+        let count =
+            requests.iter().filter(|it| status::phase(&it.status, it.deleted.is_some()) == phase);
+        REQUESTS.with_label_values(&[phase.as_str()]).set(count.count() as i64);
+    }
+    let state_of = |namespace: &NamespaceStatus| match &namespace.reason {
+        _ if namespace.left => "left",
+        Some(reason) if *reason == Reason::OverBudget => "over_budget",
+        Some(_) => "unready",
+        None => "served",
+    };
+    let tenants = ctx.platform_tenants();
+    for origin in [Origin::Spec, Origin::Request] {
+        for state in ["served", "over_budget", "unready", "left"] {
+            let all = tenants.iter().flat_map(|tenant| &tenant.status.namespaces);
+            let count = all.filter(|it| it.origin == origin && state_of(it) == state).count();
+            ADDITIONAL_NAMESPACES.with_label_values(&[origin.as_str(), state]).set(count as i64);
+        }
     }
 }

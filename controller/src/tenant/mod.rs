@@ -7,5 +7,6 @@ pub mod gauges;
 mod observe;
 pub mod reconcile;
 mod records;
+mod requests;
 mod stale;
 mod status;

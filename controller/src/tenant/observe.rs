@@ -1,23 +1,52 @@
 //! Gathers what the plan needs to know.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, api::ApiResource};
 use tenure_shared::{
-    plan::{Observed, ObservedDeletion, ObservedRetention},
-    process,
-    tenant::Tenant,
+    names,
+    namespace::NamespaceState,
+    plan::{Observed, ObservedDeletion, ObservedNamespace, ObservedRequests, ObservedRetention},
+    process::{self, Collection},
+    request::StoredRequest,
+    rules, team,
+    tenant::{Tenant, read_profile},
 };
 
 use crate::{namespace, providers::ProviderQueues, runtime::context::Context};
 
+/// How many of one tenant's namespaces are read at once.
+const READS_AT_ONCE: usize = 16;
+
+fn cached_requests(ctx: &Context, tenant: &Tenant) -> Vec<Arc<StoredRequest>> {
+    if tenant.key.is_platform() { ctx.requests.in_namespace(&tenant.target) } else { Vec::new() }
+}
+
+/// Every namespace that the caches show the tenant to have, or to ask for.
+pub fn namespaces(ctx: &Context, tenant: &Tenant) -> BTreeSet<String> {
+    names_with(ctx, tenant, &cached_requests(ctx, tenant))
+}
+
+fn names_with(ctx: &Context, tenant: &Tenant, requests: &[Arc<StoredRequest>]) -> BTreeSet<String> {
+    let marked = ctx.marked_namespaces(tenant);
+    team::namespaces_of(&ctx.config, tenant, marked.iter().map(|it| &**it), requests)
+}
+
 pub fn from_caches(ctx: &Context, providers: &ProviderQueues, tenant: &Tenant) -> Observed {
-    let namespaces = tenant.namespaces().map(|name| {
-        let mut observed = namespace::observe(ctx, name);
-        let rivals = ctx.claimants(name).filter(|other| other.key != tenant.key);
+    let requests = ObservedRequests {
+        // Read first, so that a list that fails just now does not pass for a complete one.
+        is_unknown: !ctx.requests.is_synced(),
+        all: cached_requests(ctx, tenant),
+        crd_is_deleted: ctx.request_crd.all().iter().any(|crd| crd.is_deleted),
+        ..ObservedRequests::default()
+    };
+    let namespaces = names_with(ctx, tenant, &requests.all).into_iter().map(|name| {
+        let mut observed = namespace::observe(ctx, &name);
+        let rivals = ctx.claimants(&name).filter(|it| it.key != tenant.key && it.target == name);
         observed.rivals = rivals.map(|rival| (rival.clone(), ctx.profile_of(&rival))).collect();
-        (name.clone(), observed)
+        (name, observed)
     });
     let asked = providers.iter().filter(|_| tenant.key.is_platform());
     Observed {
@@ -27,9 +56,70 @@ pub fn from_caches(ctx: &Context, providers: &ProviderQueues, tenant: &Tenant) -
         providers: asked
             .filter_map(|(part, queue)| Some((*part, queue.result(&tenant.key.name)?)))
             .collect(),
-        deletion: ObservedDeletion::default(),
         retention: retention(ctx, tenant),
+        requests,
+        ..Observed::default()
     }
+}
+
+/// Reads all that a tenant's budget and its requests' deletions rest on.
+pub async fn team_live(
+    ctx: &Context,
+    tenant: &Tenant,
+    observed: &mut Observed,
+) -> kube::Result<()> {
+    // The controller may list profiles, and not get one.
+    let mut profiles = Collection::new(&ctx.profiles.resource, "");
+    let name = Some(tenant.profile_name()).filter(|name| names::is_dns_subdomain(name));
+    profiles.fields = Some(format!("metadata.name={}", name.unwrap_or_default()));
+    let (mut profiles, requests) = futures::try_join!(
+        profiles.list(&ctx.client, read_profile),
+        process::read_requests(&ctx.client, &tenant.target),
+    )?;
+    (observed.profile, observed.requests.is_unknown) = (profiles.pop(), false);
+    for name in names_with(ctx, tenant, &requests) {
+        observed.namespaces.entry(name).or_insert_with_key(|name| namespace::observe(ctx, name));
+    }
+    observed.requests.all = requests;
+    // After the requests: what has deleted them is then seen to have been deleted itself.
+    if observed.requests.all.iter().any(|request| request.deleted.is_some()) {
+        observed.requests.crd_is_deleted = crd_is_deleted(ctx, &ctx.requests.resource).await?;
+    }
+    namespaces_live(ctx, tenant, observed).await?;
+
+    let is_held = |it: &ObservedNamespace| {
+        it.state.as_ref().is_some_and(|it| rules::holds(&ctx.config, tenant, it))
+    };
+    let held = observed.namespaces.iter_mut().filter(|(_, it)| is_held(it));
+    let reads: Vec<_> = held.map(|(name, it)| process::read_quota(&ctx.client, name, it)).collect();
+    stream::iter(reads).buffer_unordered(READS_AT_ONCE).try_collect::<()>().await?;
+    observed.budget.is_live = true;
+    Ok(())
+}
+
+/// Finds the tenant's namespaces by their label, since a cache may not show the newest.
+async fn namespaces_live(
+    ctx: &Context,
+    tenant: &Tenant,
+    observed: &mut Observed,
+) -> kube::Result<()> {
+    let mut labelled = Collection::new(&ctx.namespaces.resource, "");
+    labelled.labels = Some(format!("{}={}", names::TENANT_LABEL, tenant.slug));
+    let mut unlisted = BTreeSet::from_iter(observed.namespaces.keys().cloned());
+    for state in labelled.list(&ctx.client, NamespaceState::read).await? {
+        let is_its_own = state.origin().is_some() && rules::holds(&ctx.config, tenant, &state);
+        if unlisted.remove(&state.name) || is_its_own {
+            let entry = observed.namespaces.entry(state.name.clone());
+            entry.or_insert_with_key(|name| namespace::observe(ctx, name)).state =
+                Some(state.into());
+        }
+    }
+    for (name, namespace) in &mut observed.namespaces {
+        if unlisted.contains(name) && namespace.state.is_some() {
+            namespace.state = process::read_namespace(&ctx.client, name).await?.map(Arc::new);
+        }
+    }
+    Ok(())
 }
 
 fn retention(ctx: &Context, tenant: &Tenant) -> ObservedRetention {
@@ -47,18 +137,17 @@ pub async fn for_deletion(
     providers: &ProviderQueues,
     cached: &Tenant,
 ) -> kube::Result<Option<(Arc<Tenant>, Observed)>> {
-    let namespaces: Vec<_> =
-        cached.namespaces().map(|name| process::read_namespace(&ctx.client, name)).collect();
     let resource = cached.key.kind.api_resource();
-    let (live, namespaces, crd_is_deleted) = futures::try_join!(
+    let (live, home, crd_is_deleted) = futures::try_join!(
         process::read_tenant(&ctx.client, &ctx.config, &cached.key),
-        futures::future::try_join_all(namespaces),
+        process::read_namespace(&ctx.client, &cached.target),
         crd_is_deleted(ctx, &resource),
     )?;
     let Some(live) = live.filter(|live| live.uid == cached.uid) else { return Ok(None) };
     let mut observed = from_caches(ctx, providers, &live);
-    for (name, state) in cached.namespaces().zip(namespaces) {
-        observed.namespaces.entry(name.clone()).or_default().state = state.map(Arc::new);
+    observed.namespaces.entry(cached.target.clone()).or_default().state = home.map(Arc::new);
+    if observed.namespaces.len() > 1 && names::is_slug(&live.slug) {
+        namespaces_live(ctx, &live, &mut observed).await?;
     }
     observed.deletion =
         ObservedDeletion { crd_is_deleted, destroying: ctx.destroying(), latest_other: None };

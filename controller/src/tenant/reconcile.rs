@@ -10,14 +10,14 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tenure_shared::{
     plan::{
-        Area, Failure, Goal, Mode, NamespacePlan, Observed, ObservedNamespace, Task, TenantPlan,
-        plan, plan_orphan,
+        Area, Failure, Goal, Mode, NamespacePlan, Observed, ObservedNamespace, Task, TenantEdit,
+        TenantPlan, plan, plan_orphan,
     },
     reason::Reason,
     tenant::{Tenant, TenantKey},
 };
 
-use super::{bindings, census::Census, edit, observe, records, stale, status};
+use super::{bindings, census::Census, edit, observe, records, requests, stale, status};
 use crate::{
     namespace::{self, locks::NamespaceLocks},
     providers::ProviderQueues,
@@ -65,6 +65,10 @@ impl Reconciler {
                     Next::Backoff
                 }),
                 WorkKey::Orphan(name) => self.reconcile_orphan(name).await,
+                WorkKey::StrayRequests(name) if ctx.has_stray_requests(name) => {
+                    requests::turn_away(ctx, name).await
+                }
+                WorkKey::StrayRequests(_) => Next::OnChange,
             };
             ctx.queue.done(work, next);
         }
@@ -78,7 +82,7 @@ impl Reconciler {
             self.dispatch(key, None);
             return Ok(Next::OnChange);
         };
-        let _lock = self.locks.lock(cached.namespaces().cloned().collect()).await;
+        let _lock = self.locks.lock(observe::namespaces(ctx, &cached)).await;
         if let Some(resource) = stale::unknown_resource(ctx, key.kind) {
             let observed = observe::from_caches(ctx, providers, &cached);
             let planned = stale::revoke(ctx, &cached, observed).await;
@@ -101,8 +105,9 @@ impl Reconciler {
 
         let planned = self.settle(&mut tenant, &mut observed).await?;
         let mut failures = planned.namespaces.values().flat_map(|it| it.failures.values());
-        let awaits_quota =
-            planned.status.conditions.iter().any(|it| it.reason == Reason::WaitingForQuota);
+        // A team's own status can wait for no quota: its requests and its grants depend on it.
+        let awaits_quota = planned.namespaces.len() == 1
+            && planned.status.conditions.iter().any(|it| it.reason == Reason::WaitingForQuota);
         let retries = ctx.queue.failures(&key.into());
         if (awaits_quota && retries < QUIET_RETRIES)
             || failures.any(|it| {
@@ -112,13 +117,20 @@ impl Reconciler {
         {
             return Ok(Next::Backoff);
         }
-        metrics::step("status", status::write(ctx, &tenant, &planned.status)).await?;
-        Ok(match planned.mode {
-            _ if planned.retry => Next::Backoff,
-            Mode::Waiting(until) => {
+        // The statuses come last, so that whoever waits for Ready finds the summary there.
+        let summarised = status::write_summaries(ctx, &tenant, &observed, &planned).await;
+        let written = metrics::step("status", status::write(ctx, &tenant, &planned.status)).await;
+        for write in &planned.requests.statuses {
+            requests::write(ctx, &mut observed.requests, write).await;
+        }
+        written.and(summarised)?;
+        let waits_until = if let Mode::Waiting(until) = planned.mode { Some(until) } else { None };
+        Ok(match waits_until.into_iter().chain(planned.requests.wake_at).min() {
+            _ if planned.retry || observed.requests.failure().is_some() => Next::Backoff,
+            Some(until) => {
                 Next::After(until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
             }
-            _ => Next::OnChange,
+            None => Next::OnChange,
         })
     }
 
@@ -146,6 +158,9 @@ impl Reconciler {
                 for write in &planned.records {
                     records::write(ctx, tenant, &mut observed.retention, write).await;
                 }
+                for write in &planned.requests.writes {
+                    requests::write(ctx, &mut observed.requests, write).await;
+                }
                 planned = plan(&ctx.config, tenant, observed, started);
             }
             count(&planned, &timings);
@@ -154,7 +169,14 @@ impl Reconciler {
             match planned.edit.take() {
                 Some(next) if !edits.contains(&next) => {
                     *tenant = edit::apply(ctx, tenant, &next, &planned).await?;
+                    observed.budget.has_noted_grants |= matches!(next, TenantEdit::NoteGrants(_));
                     edits.push(next);
+                }
+                _ if planned.needs_live_reads => {
+                    let read = observe::team_live(ctx, tenant, observed).await;
+                    read.map_err(|error| {
+                        Failure::kubernetes("read the tenant's namespaces", &error)
+                    })?;
                 }
                 undone => {
                     return Ok(TenantPlan { retry: planned.retry || undone.is_some(), ..planned });
@@ -183,7 +205,7 @@ impl Reconciler {
             *timings.entry(step.task.area()).or_default() += started.elapsed();
         }
         if let Some(tenant) = tenant.filter(|it| people_lost_access && it.key.is_platform()) {
-            bindings::name_foreign(&self.ctx, tenant).await;
+            bindings::name_foreign(&self.ctx, tenant, name).await;
         }
     }
 
@@ -201,6 +223,12 @@ impl Reconciler {
                 asked,
                 if is_routine { Priority::Low } else { Priority::High },
             );
+        }
+        if !planned.is_some_and(|planned| planned.follows_use) {
+            self.ctx.following_use.lock().remove(key);
+        } else if self.ctx.following_use.lock().insert(key.clone()) {
+            // Use may have fallen since it was observed.
+            self.ctx.enqueue(key, Priority::Low);
         }
         let namespaces = planned.iter().flat_map(|planned| planned.namespaces.values());
         let shut: Vec<_> = namespaces.flat_map(|it| it.shut_gates.iter().cloned()).collect();

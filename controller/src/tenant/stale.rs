@@ -4,7 +4,7 @@
 
 use tenure_shared::{
     gate::Policies,
-    plan::{Observed, Task, TenantPlan, plan},
+    plan::{Observed, TenantPlan, plan},
     process::{Cache, Cacheable},
     tenant::{Tenant, TenantKind},
 };
@@ -33,7 +33,7 @@ pub async fn revoke(ctx: &Context, tenant: &Tenant, mut observed: Observed) -> T
     let planned = plan(&ctx.config, tenant, &observed, jiff::Timestamp::now());
     for (name, observed) in &mut observed.namespaces {
         let steps = planned.namespaces.get(name).into_iter().flat_map(|it| &it.steps);
-        let revocations: Vec<_> = steps.filter(|it| matches!(it.task, Task::Revoke(..))).collect();
+        let revocations: Vec<_> = steps.filter(|it| it.task.is_revocation()).collect();
         for step in revocations {
             let done = namespace::carry_out(ctx, Some(tenant), name, observed, &step.action).await;
             if let Err(error) = done {

@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [tenure.dev]
-    resources: [namespacetenants]
+    resources: [namespacetenants, namespacerequests]
     verbs: [{{ $verbs }}]
   {{- if $.Values.openbao.enabled }}
   - apiGroups: [openbao.org]
@@ -28,7 +28,7 @@ metadata:
   labels: {{- include "tenure.labels" . | nindent 4 }}
 rules:
   - apiGroups: [tenure.dev]
-    resources: [platformtenants, retainedtenants, tenantprofiles]
+    resources: [platformtenants, retainedtenants, tenantprofiles, namespacerequests]
     verbs: [create, delete, deletecollection, get, list, patch, update, watch]
 {{- range list "adopt" "restore" }}
 ---

@@ -78,6 +78,17 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: {{ quote $specChanges }}
+  - name: requests.tenure.dev
+    {{- include "tenure.webhook" (list . "/validate" "Fail") | nindent 4 }}
+    rules:
+      - {apiGroups: [tenure.dev], apiVersions: [v1alpha1], resources: [namespacerequests], operations: [CREATE, UPDATE]}
+    matchConditions:
+      # Changing only the deletionPolicy passes, so that Retain can be set while the webhook is down.
+      - name: asks-for-something
+        expression: >-
+          request.operation == 'CREATE' || object.spec.?quotaPercent != oldObject.spec.?quotaPercent
+          || object.spec.?quota != oldObject.spec.?quota || object.spec.?credentials != oldObject.spec.?credentials
+          || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences)
   - name: uninstall.tenure.dev
     {{- include "tenure.webhook" (list . "/validate" "Fail") | nindent 4 }}
     rules:

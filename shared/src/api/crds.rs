@@ -3,7 +3,9 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{NamespaceTenant, PlatformTenant, RetainedTenant, TenantProfile, amount_rules};
+use super::{
+    NamespaceRequest, NamespaceTenant, PlatformTenant, RetainedTenant, TenantProfile, amount_rules,
+};
 use crate::amount;
 
 pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
@@ -17,14 +19,26 @@ const QUALIFIED: &str = concat!(
 
 /// The CRDs that the chart installs, as JSON.
 pub fn crds() -> Vec<Value> {
-    vec![platform_tenants(), namespace_tenants(), tenant_profiles(), retained_tenants()]
+    vec![
+        platform_tenants(),
+        namespace_tenants(),
+        tenant_profiles(),
+        retained_tenants(),
+        namespace_requests(),
+    ]
 }
 
 /// [`crds`], with the rules that a cluster gets as an admission policy written into the schemas.
 /// For judging manifests with no cluster: Kubernetes before 1.34 would not install these.
 pub fn crds_with_every_rule() -> Vec<Value> {
     let profiles = amount_rules::add_to_schema(tenant_profiles());
-    vec![platform_tenants(), namespace_tenants(), profiles, retained_tenants()]
+    vec![
+        platform_tenants(),
+        namespace_tenants(),
+        profiles,
+        retained_tenants(),
+        namespace_requests(),
+    ]
 }
 
 fn platform_tenants() -> Value {
@@ -45,6 +59,13 @@ fn platform_tenants() -> Value {
                         put it back, or create a new tenant",
         }]);
         root["properties"]["spec"][RULES] = json!([immutable("namespace")]);
+        let entries = &mut root["properties"]["spec"]["properties"]["additionalNamespaces"];
+        entries["x-kubernetes-list-type"] = "map".into();
+        entries["x-kubernetes-list-map-keys"] = json!(["name"]);
+        let mut rule = immutable("namespace");
+        rule["message"] =
+            "namespace cannot change; put it back, or add an entry of another name".into();
+        entries["items"][RULES] = json!([rule]);
     })
 }
 
@@ -59,6 +80,16 @@ fn namespace_tenants() -> Value {
     define::<NamespaceTenant>(columns, |root| {
         root["properties"]["spec"][RULES] = json!([immutable("targetNamespace")]);
     })
+}
+
+fn namespace_requests() -> Value {
+    let columns = json!([
+        column("Phase", ".status.phase"),
+        column("Namespace", ".status.namespace"),
+        column("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        age(),
+    ]);
+    define::<NamespaceRequest>(columns, |_| {})
 }
 
 fn retained_tenants() -> Value {

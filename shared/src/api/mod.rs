@@ -2,21 +2,25 @@
 
 mod amount_rules;
 mod crds;
+mod namespace_request;
 mod namespace_tenant;
 mod platform_tenant;
 mod profile;
 mod resources;
 mod retained;
 mod status;
+mod team;
 
 pub use amount_rules::profile_policy_variables;
 pub use crds::{crds, crds_with_every_rule};
+pub use namespace_request::*;
 pub use namespace_tenant::*;
 pub use platform_tenant::*;
 pub use profile::*;
 pub use resources::*;
 pub use retained::*;
 pub use status::*;
+pub use team::*;
 
 pub use crate::providers::{
     database::{Database, DatabaseService},

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Database, Identity, LimitRange, PodSecurity, Quota, Storage, TenantStatus, is_default,
-    stored_names,
+    AdditionalNamespace, Database, Identity, LimitRange, PodSecurity, Quota, RoleGrant, Storage,
+    TenantStatus, is_default, stored_names,
 };
 
 /// What the tenant gets. Every field is optional.
@@ -18,7 +18,7 @@ use super::{
     status = "TenantStatus",
     shortname = "pt",
     category = "tenure",
-    doc = "A whole tenant: a namespace with its boundary, an identity, buckets and a database."
+    doc = "A whole tenant: namespaces with their boundary, an identity, buckets and a database."
 )]
 #[serde(rename_all = "camelCase")]
 pub struct PlatformTenantSpec {
@@ -28,7 +28,7 @@ pub struct PlatformTenantSpec {
     #[schemars(length(max = 253))]
     pub slug: Option<String>,
 
-    /// The tenant's namespace. Immutable. Default: the configured prefix and the slug; another
+    /// The tenant's home namespace. Immutable. Default: the configured prefix and the slug; another
     /// name needs `adopt: [Namespace]`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 320))]
@@ -44,16 +44,27 @@ pub struct PlatformTenantSpec {
     #[schemars(length(min = 1, max = 253))]
     pub profile: Option<String>,
 
-    /// Who is bound, in the namespace, to the profile's owner role.
+    /// Who is bound, in each of the tenant's namespaces, to the profile's owner role.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub owners: Vec<Owner>,
+
+    /// More namespaces, each with the whole boundary and a share of the budget. One that is taken
+    /// out keeps its contents.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub additional_namespaces: Vec<AdditionalNamespace>,
+
+    /// Roles for people other than the owners, each in the namespaces that it lists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub access: Vec<RoleGrant>,
 
     /// The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here, so a profile that is loosened later does not loosen this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_security: Option<PodSecurity>,
 
-    /// The ResourceQuota, merged key by key over the profile's.
+    /// The budget of all the tenant's namespaces, merged key by key over the profile's quota.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota: Option<Quota>,
 
@@ -61,7 +72,7 @@ pub struct PlatformTenantSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit_range: Option<LimitRange>,
 
-    /// Labels and annotations for the namespace.
+    /// Labels and annotations for each namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace_metadata: NamespaceMetadata,
 
@@ -82,12 +93,12 @@ pub struct PlatformTenantSpec {
     #[schemars(range(min = 0))]
     pub credentials_revision: i64,
 
-    /// What deleting this object does: `Delete` destroys the namespace and all data; `Retain`
+    /// What deleting this object does: `Delete` destroys its namespaces and all data; `Retain`
     /// withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
 
-    /// While true, neither this object nor its namespace can be deleted.
+    /// While true, neither this object nor the namespaces in its spec can be deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_protection: bool,
 
@@ -123,7 +134,7 @@ pub struct Owner {
     /// The name as the API server knows it, with any OIDC prefix.
     #[schemars(length(min = 1, max = 512))]
     pub name: String,
-    /// A ServiceAccount's namespace. Default: the tenant's.
+    /// A ServiceAccount's namespace. Default: the tenant's home.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub namespace: Option<String>,

@@ -40,6 +40,16 @@ pub struct TenantProfileSpec {
     #[schemars(extend("maxProperties" = 64))]
     pub quota_ceiling: Amounts,
 
+    /// The share of the budget for an additional namespace that states none. Editing it resizes
+    /// nothing that exists. Default: 10.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 100))]
+    pub default_quota_percent: Option<i32>,
+
+    /// Lets owners create NamespaceRequests. Absent: none are allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_requests: Option<RequestLimits>,
+
     /// A NetworkPolicy that refuses traffic from other namespaces. Owners can widen it with their own.
     #[serde(skip_serializing_if = "is_default")]
     pub network_isolation: NetworkIsolation,
@@ -57,7 +67,7 @@ pub struct TenantProfileSpec {
     #[schemars(length(max = 32), inner(length(max = 63)))]
     pub workload_operators: Vec<String>,
 
-    /// How long a deleted PlatformTenant is served as before, such as `10s`, `15m` or `72h`.
+    /// How long a deleted PlatformTenant or NamespaceRequest is served as before, such as `10s`, `15m` or `72h`.
     #[schemars(length(max = 24), regex(pattern = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"))]
     #[schemars(extend("minLength" = 2))]
     pub deletion_grace_period: String,
@@ -70,6 +80,8 @@ impl Default for TenantProfileSpec {
             quota: None,
             limit_range: None,
             quota_ceiling: Amounts::new(),
+            default_quota_percent: None,
+            namespace_requests: None,
             network_isolation: NetworkIsolation::default(),
             owner_cluster_role: "admin".into(),
             self_service: None,
@@ -82,6 +94,27 @@ impl Default for TenantProfileSpec {
 impl TenantProfileSpec {
     pub fn grace_period(&self) -> Option<SignedDuration> {
         self.deletion_grace_period.parse().ok()
+    }
+
+    pub fn default_quota_percent(&self) -> i32 {
+        self.default_quota_percent.unwrap_or(10)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RequestLimits {
+    /// How many requested namespaces one tenant may have, retained ones included.
+    #[schemars(range(min = 0, max = 200))]
+    pub max: i32,
+    /// How much of each key of its budget they may take together.
+    #[schemars(range(min = 0, max = 100))]
+    pub max_quota_percent: i32,
+}
+
+impl Default for RequestLimits {
+    fn default() -> Self {
+        Self { max: 10, max_quota_percent: 50 }
     }
 }
 
@@ -110,6 +143,9 @@ pub struct NetworkIsolation {
     /// Whether the NetworkPolicy `tenure-isolation` exists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub enabled: bool,
+    /// Whether a PlatformTenant's namespaces may reach each other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub within_tenant: bool,
     /// Selectors of the other namespaces that may connect.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]

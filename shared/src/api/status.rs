@@ -3,7 +3,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{DatabaseService, IdentityService, Part, StorageService, is_default, stored_names};
+use super::{
+    DatabaseService, IdentityService, NamespaceStatus, Part, PodSecurity, Quota, QuotaGrant,
+    StorageService, is_default, stored_names,
+};
 
 pub const READY: &str = "Ready";
 pub const SECRET_ACCESS_READY: &str = "SecretAccessReady";
@@ -21,9 +24,21 @@ pub struct TenantStatus {
     /// The Keycloak Organization's UUID: the tenant's canonical id at run time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant_id: Option<String>,
-    /// The namespace, once the tenant holds it.
+    /// The home namespace, once the tenant holds it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// Every namespace that it holds. Absent while the home is the only one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<NamespaceStatus>,
+    /// What those share: its quota after the profile and its ceiling.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Quota>,
+    /// Quotas that are about to grow. Each is noted here first, so that nothing is spent twice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<QuotaGrant>,
+    /// The Pod Security level that applies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_security: Option<PodSecurity>,
     /// `Ready`, and one for each part; `Reconciling` or `Stalled` while true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -48,7 +63,9 @@ impl TenantStatus {
         fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
             T::deserialize(value).ok()
         }
-        let conditions = status["conditions"].as_array().into_iter().flatten();
+        fn items<T: DeserializeOwned>(value: &Value) -> Vec<T> {
+            value.as_array().into_iter().flatten().filter_map(field).collect()
+        }
         let services = &status["services"];
         let (stage, purge_after) = (field(&status["deletion"]), field(&status["purgeAfter"]));
         let is_unclear = match stage {
@@ -63,7 +80,11 @@ impl TenantStatus {
             observed_generation: field(&status["observedGeneration"]),
             tenant_id: field(&status["tenantId"]),
             namespace: field(&status["namespace"]),
-            conditions: conditions.filter_map(field).collect(),
+            namespaces: items(&status["namespaces"]),
+            budget: field(&status["budget"]),
+            grants: items(&status["grants"]),
+            pod_security: field(&status["podSecurity"]),
+            conditions: items(&status["conditions"]),
             services: Services {
                 identity: field(&services["identity"]),
                 storage: field(&services["storage"]),

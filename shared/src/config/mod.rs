@@ -119,6 +119,11 @@ impl Config {
         format!("{}{slug}", self.namespace_prefix)
     }
 
+    /// A slug has no `--`, so no two tenants can derive one namespace.
+    pub fn additional_namespace(&self, slug: &str, name: &str) -> String {
+        format!("{}{slug}--{name}", self.namespace_prefix)
+    }
+
     pub fn protects(&self, namespace: &str) -> bool {
         self.protected_namespaces.iter().any(|entry| match entry.strip_suffix('*') {
             Some(prefix) => namespace.starts_with(prefix),

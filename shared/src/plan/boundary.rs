@@ -1,6 +1,6 @@
 //! The boundary: Pod Security, quota, limits and isolation, and who is let in once it stands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ use crate::{
     mark::Mark,
     names,
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
+    team::{Member, MemberState, Team, summary},
     tenant::{Tenant, TenantKind},
 };
 
@@ -84,8 +85,27 @@ impl Boundary {
             isolation: profile.network_isolation.clone(),
             metadata: spec.namespace_metadata.clone(),
             operators,
-            bindings: bindings(config, tenant, spec, &profile.owner_cluster_role),
+            bindings: bindings(config, tenant, spec, &profile.owner_cluster_role, Some(HOME)),
         }
+    }
+
+    /// That of one of the team's namespaces, given the home's. Its quota is planned apart.
+    pub(super) fn for_member(&self, team: &Team, member: &Member) -> Self {
+        let mut boundary = self.clone();
+        match (&team.tenant.spec, team.profile()) {
+            _ if member.origin == Origin::Home => {}
+            (Ok(spec), Some(profile)) if member.state != MemberState::Left => {
+                let (role, name) = (&profile.owner_cluster_role, member.name_in_spec());
+                boundary.bindings = bindings(team.config, team.tenant, spec, role, name);
+            }
+            _ => (boundary.bindings, boundary.operators) = (Vec::new(), Vec::new()),
+        }
+        boundary
+    }
+
+    /// How many bindings for people a PlatformTenant comes to have in the namespace called `name`.
+    pub fn binding_count(config: &Config, spec: &PlatformTenantSpec, name: Option<&str>) -> usize {
+        1 + 2 * usize::from(config.identity.is_some()) + roles_in(config, spec, name).len()
     }
 
     /// The strictest of the tenant's level, the profile's and, for self-service, the namespace's.
@@ -128,6 +148,12 @@ impl Boundary {
                     .iter()
                     .map(|selector| json!({"namespaceSelector": selector})),
             );
+            if self.isolation.within_tenant && self.mark.tenant.is_platform() {
+                let Mark { slug, installation, .. } = &self.mark;
+                let labels =
+                    json!({names::TENANT_LABEL: slug, names::INSTALLATION_LABEL: installation});
+                from.push(json!({"namespaceSelector": {"matchLabels": labels}}));
+            }
             let spec =
                 json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": from}]});
             children.push(child(ChildKind::NetworkPolicy, names::ISOLATION.into(), spec));
@@ -189,6 +215,29 @@ impl NamespaceEdit {
         *self == Self::default()
     }
 
+    /// Notes on a namespace what made it. A home has no such notes.
+    pub(super) fn with_origin(mut self, team: &Team, member: &Member) -> Self {
+        let absent = BTreeMap::new();
+        let has = member.observed.state.as_ref().map_or(&absent, |it| &it.annotations);
+        let notes = match member.origin {
+            Origin::Home => {
+                let stale = [names::ORIGIN, names::HOME_NAMESPACE, names::DEFAULT_QUOTA_PERCENT];
+                difference(has, BTreeMap::new(), stale.into_iter())
+            }
+            origin => {
+                let mut notes = BTreeMap::from([
+                    (names::ORIGIN.into(), format!("{origin}/{}", member.name)),
+                    (names::HOME_NAMESPACE.into(), team.tenant.target.clone()),
+                ]);
+                let percent = member.default_percent.map(|it| it.to_string());
+                notes.extend(percent.map(|it| (names::DEFAULT_QUOTA_PERCENT.into(), it)));
+                difference(has, notes, std::iter::empty())
+            }
+        };
+        self.annotations.extend(notes);
+        self
+    }
+
     /// What the API server makes of the patch.
     pub fn apply_to(&self, namespace: &mut NamespaceState) {
         namespace.owners.retain(|_| !self.drops_owners);
@@ -201,6 +250,10 @@ impl NamespaceEdit {
                     None => map.remove(key),
                 };
             }
+        }
+        if self.annotations.contains_key(names::SUMMARY) {
+            namespace.summary =
+                namespace.annotations.remove(names::SUMMARY).map(|it| summary::digest(&it));
         }
     }
 }
@@ -218,11 +271,23 @@ fn difference<'a>(
     edit
 }
 
+/// The roles that `spec.access` gives in the namespace called `name`.
+fn roles_in<'a>(
+    config: &Config,
+    spec: &'a PlatformTenantSpec,
+    name: Option<&str>,
+) -> BTreeSet<&'a str> {
+    let grants = spec.access.iter().filter(|it| config.owner_cluster_roles.contains(&it.role));
+    grants.filter(|grant| grant.covers(name)).map(|grant| &*grant.role).collect()
+}
+
+/// The bindings for people in the namespace that the spec calls `name`.
 pub(super) fn bindings(
     config: &Config,
     tenant: &Tenant,
     spec: &PlatformTenantSpec,
     owner_role: &str,
+    name: Option<&str>,
 ) -> Vec<Child> {
     let mark = tenant.mark(config);
     let bind = |name: &str, role: &str, subjects: Vec<Subject>| {
@@ -237,6 +302,11 @@ pub(super) fn bindings(
     let mut bindings = Vec::new();
     if tenant.key.is_platform() {
         bindings.push(bind(names::OWNERS, owner_role, spec.owners.iter().map(owner).collect()));
+    }
+    for role in roles_in(config, spec, name) {
+        let grants = spec.access.iter().filter(|grant| grant.role == role && grant.covers(name));
+        let subjects = grants.map(|grant| owner(&grant.subject)).collect();
+        bindings.push(bind(&format!("{}{role}", names::ACCESS_PREFIX), role, subjects));
     }
     // Until the record exists, groups of these names may be somebody else's.
     if let (Some(identity), Some(_)) = (&config.identity, tenant.tenant_id()) {

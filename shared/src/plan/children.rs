@@ -22,6 +22,7 @@ use crate::{
     mark::Mark,
     names,
     reason::Reason,
+    team::amounts::QuotaAmounts,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -113,11 +114,13 @@ pub struct Child {
     pub content: Value,
     /// Whether it carries the finalizer that keeps it while workloads exist.
     pub pinned: bool,
+    /// For a quota that is a share of a budget: the value of [`names::SHARE`].
+    pub share: Option<String>,
 }
 
 impl Child {
     pub fn new(kind: ChildKind, name: String, mark: &Mark, content: Value) -> Self {
-        Self { kind, name, mark: mark.clone(), content, pinned: false }
+        Self { kind, name, mark: mark.clone(), content, pinned: false, share: None }
     }
 
     pub fn role(name: String, mark: &Mark, rules: &[PolicyRule]) -> Self {
@@ -152,6 +155,9 @@ impl Child {
             "labels": {names::INSTALLATION_LABEL: self.mark.installation},
             "annotations": {names::OWNER: self.mark.to_string()},
         });
+        if let Some(share) = &self.share {
+            object["metadata"]["annotations"][names::SHARE] = share.clone().into();
+        }
         if self.pinned {
             object["metadata"]["finalizers"] = json!([names::WORKLOADS_FINALIZER]);
         }
@@ -182,7 +188,7 @@ impl Child {
     pub fn as_observed(&self, namespace: &str) -> ObservedChild {
         let object = DynamicObject::deserialize(self.manifest(namespace));
         let written = ObservedChild::read(self.kind, &object.expect("a manifest is an object"));
-        ObservedChild { is_pending: false, ..written }
+        ObservedChild { is_pending: false, amounts: written.amounts.in_force(None), ..written }
     }
 
     /// Why this cannot be created while somebody else's object has its name.
@@ -202,6 +208,7 @@ impl Child {
         let marks = (Some(self.mark.installation.as_str()), Some(&*self.mark.to_string()));
         observed.digest == digest(self.kind, &self.content, marks)
             && observed.is_pinned() == self.pinned
+            && (observed.is_share || self.share.is_none())
     }
 }
 
@@ -221,6 +228,9 @@ pub struct ObservedChild {
     pub rules: Vec<PolicyRule>,
     /// A quota that is not yet copied to its status, and so does not bind as it says.
     pub is_pending: bool,
+    /// A quota that is a share of a budget.
+    pub is_share: bool,
+    pub amounts: QuotaAmounts,
     owner: u64,
     role: Option<String>,
     subjects: Vec<u64>,
@@ -255,6 +265,11 @@ impl ObservedChild {
             is_pending: kind == ChildKind::ResourceQuota
                 && digest_of(&data["spec"]["hard"], true)
                     != digest_of(&data["status"]["hard"], true),
+            is_share: meta.annotations.as_ref().is_some_and(|it| it.contains_key(names::SHARE)),
+            amounts: match kind {
+                ChildKind::ResourceQuota => QuotaAmounts::read(data),
+                _ => QuotaAmounts::default(),
+            },
             owner: owner.map_or(0, |owner| digest_of(&owner.as_str().into(), false)),
             role: role["name"].as_str().filter(|_| role["kind"] == role_kind).map(String::from),
             subjects: data["subjects"]
@@ -282,6 +297,12 @@ impl ObservedChild {
         self.finalizers.iter().any(|name| name == names::WORKLOADS_FINALIZER)
     }
 
+    /// Whether it is a Role or binding that Tenure has yet to take away. One that is terminating and
+    /// no longer pinned is waiting for somebody else.
+    pub fn still_grants(&self) -> bool {
+        self.kind.grants_access() && (!self.terminating || self.is_pinned())
+    }
+
     pub fn unpinned_finalizers(&self) -> Vec<String> {
         self.finalizers.iter().filter(|name| *name != names::WORKLOADS_FINALIZER).cloned().collect()
     }
@@ -293,14 +314,21 @@ impl ObservedChild {
 
     /// Whether a newer version differs in anything that a plan reads. Quota use does not count.
     pub fn differs_from(&self, other: &ObservedChild) -> bool {
-        (self.digest, self.terminating, self.is_pending, &self.finalizers)
-            != (other.digest, other.terminating, other.is_pending, &other.finalizers)
+        (self.digest, self.terminating, self.is_pending, self.is_share, &self.finalizers)
+            != (
+                other.digest,
+                other.terminating,
+                other.is_pending,
+                other.is_share,
+                &other.finalizers,
+            )
     }
 }
 
 /// The workload operator that a Role or binding of this name is for.
 pub fn operator_of(name: &str) -> Option<&str> {
-    name.rsplit_once("-tenant-").map(|(operator, _)| operator)
+    let operator = name.rsplit_once("-tenant-").map(|(operator, _)| operator);
+    operator.filter(|_| !name.starts_with(names::ACCESS_PREFIX))
 }
 
 fn digest(kind: ChildKind, content: &Value, marks: (Option<&str>, Option<&str>)) -> u64 {

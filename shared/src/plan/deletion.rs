@@ -78,10 +78,21 @@ pub fn destroys_anything(
     destroys(tenant) && owns_anything(config, tenant, namespace)
 }
 
-/// Whether `Delete` takes the namespace and its workloads. One that has been protected since it was
+/// Whether `Delete` takes the home namespace and its workloads. One that has been protected since it was
 /// claimed is left.
 pub fn clears_namespace(config: &Config, tenant: &Tenant) -> bool {
     tenant.key.is_platform() && !config.protects(&tenant.target)
+}
+
+/// The longer of the profile's and the one that the tenant remembers: a prune may take the profile
+/// just before its tenants, and another may take its place.
+pub(super) fn grace_period(
+    tenant: &Tenant,
+    live: Option<SignedDuration>,
+) -> Option<SignedDuration> {
+    let restored = tenant.annotations.get(names::LAST_GRACE_PERIOD);
+    let remembered = tenant.status.deletion_grace_period.as_ref().or(restored);
+    live.max(remembered.and_then(|it| it.parse().ok()))
 }
 
 /// Once published, the time is a promise: a profile edit does not move it.
@@ -90,10 +101,7 @@ pub fn purge_after(
     deleted: Timestamp,
     grace: Option<SignedDuration>,
 ) -> Timestamp {
-    // A prune may take the profile just before its tenants, and another may take its place.
-    let restored = tenant.annotations.get(names::LAST_GRACE_PERIOD);
-    let remembered = tenant.status.deletion_grace_period.as_ref().or(restored);
-    let grace = grace.max(remembered.and_then(|it| it.parse().ok()));
+    let grace = grace_period(tenant, grace);
     let published = tenant.status.purge_after.as_ref().map(|time| time.0);
     published.unwrap_or_else(|| {
         deleted.checked_add(grace.unwrap_or(DEFAULT_GRACE_PERIOD)).unwrap_or(Timestamp::MAX)
@@ -110,7 +118,10 @@ pub fn quiet_after(
     let has_begun = tenant.status.deletion == Some(DeletionStage::Purging);
     let latest =
         latest_other.filter(|_| !has_begun && !tenant.has_consent(names::CONFIRM_DELETE))?;
-    let grace = purge_after.duration_since(tenant.deleted?);
+    quiet_period_ends(purge_after.duration_since(tenant.deleted?), latest)
+}
+
+pub(super) fn quiet_period_ends(grace: SignedDuration, latest: Timestamp) -> Option<Timestamp> {
     latest.checked_add(grace.min(MAX_QUIET_PERIOD)).ok()
 }
 
@@ -192,7 +203,8 @@ pub fn provided_resources(
 /// What `Delete` destroys, in the order that it goes, as words.
 pub fn inventory(config: &Config, tenant: &Tenant) -> Vec<String> {
     let provided = provided_resources(config, tenant).into_iter();
-    let namespace =
-        clears_namespace(config, tenant).then(|| format!("namespace {}", tenant.target));
+    let cleared =
+        tenant.held_namespaces().filter(|it| tenant.key.is_platform() && !config.protects(it));
+    let namespace = cleared.map(|name| format!("namespace {name}"));
     provided.map(|(names, name)| format!("{} {name}", names.noun)).chain(namespace).collect()
 }

@@ -11,11 +11,18 @@ use super::{
     Area, Failure, Goal, LiveWorkload, Mode, NamespaceAction, ObjectWrite, Observed,
     ObservedNamespace, ProviderResult, TenantEdit, TenantPlan,
     children::{Child, ChildKind},
+    credentials::{ObservedSecret, secret_name},
     deletion, plan,
     retention::RecordWrite,
 };
 use crate::{
-    api::DeletionStage, config::Config, names, namespace::NamespaceState, record, tenant::Tenant,
+    api::{DeletionStage, Part},
+    config::Config,
+    names,
+    namespace::NamespaceState,
+    record,
+    request::StoredRequest,
+    tenant::Tenant,
 };
 
 /// A tenant, once nothing more would be done for it.
@@ -23,6 +30,8 @@ pub struct Forecast {
     /// The plan that it settles on. Its status is the one that would be published.
     pub plan: TenantPlan,
     pub namespaces: BTreeMap<String, NamespaceForecast>,
+    /// The requests in its home that remain, each with the status that would be published.
+    pub requests: Vec<StoredRequest>,
 }
 
 #[derive(Debug, Default)]
@@ -31,6 +40,8 @@ pub struct NamespaceForecast {
     pub state: Option<Arc<NamespaceState>>,
     /// What each object that is written ends as. `None` if it is deleted.
     pub objects: BTreeMap<(ChildKind, String), Option<Child>>,
+    /// The copies of Secrets that are written (true) or deleted (false).
+    pub secrets: BTreeMap<Part, bool>,
     pub deleted_workloads: Vec<LiveWorkload>,
     /// The workloads that somebody would have to delete first.
     pub awaited_workloads: Vec<LiveWorkload>,
@@ -45,6 +56,7 @@ pub fn forecast(
 ) -> Forecast {
     let mut tenant = tenant.clone();
     let mut namespaces = BTreeMap::<String, NamespaceForecast>::new();
+    observed.budget.is_live = true;
     let last = loop {
         let next = plan(config, &tenant, &observed, now);
         if next.has_steps() {
@@ -58,7 +70,12 @@ pub fn forecast(
             for record in next.records.iter().map(RecordWrite::record) {
                 observed.retention.note(&record.name, Ok(Some(record.clone())));
             }
-        } else if answer_providers(&mut tenant, &mut observed, &next) {
+            for write in &next.requests.writes {
+                observed.requests.note(write, Ok(write.applied().into()));
+            }
+        } else if let Some(TenantEdit::NoteGrants(grants)) = &next.edit {
+            (tenant.status.grants, observed.budget.has_noted_grants) = (grants.clone(), true);
+        } else if answer_providers(config, &mut tenant, &mut observed, &next) {
             // A new record can call for more steps, and would start another reconcile.
             observed.namespaces.values_mut().for_each(|it| it.attempts.clear());
         } else if !finalize_workloads(&mut observed, &mut namespaces) {
@@ -74,7 +91,15 @@ pub fn forecast(
     for (name, namespace) in observed.namespaces {
         namespaces.entry(name).or_default().state = namespace.state;
     }
-    Forecast { plan: last, namespaces }
+    let published = |request: &Arc<StoredRequest>| {
+        let write = last.requests.statuses.iter().find(|it| it.request.name == request.name);
+        write.map_or_else(|| StoredRequest::clone(request), |write| write.applied())
+    };
+    Forecast {
+        requests: observed.requests.all.iter().map(published).collect(),
+        plan: last,
+        namespaces,
+    }
 }
 
 /// Gives the plan that a deletion at `now` would begin with, and where it ends once any grace
@@ -117,11 +142,16 @@ pub fn forecast_revocation(
         }
         forecast.state = namespace.state.clone();
     }
-    Forecast { plan: next, namespaces }
+    Forecast { plan: next, namespaces, requests: Vec::new() }
 }
 
 /// Gives whether any provider had something to answer.
-fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantPlan) -> bool {
+fn answer_providers(
+    config: &Config,
+    tenant: &mut Tenant,
+    observed: &mut Observed,
+    next: &TenantPlan,
+) -> bool {
     let mut answered = false;
     for (part, plan) in &next.providers {
         let (Some(provider), None) = (part.provider(), plan.outcome(observed, *part)) else {
@@ -133,6 +163,15 @@ fn answer_providers(tenant: &mut Tenant, observed: &mut Observed, next: &TenantP
         } else if plan.goal == Goal::Ensure {
             let after = provider.record_after(tenant, &plan.resources, plan.credentials_revision);
             tenant.annotations.insert(record::annotation(*part), after.to_string());
+            let issues = secret_name(*part).is_some() && !plan.resources.is_empty();
+            if let Some(home) = observed.namespaces.get_mut(&tenant.target).filter(|_| issues) {
+                let revision = plan.credentials_revision;
+                if home.secrets.get(part).is_none_or(|it| it.revision != Some(revision)) {
+                    let issued =
+                        ObservedSecret::issued(&tenant.target, &tenant.mark(config), revision);
+                    home.secrets.insert(*part, issued);
+                }
+            }
         }
         let kept = if plan.goal == Goal::Retain { tenant.holdings(*part) } else { Vec::new() };
         observed
@@ -179,6 +218,14 @@ impl NamespaceForecast {
                 edit.apply_to(Arc::make_mut(state));
             }
             NamespaceAction::Delete => namespace.state = None,
+            NamespaceAction::CopySecret { part, source, .. } => {
+                namespace.secrets.insert(*part, source.clone());
+                self.secrets.insert(*part, true);
+            }
+            NamespaceAction::DeleteSecret(part, _) => {
+                namespace.secrets.remove(part);
+                self.secrets.insert(*part, false);
+            }
             NamespaceAction::Write(writes) => {
                 return writes.iter().try_for_each(|write| self.write(name, namespace, write));
             }
@@ -216,7 +263,12 @@ impl NamespaceForecast {
                 return Err(child.name_taken(name));
             }
             ObjectWrite::Create(child) | ObjectWrite::Update(child, _) => {
-                namespace.put(child.as_observed(name).into());
+                let mut written = child.as_observed(name);
+                let old = namespace.objects.iter().find(|it| child.is(it));
+                written.amounts = written.amounts.in_force(old.map(|old| &old.amounts));
+                written.resource_version =
+                    format!("{}+", old.map_or("", |old| &old.resource_version));
+                namespace.put(written.into());
                 self.objects.insert((child.kind, child.name.clone()), Some(child.clone()));
             }
             ObjectWrite::Delete(object) => {

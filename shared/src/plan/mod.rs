@@ -5,6 +5,7 @@ pub mod access;
 pub mod adoption;
 mod boundary;
 pub mod children;
+pub mod credentials;
 pub mod deletion;
 mod failure;
 pub mod forecast;
@@ -14,20 +15,24 @@ mod operators;
 pub mod outcome;
 mod planner;
 mod providers;
+mod quotas;
 #[doc(hidden)]
 pub mod reasons;
+pub mod requests;
 mod reserved_names;
 pub mod retention;
 mod safeguard;
 pub mod status;
 mod step;
+mod team;
 mod teardown;
 mod tenant;
 
 pub use boundary::{Boundary, NamespaceEdit};
 pub use failure::Failure;
 pub use observed::{
-    LiveWorkload, Observed, ObservedDeletion, ObservedNamespace, ObservedRetention,
+    LiveWorkload, Observed, ObservedBudget, ObservedDeletion, ObservedNamespace, ObservedRequests,
+    ObservedRetention,
 };
 pub use planner::NamespacePlan;
 pub use providers::{Goal, ProviderPlan, ProviderResult};

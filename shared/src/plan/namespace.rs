@@ -3,22 +3,38 @@
 use super::{
     Area, Boundary, Failure, NamespaceAction, NamespaceEdit, NamespacePlan, Task, adoption,
     boundary,
-    children::{Change, Child, ObservedChild, changes},
+    children::{Change, Child, ChildKind, ObservedChild, changes},
     operators::Entitlement,
     planner::{Halt, Planner},
+    quotas::QuotaPlan,
     reserved_names::settle_name,
-    status::TenantCondition,
+    status::{State, TenantCondition, waiting_for_namespace},
 };
 use crate::{
-    api::{Part, PlatformTenantSpec, TenantProfileSpec},
+    api::{Origin, Part},
     config::Config,
-    gate::Policies,
     names,
     namespace::NamespaceState,
     reason::Reason,
     rules::{self, Claim, Facts},
-    tenant::{Profile, Tenant},
+    team::{Member, MemberState, Team, amounts::to_amounts},
+    tenant::Tenant,
+    violation::Violation,
 };
+
+/// What one namespace is to have.
+pub(super) struct Service<'a> {
+    pub team: &'a Team<'a>,
+    pub member: &'a Member<'a>,
+    /// `None` without a spec and a profile that can be read.
+    pub wanted: Option<Boundary>,
+    /// What keeps the boundary from being put up.
+    pub blocking: Vec<&'a Violation>,
+    /// What has a safe reading, and is only reported.
+    pub caveats: Vec<&'a Violation>,
+    /// `None` unless the budget is split.
+    pub quota: Option<&'a QuotaPlan>,
+}
 
 /// A namespace's plan, and what the rest of the tenant's plan needs to know of it.
 pub(super) struct Served {
@@ -34,33 +50,34 @@ pub(super) struct Served {
 }
 
 impl<'a> Planner<'a> {
-    pub fn serve(
-        mut self,
-        tenant: &Tenant,
-        profile: Option<&Profile>,
-        policies: &Policies,
-    ) -> Served {
-        let (config, state) = (self.config, self.state());
-        let found =
-            rules::check(config, tenant, Facts { profile, namespace: state, ..Facts::default() });
-        let (spec, profile) = (tenant.spec.as_ref().ok(), profile.and_then(|it| it.as_ref().ok()));
-        let wanted = spec
-            .zip(profile)
-            .map(|(spec, profile)| Boundary::of(config, tenant, spec, profile, state));
+    pub fn serve(mut self, service: Service) -> Served {
+        let Service { team, member, wanted, blocking, .. } = &service;
+        let (config, state, policies) = (self.config, self.state(), &team.observed.policies);
 
-        let revoked = self.revoke_people(tenant, spec, profile);
-        let sound = wanted.as_ref().filter(|_| found.blocking().next().is_none());
-        if sound.is_none() {
-            self.safeguard(tenant);
-        }
-        let first = sound.and_then(|_| self.earlier_rival(tenant));
+        let revoked = self.revoke_people(team, member).and(self.revoke_copies(|credential| {
+            member.state != MemberState::Left
+                && (member.state == MemberState::Blocked || team.gets(member, credential))
+        }));
+        let apportioned = self.apportion(&service);
+        let sound = wanted.as_ref().filter(|_| blocking.is_empty());
+        let first = sound.filter(|_| member.origin == Origin::Home);
+        let first = first.and_then(|_| self.earlier_rival(team.tenant));
         let stands = match (sound, first) {
-            (None, _) => Err(Halt::Blocked(TenantCondition::violated(found.blocking()))),
+            (Some(_), _) if member.state == MemberState::Blocked => {
+                self.safeguard(&service);
+                let message =
+                    format!("namespace {} keeps what it has, and gains nothing", self.name);
+                Err(Halt::Blocked(Reason::WaitingForNamespace.progressing(message)))
+            }
+            (None, _) => {
+                self.safeguard(&service);
+                Err(Halt::Blocked(TenantCondition::violated(blocking.iter().copied())))
+            }
             (_, Some(rival)) => Err(Halt::Blocked(
                 Reason::Provisioning
                     .progressing(format!("namespace {} goes to {} first", self.name, rival.key)),
             )),
-            (Some(wanted), None) => self.put_up(tenant, wanted, policies).map(|()| wanted),
+            (Some(wanted), None) => self.put_up(&service, wanted, &apportioned).map(|()| wanted),
         };
 
         let faults =
@@ -71,42 +88,41 @@ impl<'a> Planner<'a> {
                 faults.join(", and ")
             ))
         });
-        let entitlement = match (&stands, &wanted) {
+        let entitlement = match (&stands, wanted) {
+            _ if member.state == MemberState::Left => Entitlement::AtMost(&[]),
             (Ok(wanted), _) => Entitlement::Of(&wanted.operators),
             (_, Some(wanted)) => Entitlement::AtMost(&wanted.operators),
             (_, None) => Entitlement::Frozen,
         };
         let may_grant = stands.is_ok() && unguarded.is_none();
+        let is_writable =
+            self.held().is_some_and(|it| !it.terminating && !config.protects(self.name));
+        let copied = if is_writable { self.copy_secrets(team, member, may_grant) } else { Ok(()) };
 
-        // Why the boundary is blocked says more than a failed revocation, which is retried anyway.
-        if let Err(failed @ Halt::Failed(_)) = &revoked {
-            self.conclude(Area::Boundary, Err(failed.clone()));
+        // Why the boundary is blocked says more than these failures, which are retried anyway.
+        for result in [&revoked, &apportioned, &copied] {
+            if let Err(failed @ Halt::Failed(_)) = result {
+                self.conclude(Area::Boundary, Err(failed.clone()));
+            }
         }
         let granted = stands.and_then(|wanted| {
             revoked?;
             self.grant_people(&wanted.bindings, unguarded.as_ref())?;
-            let mut clamped = found
-                .violations
-                .iter()
-                .filter(|it| it.reason == Reason::QuotaAboveCeiling)
-                .peekable();
-            if clamped.peek().is_none() {
-                return Ok(self.ready(tenant));
-            }
-            let mut condition = TenantCondition::violated(clamped);
-            condition.message.push_str("\nThe ceiling applies meanwhile.");
-            Ok(condition)
+            apportioned?;
+            copied.map_err(|halt| unguarded.clone().map_or(halt, Halt::Blocked))?;
+            Ok(self.standing(&service))
         });
         let boundary = self.conclude(Area::Boundary, granted);
         let access = self.operators(entitlement, policies);
-        let waits = first.is_some() || boundary.reason == Reason::WaitingForQuota;
+        let waits = first.is_some()
+            || (service.quota.is_none() && boundary.reason == Reason::WaitingForQuota);
         Served { plan: self.finish(), boundary, access, may_grant, unguarded, waits }
     }
 
     /// For a namespace whose boundary cannot be worked out. Otherwise the claim's edit does this.
-    fn safeguard(&mut self, tenant: &Tenant) {
+    fn safeguard(&mut self, Service { team, member, .. }: &Service) {
         let held = self.held().filter(|it| !it.terminating && !self.config.protects(self.name));
-        let edit = held.map(|held| NamespaceEdit::default().with_safeguards(tenant, Some(held)));
+        let edit = held.map(|_| NamespaceEdit::default().with_safeguards(team.tenant, member));
         if let Some(edit) = edit.filter(|edit| !edit.is_empty())
             && let Err(halt) = self.step(Task::Claim, NamespaceAction::Edit(edit))
         {
@@ -116,17 +132,15 @@ impl<'a> Planner<'a> {
 
     /// Whoever has left the spec loses access, whatever else is wrong. Without a profile, those who
     /// stay keep the role that they have.
-    fn revoke_people(
-        &mut self,
-        tenant: &Tenant,
-        spec: Option<&PlatformTenantSpec>,
-        profile: Option<&TenantProfileSpec>,
-    ) -> Result<(), Halt> {
-        let (Some(spec), Some(_)) = (spec, self.held()) else { return Ok(()) };
+    fn revoke_people(&mut self, team: &Team, member: &Member) -> Result<(), Halt> {
+        let (Ok(spec), Some(_)) = (&team.tenant.spec, self.held()) else { return Ok(()) };
         let narrow = |bound: &ObservedChild| {
-            let role = profile.map(|profile| &*profile.owner_cluster_role).or(bound.role())?;
-            let wanted = boundary::bindings(self.config, tenant, spec, role);
-            wanted.iter().find(|child| child.is(bound))?.narrowed_to(Some(bound))
+            let role =
+                team.profile().map(|profile| &*profile.owner_cluster_role).or(bound.role())?;
+            let wanted =
+                boundary::bindings(self.config, team.tenant, spec, role, member.name_in_spec());
+            let is_wanted = |child: &&Child| member.state != MemberState::Left && child.is(bound);
+            wanted.iter().find(is_wanted)?.narrowed_to(Some(bound))
         };
         let bound = self.objects(is_for_people);
         let narrowed: Vec<_> = bound.iter().map(|bound| narrow(bound)).collect();
@@ -137,36 +151,71 @@ impl<'a> Planner<'a> {
         self.revoke(Task::Revoke, losses.collect())
     }
 
+    /// Writes its share of the budget. Others may be waiting for it to shrink, so that depends on
+    /// nothing but the claim.
+    fn apportion(&mut self, Service { member, quota, .. }: &Service) -> Result<(), Halt> {
+        let (Some(plan), Some(_)) = (quota, self.held()) else { return Ok(()) };
+        let Some((task, amounts)) = &plan.write else { return Ok(()) };
+        let content = serde_json::json!({"spec": {"hard": to_amounts(amounts)}});
+        let has = member.quota();
+        let child = Child {
+            share: Some(has.map_or("new", |it| &it.resource_version).into()),
+            ..Child::new(ChildKind::ResourceQuota, names::QUOTA.into(), &self.mark, content)
+        };
+        let change = match has {
+            None => Change::Create(&child),
+            Some(has) if child.matches(has) && !plan.is_forced => return Ok(()),
+            Some(has) => Change::Update(&child, has),
+        };
+        self.write(task.clone(), vec![change])
+    }
+
     /// Claims the namespace, and writes its quota, limits and isolation.
     fn put_up(
         &mut self,
-        tenant: &Tenant,
+        service: &Service,
         wanted: &Boundary,
-        policies: &Policies,
+        apportioned: &Result<(), Halt>,
     ) -> Result<(), Halt> {
-        self.claim(tenant, wanted)?;
-        let limits = self.objects(|object| !object.kind.grants_access());
+        self.claim(service, wanted)?;
+        let mut limits = self.objects(|object| !object.kind.grants_access());
         let mut children = wanted.children();
+        let (policies, share) = (&service.team.observed.policies, service.member.quota());
         if let Some(namespace) = self.state() {
             children.iter_mut().for_each(|it| settle_name(it, &limits, policies, namespace));
         }
+        if service.quota.is_some() {
+            // An earlier tenant's quota of another name goes once this one exists.
+            children.retain(|it| it.kind != ChildKind::ResourceQuota);
+            let is_stale = |it: &ObservedChild| share.is_some() && it.name != names::QUOTA;
+            limits.retain(|it| it.kind != ChildKind::ResourceQuota || is_stale(it));
+        }
         self.write(Task::Boundary, changes(&children, &limits, false))?;
-        match limits.iter().find(|object| object.is_pending) {
-            None => Ok(()),
-            Some(quota) => Err(Halt::Blocked(Reason::WaitingForQuota.progressing(format!(
-                "nobody new is let in until kube-controller-manager enforces ResourceQuota {}",
-                quota.name
-            )))),
+        match (service.quota, share) {
+            (None, _) => match limits.iter().find(|object| object.is_pending) {
+                None => Ok(()),
+                Some(quota) => Err(Halt::Blocked(unenforced(&quota.name))),
+            },
+            // A share that is only being resized binds all the while.
+            (Some(_), Some(quota)) if quota.amounts.binds() => Ok(()),
+            (Some(_), Some(quota)) => Err(Halt::Blocked(unenforced(&quota.name))),
+            (Some(plan), None) => {
+                apportioned.clone()?;
+                Err(plan.unmet.clone().map_or(Halt::Pending, Halt::Blocked))
+            }
         }
     }
 
-    fn claim(&mut self, tenant: &Tenant, wanted: &Boundary) -> Result<(), Halt> {
-        let (name, state) = (self.name, self.state());
+    fn claim(&mut self, service: &Service, wanted: &Boundary) -> Result<(), Halt> {
+        let Service { team, member, quota, .. } = *service;
+        let (name, state, tenant) = (self.name, self.state(), team.tenant);
         let wait = |reason: Reason, message| Err(Halt::Blocked(reason.pending(message)));
-        let mut edit = wanted.edit(state).with_safeguards(tenant, state);
-        let action = match rules::claim(self.config, tenant, state) {
+        let mut edit = wanted.edit(state).with_safeguards(tenant, member).with_origin(team, member);
+        let is_home = member.origin == Origin::Home;
+        let home = team.home().observed.state.as_deref().filter(|_| team.home().is_held());
+        let action = match &member.claim {
             Claim::Refused(violation) => {
-                return Err(Halt::Blocked(TenantCondition::violated([&violation])));
+                return Err(Halt::Blocked(TenantCondition::violated([violation])));
             }
             _ if state.is_some_and(|state| state.terminating) => {
                 return wait(
@@ -187,9 +236,17 @@ impl<'a> Planner<'a> {
                     format!("the tenant no longer holds namespace {name}"),
                 );
             }
+            // The loser of the home touches nothing.
+            _ if !is_home && home.is_none() => return Err(Halt::Blocked(waiting_for_namespace())),
+            _ if member.request().is_some_and(|it| !it.has_finalizer()) => {
+                return Err(Halt::Pending);
+            }
             Claim::Take => NamespaceAction::Adopt(edit),
+            Claim::Create if !is_home && let Some(plan) = quota.filter(|it| it.lacks_room) => {
+                return Err(plan.unmet.clone().map_or(Halt::Pending, Halt::Blocked));
+            }
             Claim::Create => {
-                if tenant.adopts(Part::Namespace) && tenant.status.namespace.is_none() {
+                if is_home && tenant.adopts(Part::Namespace) && tenant.status.namespace.is_none() {
                     let what = Some(format!("namespace {name}"));
                     edit.annotations.insert(adoption::annotation(Part::Namespace), what);
                 }
@@ -217,6 +274,25 @@ impl<'a> Planner<'a> {
             child.narrowed_to(bound.iter().copied().find(|it| child.is(it))).as_ref() == Some(child)
         };
         if bindings.iter().all(is_bound) { Ok(()) } else { Err(Halt::Blocked(unguarded.clone())) }
+    }
+
+    /// How a namespace stands that has its boundary and its people.
+    fn standing(&self, Service { team, member, caveats, quota, .. }: &Service) -> TenantCondition {
+        if !caveats.is_empty() {
+            let mut condition = TenantCondition::violated(caveats.iter().copied());
+            condition.message.push_str("\nThe ceiling applies meanwhile.");
+            return condition;
+        }
+        let resizing = member.quota().filter(|it| it.is_pending).map(|it| unenforced(&it.name));
+        let unmet = quota.and_then(|plan| plan.unmet.clone()).or(resizing);
+        // The home's share moves with every request, which must not make the tenant unready.
+        let published = TenantCondition::stored(team.tenant, Part::Namespace.condition());
+        let was_ready = team.tenant.has_current_status()
+            && published.is_some_and(|it| it.state == State::Ready);
+        let is_routine = |it: &TenantCondition| {
+            was_ready && member.origin == Origin::Home && it.reason == Reason::WaitingForQuota
+        };
+        unmet.filter(|it| !is_routine(it)).unwrap_or_else(|| self.ready(team.tenant))
     }
 
     fn ready(&self, tenant: &Tenant) -> TenantCondition {
@@ -247,10 +323,16 @@ impl<'a> Planner<'a> {
         let able = earlier.filter(|(rival, profile)| {
             let facts = Facts { profile: profile.as_ref(), namespace: state, ..Facts::default() };
             could_claim(config, rival, state)
-                && rules::check(config, rival, facts).blocking().next().is_none()
+                && rules::check_home(config, rival, facts).blocking().next().is_none()
         });
         able.map(|(rival, _)| &**rival).min_by_key(|rival| rank(rival))
     }
+}
+
+fn unenforced(quota: &str) -> TenantCondition {
+    Reason::WaitingForQuota.progressing(format!(
+        "nobody new is let in until kube-controller-manager enforces ResourceQuota {quota}"
+    ))
 }
 
 fn could_claim(config: &Config, tenant: &Tenant, state: Option<&NamespaceState>) -> bool {

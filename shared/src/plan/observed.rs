@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use kube::core::ApiResource;
 
-use super::{Failure, ProviderResult, Task, children::ObservedChild};
+use super::{Failure, ProviderResult, Task, children::ObservedChild, credentials::ObservedSecret};
 use crate::{
     allowlist::Workload,
     api::Part,
     gate::Policies,
     namespace::NamespaceState,
+    request::StoredRequest,
     retained::RetentionRecord,
     tenant::{Profile, Tenant},
 };
@@ -20,7 +21,7 @@ use crate::{
 pub struct Observed {
     /// `None` if it is known to be absent.
     pub profile: Option<Profile>,
-    /// One entry for each of [`Tenant::namespaces`].
+    /// One entry for each of [`namespaces_of`](crate::team::namespaces_of).
     pub namespaces: BTreeMap<String, ObservedNamespace>,
     pub policies: Policies,
     /// What each provider last answered. There is nothing after a restart.
@@ -28,6 +29,29 @@ pub struct Observed {
     /// Read only for a tenant that is being deleted.
     pub deletion: ObservedDeletion,
     pub retention: ObservedRetention,
+    pub requests: ObservedRequests,
+    pub budget: ObservedBudget,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ObservedRequests {
+    /// The NamespaceRequests in the tenant's home.
+    pub all: Vec<Arc<StoredRequest>>,
+    /// They cannot be listed, so there may be others.
+    pub is_unknown: bool,
+    pub crd_is_deleted: bool,
+    /// What this reconcile has tried. See [`ObservedRequests::note`].
+    pub attempts: BTreeMap<String, Result<(), Failure>>,
+}
+
+/// How far this reconcile has come in making a quota grow.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ObservedBudget {
+    /// The profile, the requests, the tenant's namespaces and their quotas have been read live,
+    /// after the tenant was read.
+    pub is_live: bool,
+    /// [`TenantEdit::NoteGrants`](super::TenantEdit::NoteGrants) has been written since.
+    pub has_noted_grants: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +81,8 @@ pub struct ObservedNamespace {
     pub state: Option<Arc<NamespaceState>>,
     /// The plan reads only those that are marked as Tenure's.
     pub objects: Vec<Arc<ObservedChild>>,
+    /// The Secrets there that have the name of a provider's.
+    pub secrets: BTreeMap<Part, ObservedSecret>,
     /// By operator: its workloads, or the resource that cannot be listed.
     pub workloads: BTreeMap<String, Result<Vec<Arc<Workload>>, String>>,
     /// What [`Task::ListWorkloads`] found. A deletion does not trust the cache.
@@ -81,6 +107,12 @@ impl ObservedNamespace {
     pub fn put(&mut self, object: Arc<ObservedChild>) {
         self.remove(&object);
         self.objects.push(object);
+    }
+
+    /// Whether nothing that Tenure granted is left in an additional namespace.
+    pub fn is_closed(&self) -> bool {
+        !self.objects.iter().any(|it| it.marked && it.still_grants())
+            && !self.secrets.values().any(|it| it.is_guarded)
     }
 
     pub fn remove(&mut self, object: &ObservedChild) {

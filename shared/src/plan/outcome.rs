@@ -30,7 +30,12 @@ pub(super) fn of(tenant: &Tenant, goal: Goal, kept: &[Kept]) -> (Reason, String)
 /// What the tenant had, and `kept` does not have whole. What it only asked for was never its own.
 pub fn not_kept(tenant: &Tenant, has_home: bool, kept: &[Kept]) -> Vec<Kept> {
     let home = has_home.then(|| Kept::new(Part::Namespace, &tenant.target));
-    let had = home.into_iter().chain(Part::PROVIDED.into_iter().flat_map(|it| tenant.holdings(it)));
+    let others = tenant.held_namespaces().skip(1).map(String::as_str);
+    let purged =
+        tenant.kept_namespaces().filter(|name| tenant.is_purge_only() && *name != tenant.target);
+    let namespaces =
+        home.into_iter().chain(others.chain(purged).map(|it| Kept::new(Part::Namespace, it)));
+    let had = namespaces.chain(Part::PROVIDED.into_iter().flat_map(|it| tenant.holdings(it)));
     had.filter(|had| !kept.iter().any(|it| it.is(had) && it.remnant.is_none())).collect()
 }
 

@@ -167,10 +167,8 @@ impl<'a> StatusDraft<'a> {
         if self.deletion.is_none() && (parts.is_empty() || self.tenant.deleted.is_some()) {
             return self.tenant.status.clone();
         }
-        // The API server keeps whole seconds, and a finer time would read back as a change.
-        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
         let TenantStatus { phase, observed_generation, conditions, .. } =
-            derive(self.tenant, &parts, self.deletion.as_ref(), now);
+            derive(self.tenant, &parts, self.deletion.as_ref(), whole_seconds(now));
         TenantStatus { phase, observed_generation, conditions, ..self.fields }
     }
 }
@@ -186,54 +184,99 @@ pub fn derive(
     let worst = TenantCondition::worst(parts.iter().map(|(_, part)| part))
         .filter(|worst| worst.state != State::Ready);
     let overall = deletion.or(worst).unwrap_or(&all_ready);
-    let ready = overall.state == State::Ready;
+    let stored = Stored { status: &tenant.status, generation: tenant.generation };
+    if tenant.key.kind == TenantKind::OpenBaoTenant {
+        let provisioned =
+            stored.condition(PROVISIONED, overall.state == State::Ready, overall, now);
+        return TenantStatus { conditions: vec![provisioned], ..TenantStatus::default() };
+    }
+    stored.derive(parts, overall, deletion.is_some(), now)
+}
 
-    let condition = |name: &str, is_true: bool, part: &TenantCondition| {
+/// The API server keeps whole seconds, and a finer time would read back as a change.
+pub(super) fn whole_seconds(now: Timestamp) -> Timestamp {
+    Timestamp::from_second(now.as_second()).unwrap_or(now)
+}
+
+/// The status that a tenant or a request has, and the generation that the next one describes.
+pub(super) struct Stored<'a> {
+    pub status: &'a TenantStatus,
+    pub generation: i64,
+}
+
+impl Stored<'_> {
+    fn condition(
+        &self,
+        name: &str,
+        is_true: bool,
+        part: &TenantCondition,
+        now: Timestamp,
+    ) -> Condition {
         let status = if is_true { "True" } else { "False" };
-        let unchanged = tenant.status.condition(name).filter(|stored| stored.status == status);
+        let unchanged = self.status.condition(name).filter(|stored| stored.status == status);
         Condition {
             type_: name.into(),
             status: status.into(),
             reason: part.reason.clone(),
             message: part.message.clone(),
-            observed_generation: Some(tenant.generation),
+            observed_generation: Some(self.generation),
             last_transition_time: unchanged
                 .map_or(Time(now), |stored| stored.last_transition_time.clone()),
         }
-    };
-    if tenant.key.kind == TenantKind::OpenBaoTenant {
-        return TenantStatus {
-            conditions: vec![condition(PROVISIONED, ready, overall)],
-            ..TenantStatus::default()
-        };
     }
 
-    let mut conditions = vec![condition(READY, ready, overall)];
-    conditions
-        .extend(parts.iter().map(|(name, part)| condition(name, part.state == State::Ready, part)));
-    match overall.state {
-        State::Ready => {}
-        State::Stalled => conditions.push(condition(STALLED, true, overall)),
-        _ => conditions.push(condition(RECONCILING, true, overall)),
-    }
-    let phase = match overall.state {
-        _ if deletion.is_some() => Phase::Terminating,
-        State::Ready => Phase::Ready,
-        State::Progressing => Phase::Provisioning,
-        State::Pending => Phase::Pending,
-        State::Failing | State::Stalled => Phase::Degraded,
-    };
-    TenantStatus {
-        phase: Some(phase),
-        observed_generation: Some(tenant.generation),
-        conditions,
-        ..tenant.status.clone()
+    pub fn derive(
+        &self,
+        parts: &[(&str, TenantCondition)],
+        overall: &TenantCondition,
+        is_deleted: bool,
+        now: Timestamp,
+    ) -> TenantStatus {
+        let of = |name, part: &TenantCondition| {
+            self.condition(name, part.state == State::Ready, part, now)
+        };
+        let mut conditions = vec![of(READY, overall)];
+        conditions.extend(parts.iter().map(|(name, part)| of(name, part)));
+        match overall.state {
+            State::Ready => {}
+            State::Stalled => conditions.push(self.condition(STALLED, true, overall, now)),
+            _ => conditions.push(self.condition(RECONCILING, true, overall, now)),
+        }
+        let phase = match overall.state {
+            _ if is_deleted => Phase::Terminating,
+            State::Ready => Phase::Ready,
+            State::Progressing => Phase::Provisioning,
+            State::Pending => Phase::Pending,
+            State::Failing | State::Stalled => Phase::Degraded,
+        };
+        TenantStatus {
+            phase: Some(phase),
+            observed_generation: Some(self.generation),
+            conditions,
+            ..self.status.clone()
+        }
     }
 }
 
 /// The condition that sums up a status of any kind.
 pub fn summary(status: &TenantStatus) -> Option<&Condition> {
     status.condition(READY).or(status.condition(PROVISIONED))
+}
+
+/// What an Event says of a new status.
+pub struct News<'a> {
+    pub phase: Phase,
+    pub is_warning: bool,
+    pub reason: &'a str,
+    pub message: &'a str,
+}
+
+/// There is news for each change of reason, so an outage makes one Event however long it lasts.
+pub fn news<'a>(old: &TenantStatus, new: &'a TenantStatus, deleted: bool) -> Option<News<'a>> {
+    let (Condition { reason, message, .. }, phase) = (summary(new)?, phase(new, deleted));
+    let is_warning = phase == Phase::Degraded || new.condition(STALLED).is_some();
+    let is_old = summary(old).is_some_and(|before| before.reason == *reason);
+    (!is_old && phase != Phase::Provisioning).then_some(News { phase, is_warning, reason, message })
 }
 
 /// The phase of any kind. An OpenBaoTenant's status has no such field.

@@ -5,8 +5,9 @@ use kube::core::ApiResource;
 use super::{
     LiveWorkload, NamespaceEdit,
     children::{self, Change, Child, ChildKind, ObservedChild},
+    credentials::ObservedSecret,
 };
-use crate::mark::Mark;
+use crate::{api::Part, mark::Mark};
 
 /// The steps of one plan do not depend on each other. What depends on one comes in a later plan.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,11 +21,18 @@ pub struct Step {
 pub enum Task {
     /// Narrows or deletes one Role or binding. It depends on nothing but the claim being held.
     Revoke(ChildKind, String),
+    /// Deletes a copy of a Secret. It too depends only on the claim.
+    RevokeSecret(Part),
+    /// Writes a share of a budget with no amount above what it was.
+    LimitQuota,
     Claim,
-    /// The quota, the limits and the isolation.
+    /// The limits, the isolation and, unless the budget is split, the quota.
     Boundary,
+    /// Writes a share that has been granted.
+    GrowQuota,
     /// The bindings of owners and groups.
     GrantPeople,
+    CopySecret(Part),
     /// An operator's tenant Role, which reaches no Secret.
     GrantOperator(String),
     ProveGuards(String),
@@ -56,11 +64,17 @@ impl Area {
 }
 
 impl Task {
+    /// Whether it only takes access away, and so may rest on facts that are out of date.
+    pub fn is_revocation(&self) -> bool {
+        matches!(self, Self::Revoke(..) | Self::RevokeSecret(_))
+    }
+
     pub fn area(&self) -> Area {
         use Task::*;
         match self {
             Revoke(_, name) if children::operator_of(name).is_some() => Area::Allowlist,
             Revoke(..) | Claim | Boundary | GrantPeople => Area::Boundary,
+            RevokeSecret(_) | LimitQuota | GrowQuota | CopySecret(_) => Area::Boundary,
             GrantOperator(_) | ProveGuards(_) | WidenAllowlist(_) => Area::Allowlist,
             ListWorkloads | DeleteWorkloads | Withdraw(..) | Release => Area::Teardown,
         }
@@ -82,6 +96,13 @@ pub enum NamespaceAction {
         operator: String,
         mark: Mark,
     },
+    /// Makes the part's Secret here hold what the home's does.
+    CopySecret {
+        part: Part,
+        source: ObservedSecret,
+        over: Option<ObservedSecret>,
+    },
+    DeleteSecret(Part, ObservedSecret),
     ListWorkloads(Vec<ApiResource>),
     DeleteWorkloads(Vec<LiveWorkload>),
 }

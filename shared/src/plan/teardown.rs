@@ -1,12 +1,11 @@
-//! The next step of a teardown: workloads, then the providers in reverse, then the namespace.
+//! The next step of a teardown: workloads, then the providers in reverse, then the namespaces.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Area, Goal, LiveWorkload, NamespaceAction, NamespaceEdit, NamespacePlan, Observed,
     ObservedNamespace, ProviderPlan, Task,
-    children::changes,
-    deletion,
+    children::{ObservedChild, changes},
     namespace::is_for_people,
     operators::Entitlement,
     planner::{Halt, Planner},
@@ -69,7 +68,7 @@ impl Teardown {
             })
             .or_else(|| teardown.end_parts(config, tenant, observed, goal))
             .or_else(|| {
-                each(&|planner| match deletion::clears_namespace(config, tenant) {
+                each(&|planner| match planner.is_cleared(tenant) {
                     true => planner.delete(),
                     false => planner.retain(),
                 })
@@ -173,7 +172,8 @@ impl Teardown {
 /// For a namespace that was the tenant's, and that has lost its claim to something other than a
 /// tenant of this install.
 fn lost_namespace(tenant: &Tenant, mark: &Mark, state: &NamespaceState) -> Option<TenantCondition> {
-    let is_lost = tenant.status.namespace.as_ref() == Some(&state.name)
+    let is_lost = tenant.status.namespace.is_some()
+        && tenant.held_namespaces().any(|it| *it == state.name)
         && !state.terminating
         && state.created.zip(tenant.deleted).is_some_and(|(created, deleted)| created <= deleted)
         && state.mark().is_none_or(|found| found.installation != mark.installation)
@@ -220,11 +220,16 @@ pub fn plan_orphan(config: &Config, observed: &ObservedNamespace) -> NamespacePl
 }
 
 impl Planner<'_> {
+    /// Whether `Delete` takes this namespace. One that has been protected since it was claimed is left.
+    fn is_cleared(&self, tenant: &Tenant) -> bool {
+        tenant.key.is_platform() && !self.config.protects(self.name)
+    }
+
     /// Whether `tenant` was made to destroy this namespace, which its slug has retained.
     fn is_retained_for(&self, tenant: &Tenant) -> bool {
         tenant.is_purge_only()
             && tenant.adopts(Part::Namespace)
-            && deletion::clears_namespace(self.config, tenant)
+            && self.is_cleared(tenant)
             && self.state().is_some_and(|state| self.mark.was_retained_as(state.owner()))
     }
 
@@ -232,15 +237,20 @@ impl Planner<'_> {
     fn take_back(&mut self) -> Result<(), Halt> {
         match self.held() {
             Some(_) => Ok(()),
-            None => self.step(Task::Claim, remark(&self.mark)),
+            None => self.step(Task::Claim, NamespaceAction::Edit(remark(&self.mark))),
         }
     }
 
     /// Deletes a PlatformTenant's workloads, and waits until none remains. Other kinds only wait.
-    fn end_workloads(&mut self, tenant: &Tenant, observed: &Observed) -> Result<(), Halt> {
+    pub(super) fn end_workloads(
+        &mut self,
+        tenant: &Tenant,
+        observed: &Observed,
+    ) -> Result<(), Halt> {
         // People lose their access at once, and operators' goes on narrowing. Neither holds it up.
         let people = self.objects(|it| is_for_people(it) && !it.terminating);
-        if let Err(halt) = self.revoke(Task::Revoke, changes(&[], &people, false)) {
+        let revoked = self.revoke(Task::Revoke, changes(&[], &people, false));
+        if let Err(halt) = revoked.and(self.revoke_copies(|_| false)) {
             self.conclude(Area::Boundary, Err(halt));
         }
         self.operators(Entitlement::Frozen, &observed.policies);
@@ -261,7 +271,7 @@ impl Planner<'_> {
             return Ok(());
         }
         let mut remedy = "delete them first, since their operator would lose its access";
-        if deletion::clears_namespace(self.config, tenant) {
+        if self.is_cleared(tenant) {
             remedy =
                 "they are deleted, and wait for their finalizers; remove any that no operator will";
             let alive: Vec<_> = workloads.iter().filter(|it| !it.terminating).cloned().collect();
@@ -281,18 +291,21 @@ impl Planner<'_> {
 
     /// Takes away all that Tenure has granted, to people and to operators.
     fn withdraw(&mut self) -> Result<(), Halt> {
-        // One that is terminating and no longer pinned is waiting for somebody else.
-        let grants =
-            self.objects(|it| it.kind.grants_access() && (!it.terminating || it.is_pinned()));
-        self.revoke(Task::Withdraw, changes(&[], &grants, false))
+        let grants = self.objects(ObservedChild::still_grants);
+        self.revoke(Task::Withdraw, changes(&[], &grants, false)).and(self.revoke_copies(|_| false))
     }
 
     fn retain(&mut self) -> Result<(), Halt> {
         self.withdraw()?;
-        self.step(Task::Release, remark(&self.mark.as_retained()))
+        let mut edit = remark(&self.mark.as_retained());
+        // In a protected namespace the guard lets Tenure change only the mark.
+        if self.state().is_some_and(|it| it.summary.is_some()) && !self.config.protects(self.name) {
+            edit.annotations.insert(names::SUMMARY.into(), None);
+        }
+        self.step(Task::Release, NamespaceAction::Edit(edit))
     }
 
-    fn delete(&mut self) -> Result<(), Halt> {
+    pub(super) fn delete(&mut self) -> Result<(), Halt> {
         self.withdraw()?;
         let (name, Some(state)) = (self.name, self.held()) else { return Ok(()) };
         if !state.terminating {
@@ -308,7 +321,7 @@ impl Planner<'_> {
     }
 }
 
-fn remark(mark: &Mark) -> NamespaceAction {
+fn remark(mark: &Mark) -> NamespaceEdit {
     let annotations = [(names::OWNER.into(), Some(mark.to_string()))].into();
-    NamespaceAction::Edit(NamespaceEdit { annotations, ..NamespaceEdit::default() })
+    NamespaceEdit { annotations, ..NamespaceEdit::default() }
 }

@@ -6,28 +6,32 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{
-    Goal, NamespacePlan, Observed, ObservedNamespace, ProviderPlan,
+    Goal, NamespacePlan, Observed, ObservedBudget, ObservedNamespace, ProviderPlan,
     deletion::{self, Circumstances, DeletionDecision},
     outcome,
-    planner::Planner,
     providers::Serving,
+    requests::RequestsPlan,
     retention::{RecordWrite, Records},
     status::{State, StatusDraft, TenantCondition},
+    team::{TeamPlan, summed_up},
     teardown::Teardown,
 };
 use crate::{
-    api::{DeletionStage, Kept, Part, SECRET_ACCESS_READY, Services, TenantStatus},
+    api::{DeletionStage, Kept, Part, QuotaGrant, SECRET_ACCESS_READY, Services, TenantStatus},
     config::Config,
     names, providers,
     reason::Reason,
+    rules,
+    team::Team,
     tenant::Tenant,
 };
 
 /// What a tenant needs next.
 ///
-/// Carry out the namespaces' steps and the records' writes, note in [`Observed`] how each went, and plan again. Once no
-/// step is left, hand the providers their plans and make the edit. After an edit, plan again too.
-/// The first plan with neither a step nor an edit has the status to publish.
+/// Carry out the namespaces' steps and the writes to records and requests, note in [`Observed`] how
+/// each went, and plan again. Once no step is left, hand the providers their plans, and make the
+/// edit or the live reads. After either, plan again too. The first plan that asks for none of
+/// these has the statuses to publish.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TenantPlan {
     pub mode: Mode,
@@ -35,7 +39,12 @@ pub struct TenantPlan {
     /// A provider that is not here has nothing to do, and drops what it was asked before.
     pub providers: BTreeMap<Part, ProviderPlan>,
     pub records: Vec<RecordWrite>,
+    pub requests: RequestsPlan,
     pub edit: Option<TenantEdit>,
+    /// See [`ObservedBudget::is_live`](super::ObservedBudget::is_live).
+    pub needs_live_reads: bool,
+    /// Plan again when one of its namespaces uses less.
+    pub follows_use: bool,
     /// Once a teardown has ended: what became of the tenant, for the log and an Event.
     pub outcome: Option<(Reason, String)>,
     pub status: TenantStatus,
@@ -68,6 +77,9 @@ pub enum TenantEdit {
     SetAcceptedLosses(Vec<Part>),
     /// Replaces these records, so that they name all that bears the tenant's mark.
     Inherit(BTreeMap<Part, String>),
+    /// Sets `status.grants`, and nothing else. It is written even if that is no change, since it
+    /// must fail if the tenant has changed.
+    NoteGrants(Vec<QuotaGrant>),
     RemoveFinalizer,
 }
 
@@ -81,7 +93,9 @@ impl TenantPlan {
     }
 
     pub fn has_steps(&self) -> bool {
-        !self.records.is_empty() || self.namespaces.values().any(|it| !it.steps.is_empty())
+        !self.records.is_empty()
+            || !self.requests.writes.is_empty()
+            || self.namespaces.values().any(|it| !it.steps.is_empty())
     }
 }
 
@@ -93,13 +107,17 @@ pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestam
         config,
         tenant,
         observed,
+        now,
         status: StatusDraft::new(tenant),
         plan: TenantPlan {
             mode: Mode::Active,
             namespaces: BTreeMap::new(),
             providers: BTreeMap::new(),
             records: Vec::new(),
+            requests: RequestsPlan::default(),
             edit: None,
+            needs_live_reads: false,
+            follows_use: false,
             outcome: None,
             status: TenantStatus::default(),
             retry: false,
@@ -109,11 +127,11 @@ pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestam
         None if !tenant.has_finalizer() => draft.plan.edit = Some(TenantEdit::AddFinalizer),
         None => draft.serve(),
         Some(_) if !tenant.is_finalized_by_us() => draft.plan.mode = Mode::Release,
-        Some(deleted) => draft.delete(deleted, now),
+        Some(deleted) => draft.delete(deleted),
     }
     let Draft { mut plan, status, .. } = draft;
     plan.retry |= plan.namespaces.values().any(|namespace| !namespace.failures.is_empty());
-    plan.retry |= observed.retention.failure().is_some();
+    plan.retry |= observed.retention.failure().or(observed.requests.failure()).is_some();
     plan.status = status.finish(now);
     plan
 }
@@ -122,6 +140,7 @@ struct Draft<'a> {
     config: &'a Config,
     tenant: &'a Tenant,
     observed: &'a Observed,
+    now: Timestamp,
     status: StatusDraft<'a>,
     plan: TenantPlan,
 }
@@ -157,12 +176,15 @@ impl<'a> Draft<'a> {
             return self.status.set(Part::Namespace.condition(), pending);
         }
         // Unknown is not absent: a namespace that was not observed is not to be created.
-        let Some(home) = self.home() else { return self.plan.retry = true };
-        let planner = Planner::new(config, tenant.mark(config), &tenant.target, home);
-        let held = planner.held();
-        let served = planner.serve(tenant, observed.profile.as_ref(), &observed.policies);
-        self.plan.namespaces.insert(tenant.target.clone(), served.plan);
-        self.plan.retry = served.waits;
+        let Some(team) = Team::of(config, tenant, observed) else { return self.plan.retry = true };
+        let held = team.home().observed.state.as_deref().filter(|_| team.home().is_held());
+        let team = TeamPlan::of(team, self.now);
+        let served = team.home;
+        let has_grants = !team.open_grants.is_empty() || !team.wanted_grants.is_empty();
+        self.plan.needs_live_reads =
+            !observed.budget.is_live && (has_grants || team.requests.needs_live_reads);
+        (self.plan.namespaces, self.plan.requests) = (team.namespaces, team.requests);
+        (self.plan.retry, self.plan.follows_use) = (team.waits, team.follows_use);
 
         let mut boundary = served.boundary;
         if tenant.key.is_platform() {
@@ -173,6 +195,11 @@ impl<'a> Draft<'a> {
             if held.is_some() {
                 self.status.fields.namespace = Some(tenant.target.clone());
             }
+            let fields = &mut self.status.fields;
+            (fields.namespaces, fields.budget) = (team.statuses, team.budget);
+            fields.grants.clone_from(&team.open_grants);
+            fields.pod_security =
+                team.pod_security.filter(|_| held.is_some()).or(fields.pod_security);
             self.status.fields.tenant_id = tenant.tenant_id().or(tenant.status.tenant_id.clone());
 
             let home = held.filter(|home| !home.terminating && !config.protects(&home.name));
@@ -193,8 +220,18 @@ impl<'a> Draft<'a> {
                     TenantCondition::worst([&unguarded, &boundary]).unwrap_or(&boundary).clone();
             }
         }
-        self.status.set(Part::Namespace.condition(), boundary);
-        self.status.set(SECRET_ACCESS_READY, served.access);
+        self.status.set(Part::Namespace.condition(), summed_up(boundary, &team.boundaries));
+        self.status.set(SECRET_ACCESS_READY, summed_up(served.access, &team.accesses));
+        match observed.budget {
+            _ if team.wanted_grants.is_empty() => {}
+            ObservedBudget { has_noted_grants: true, .. } => self.plan.retry = true,
+            ObservedBudget { is_live: true, .. } => {
+                self.plan.edit.get_or_insert(TenantEdit::NoteGrants(
+                    [team.open_grants, team.wanted_grants].concat(),
+                ));
+            }
+            _ => {}
+        }
         if !self.inherit() {
             self.plan.records = self.records().while_served();
         }
@@ -231,16 +268,18 @@ impl<'a> Draft<'a> {
         withholds
     }
 
-    fn delete(&mut self, deleted: Timestamp, now: Timestamp) {
-        let Self { config, tenant, observed, .. } = *self;
+    fn delete(&mut self, deleted: Timestamp) {
+        let Self { config, tenant, observed, now, .. } = *self;
         let Some(home) = self.home() else { return self.plan.retry = true };
         let grace = observed.profile.as_ref().and_then(|it| it.as_ref().ok()?.grace_period());
         let mut purge_after = deletion::purge_after(tenant, deleted, grace);
         if tenant.has_consent(names::PURGE_NOW) {
             purge_after = purge_after.min(Timestamp::from_second(now.as_second()).unwrap_or(now));
         }
+        let mut states = observed.namespaces.values().filter_map(|it| it.state.as_deref());
         let circumstances = Circumstances {
-            owns_anything: deletion::owns_anything(config, tenant, home.state.as_deref()),
+            owns_anything: deletion::owns_anything(config, tenant, home.state.as_deref())
+                || states.any(|state| rules::holds(config, tenant, state)),
             crd_is_deleted: observed.deletion.crd_is_deleted,
             destroying: observed.deletion.destroying,
             purge_after,
@@ -310,6 +349,12 @@ impl<'a> Draft<'a> {
         }
         if self.inherit() {
             return;
+        }
+        // Its namespaces go by their marks, so its requests have nothing left to guard.
+        let home = self.home().and_then(|home| home.state.as_deref());
+        if home.is_some_and(|home| rules::holds(self.config, self.tenant, home)) {
+            let why = rules::tenant_is_leaving(self.tenant);
+            self.plan.requests = RequestsPlan::unserved(&self.observed.requests, &why, self.now);
         }
         let teardown = Teardown::plan(self.config, self.tenant, self.observed, goal);
         for (part, condition) in teardown.conditions {

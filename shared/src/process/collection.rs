@@ -30,8 +30,8 @@ const WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// The objects of one resource, in one namespace or in all.
 pub struct Collection {
     pub(super) request: Request,
-    pub(super) labels: Option<String>,
-    pub(super) fields: Option<String>,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
     pub(super) decoder: Decoder,
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Client,
     api::{DynamicObject, Patch, PatchParams},
@@ -10,9 +11,16 @@ use serde_json::{Value, json};
 
 use super::{api, namespace_resource, only, unless_gone};
 use crate::{
+    api::Part,
     namespace::NamespaceState,
-    plan::{Failure, NamespaceEdit, children::ObservedChild},
+    plan::{
+        Failure, NamespaceEdit,
+        children::ObservedChild,
+        credentials::{ObservedSecret, secret_name},
+        requests::{RequestEdit, RequestWrite},
+    },
     reason::Reason,
+    request::{self, StoredRequest},
     tenant::Tenant,
 };
 
@@ -49,6 +57,30 @@ impl Writer<'_> {
 
     pub async fn remove_finalizer(self, tenant: &Tenant) -> kube::Result<DynamicObject> {
         self.edit_tenant(tenant, json!({"finalizers": tenant.foreign_finalizers()})).await
+    }
+
+    pub async fn edit_request(self, write: &RequestWrite) -> kube::Result<DynamicObject> {
+        let StoredRequest { home, name, resource_version, finalizers, status, .. } =
+            write.applied();
+        let api = api(self.client, &request::api_resource(), &home);
+        if !matches!(write.edit, RequestEdit::SetStatus(_)) {
+            let patch = at_version(&resource_version, json!({"finalizers": finalizers}));
+            return api.patch(&name, &self.params(), &patch).await;
+        }
+        let version = ("/metadata/resourceVersion".into(), json!(resource_version));
+        api.patch_status(
+            &name,
+            &self.params(),
+            &setting([version, ("/status".into(), json!(status))]),
+        )
+        .await
+    }
+
+    /// Deletes a copy of a tenant's Secret.
+    pub async fn delete_secret(self, part: Part, copy: &ObservedSecret) -> kube::Result<()> {
+        let secrets = kube::Api::<Secret>::namespaced(self.client.clone(), &copy.namespace);
+        let name = secret_name(part).unwrap_or_default();
+        unless_gone(secrets.delete(name, &only(Some(copy.uid.clone()))).await)
     }
 
     /// The pin comes off last, since a controller would put it back on an object that is live.

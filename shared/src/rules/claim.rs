@@ -27,7 +27,20 @@ pub fn holds(config: &Config, tenant: &Tenant, namespace: &NamespaceState) -> bo
     claim(config, tenant, Some(namespace)) == Claim::Held
 }
 
+/// The tenant's claim on its home.
 pub fn claim(config: &Config, tenant: &Tenant, namespace: Option<&NamespaceState>) -> Claim {
+    let field = format!("spec.{}", tenant.key.kind.namespace_field());
+    claim_at(config, tenant, &field, &tenant.target, namespace)
+}
+
+/// Its claim on the namespace `name`, which `field` asks for.
+pub(super) fn claim_at(
+    config: &Config,
+    tenant: &Tenant,
+    field: &str,
+    name: &str,
+    namespace: Option<&NamespaceState>,
+) -> Claim {
     let platform = tenant.key.is_platform();
     let Some(namespace) = namespace else {
         return if platform { Claim::Create } else { Claim::Wait };
@@ -37,11 +50,11 @@ pub fn claim(config: &Config, tenant: &Tenant, namespace: Option<&NamespaceState
     let adopts = tenant.adopts(Part::Namespace);
     let trusted = if platform { adopts } else { !tenant.key.is_self_service(config) };
     let refuse = |reason, rule: String, remedy: &str| {
-        let field = format!("spec.{}", tenant.key.kind.namespace_field());
-        Claim::Refused(Violation::new(reason, field, &tenant.target, rule, remedy))
+        Claim::Refused(Violation::new(reason, field, name, rule, remedy))
     };
     let available = if namespace.terminating { Claim::Wait } else { Claim::Take };
-    let adopt = "add Namespace to spec.adopt to take it over, or choose another slug";
+    let other = if name == tenant.target { "slug" } else { "name" };
+    let adopt = &*format!("add Namespace to spec.adopt to take it over, or choose another {other}");
 
     match (mark.ownership(namespace.owner()), found) {
         (Ownership::Ours, _) => Claim::Held,

@@ -2,7 +2,7 @@
 
 use super::Findings;
 use crate::{
-    api::{OwnerKind, Part, PlatformTenantSpec},
+    api::{Owner, OwnerKind, Part, PlatformTenantSpec},
     config::Config,
     names, providers,
     tenant::Tenant,
@@ -39,7 +39,9 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
             "remove that",
         );
     }
-    check_owners(spec, found);
+    for (i, owner) in spec.owners.iter().enumerate() {
+        check_subject(&format!("spec.owners[{i}]"), owner, found);
+    }
     check_metadata(spec, found);
     for (_, provider) in providers::all() {
         provider.check(config, tenant, spec, found);
@@ -59,46 +61,33 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
     }
 }
 
-fn check_owners(spec: &PlatformTenantSpec, found: &mut Findings) {
-    for (i, owner) in spec.owners.iter().enumerate() {
-        let mut refuse = |field: &str, value: &str, rule: &str, remedy: &str| {
-            found.refuse(
-                Reason::InvalidOwner,
-                format!("spec.owners[{i}].{field}"),
-                value,
-                rule,
-                remedy,
-            );
-        };
-        let is_account = owner.kind == OwnerKind::ServiceAccount;
-        if is_account && !names::is_dns_subdomain(&owner.name) {
+/// One of the owners, or the subject of an entry of `access`.
+pub(super) fn check_subject(at: &str, subject: &Owner, found: &mut Findings) {
+    let mut refuse = |field: &str, value: &str, rule: &str, remedy: &str| {
+        found.refuse(Reason::InvalidOwner, format!("{at}.{field}"), value, rule, remedy);
+    };
+    let is_account = subject.kind == OwnerKind::ServiceAccount;
+    if is_account && !names::is_dns_subdomain(&subject.name) {
+        let remedy = "give the bare name, and its namespace apart";
+        refuse("name", &subject.name, "is not a ServiceAccount's name", remedy);
+    }
+    match &subject.namespace {
+        Some(namespace) if !is_account => {
+            refuse("namespace", namespace, "is only for a ServiceAccount", "remove it")
+        }
+        Some(namespace) if !names::is_dns_label(namespace) => {
             refuse(
-                "name",
-                &owner.name,
-                "is not a ServiceAccount's name",
-                "give the bare name, and its namespace apart",
+                "namespace",
+                namespace,
+                "is not a namespace name",
+                "correct it, or leave it out",
             );
         }
-        match &owner.namespace {
-            Some(namespace) if !is_account => {
-                refuse("namespace", namespace, "is only for a ServiceAccount", "remove it")
-            }
-            Some(namespace) if !names::is_dns_label(namespace) => {
-                refuse(
-                    "namespace",
-                    namespace,
-                    "is not a namespace name",
-                    "correct it, or leave it out",
-                );
-            }
-            _ => {}
-        }
-        let everyone = ["system:authenticated", "system:unauthenticated", "system:serviceaccounts"];
-        if owner.kind == OwnerKind::Group && everyone.contains(&owner.name.as_str()) {
-            found
-                .warnings
-                .push(format!("spec.owners[{i}]: {} opens this tenant to every other", owner.name));
-        }
+        _ => {}
+    }
+    let everyone = ["system:authenticated", "system:unauthenticated", "system:serviceaccounts"];
+    if subject.kind == OwnerKind::Group && everyone.contains(&subject.name.as_str()) {
+        found.warnings.push(format!("{at}: {} opens this tenant to every other", subject.name));
     }
 }
 

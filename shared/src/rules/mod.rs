@@ -5,13 +5,22 @@ mod claim;
 mod defaults;
 mod fields;
 mod loosening;
+mod request;
 mod resources;
 mod self_service;
+mod team;
+
+use std::sync::Arc;
 
 pub use claim::{Claim, claim, holds};
 pub use defaults::defaults;
 pub use loosening::{InForce, check_loosening};
+pub use request::{
+    changes_share, check_request, check_request_alone, claim_request, not_in_home,
+    tenant_is_leaving,
+};
 pub use resources::QUOTA_KEY_PATTERN;
+pub use team::{adopted_namespaces, claim_entry, unknown_roles};
 
 use crate::{
     api::{DeletionPolicy, Part, PlatformTenantSpec, PodSecurity, TenantProfileSpec},
@@ -34,6 +43,10 @@ pub struct Facts<'a> {
     pub same_slug: Option<&'a TenantKey>,
     /// Another PlatformTenant that names the same namespace.
     pub same_namespace: Option<&'a TenantKey>,
+    /// Those of [`Tenant::others`] that exist.
+    pub others: &'a [Arc<NamespaceState>],
+    /// Those of [`Tenant::others`] that another PlatformTenant names, each with that tenant.
+    pub rivals: &'a [(String, TenantKey)],
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,6 +82,13 @@ impl Findings {
 
 /// Every violation at once.
 pub fn check(config: &Config, tenant: &Tenant, facts: Facts) -> Findings {
+    let mut found = check_home(config, tenant, facts);
+    team::check(config, tenant, facts, &mut found);
+    found
+}
+
+/// [`check`], without `additionalNamespaces` and `access`. What is wrong there blocks only that entry.
+pub fn check_home(config: &Config, tenant: &Tenant, facts: Facts) -> Findings {
     let mut found = Findings::default();
     let spec = match &tenant.spec {
         Ok(spec) => spec,
@@ -110,6 +130,9 @@ pub fn check_create(config: &Config, tenant: &Tenant, facts: Facts) -> Findings 
     let early =
         |violation: &mut Violation| has_lived && violation.reason == Reason::ProfileNotFound;
     found.warnings.extend(found.violations.extract_if(.., early).map(|early| early.to_string()));
+    team::demote_unknown_namespaces(&mut found, |_| {
+        has_lived || tenant.kept_namespaces().next().is_some()
+    });
     found
 }
 
@@ -135,6 +158,7 @@ pub fn check_update(config: &Config, old: (&Tenant, Facts), new: (&Tenant, Facts
     found.violations.retain(|violation| !before.iter().any(|had| same(had, violation)));
 
     let (old, new) = (old.0, new.0);
+    team::check_update(old, new, &mut found);
     if let (Ok(was), Ok(is)) = (&old.spec, &new.spec)
         && is.adopt.iter().any(|part| !was.adopts(*part))
         && is.deletion_policy() == DeletionPolicy::Delete

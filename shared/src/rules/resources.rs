@@ -7,9 +7,10 @@ use regex::Regex;
 use super::Findings;
 use crate::{
     amount::Amount,
-    api::{Amounts, Limit, LimitType, PlatformTenantSpec, TenantProfileSpec},
+    api::{Amounts, Limit, LimitType, PlatformTenantSpec, Quota, TenantProfileSpec},
     names,
     plan::Boundary,
+    team::Asker,
     tenant::Tenant,
     violation::Reason,
 };
@@ -61,6 +62,13 @@ pub fn check(spec: &PlatformTenantSpec, found: &mut Findings) {
             );
         }
         check_limit(&field, limit, found);
+    }
+}
+
+/// The amounts that an entry or a request states. Its keys are judged against the budget's.
+pub(super) fn check_share(asker: Asker, quota: Option<&Quota>, found: &mut Findings) {
+    for (key, amount) in quota.iter().flat_map(|quota| &quota.hard) {
+        check_amount(asker.field(&format!("quota.hard[{key}]")), key, amount, found);
     }
 }
 

@@ -3,6 +3,7 @@
 use k8s_openapi::api::{authentication::v1::UserInfo, authorization::v1::ResourceAttributes};
 use tenure_shared::{
     api::GROUP,
+    rules::{self, Facts},
     tenant::Tenant,
     violation::{Reason, Violation, some_of},
 };
@@ -14,6 +15,7 @@ pub async fn check(
     user: &UserInfo,
     tenant: &Tenant,
     old: Option<&Tenant>,
+    facts: Facts<'_>,
 ) -> kube::Result<Option<Violation>> {
     let had = |part| old.is_some_and(|old| old.spec.as_ref().is_ok_and(|spec| spec.adopts(part)));
     let added: Vec<_> =
@@ -25,13 +27,18 @@ pub async fn check(
         verb: Some("adopt".into()),
         ..Default::default()
     };
-    if added.is_empty() || cluster.may(user, adopt).await? {
+    let entries = rules::adopted_namespaces(&cluster.config, old, tenant, facts);
+    if (added.is_empty() && entries.is_empty()) || cluster.may(user, adopt).await? {
         return Ok(None);
     }
+    let (field, value) = match added.is_empty() {
+        true => ("spec.additionalNamespaces", some_of(entries, ", ")),
+        false => ("spec.adopt", some_of(added, ", ")),
+    };
     Ok(Some(Violation::new(
         Reason::AdoptionForbidden,
-        "spec.adopt",
-        some_of(added, ", "),
+        field,
+        value,
         format!(
             "needs the verb adopt on platformtenants, which {} lacks",
             user.username.as_deref().unwrap_or("the author")

@@ -4,13 +4,14 @@ mod adoption;
 mod deletion;
 mod gate;
 mod loosening;
+mod request;
 mod tenant;
 mod uninstall;
 mod workload;
 
 use std::{future::Future, sync::Arc};
 
-use tenure_shared::{config::Config, tenant::TenantKind};
+use tenure_shared::{api::GROUP, config::Config, request::KIND, tenant::TenantKind};
 
 use crate::{
     cluster::Cluster,
@@ -23,6 +24,7 @@ enum Rule {
     Defaults(TenantKind),
     Tenant(TenantKind),
     Deletion(TenantKind),
+    Request,
     Workload,
     Gate,
     Uninstall,
@@ -40,6 +42,7 @@ impl Rule {
             (Stage::Validate, Some(kind), false) => Self::Deletion(kind),
             (Stage::Validate, None, true) => match (group, kind) {
                 ("rbac.authorization.k8s.io", "Role" | "RoleBinding") => Self::Gate,
+                (GROUP, KIND) => Self::Request,
                 ("", "ConfigMap") => Self::Uninstall,
                 _ if workload::kinds(config, request).next().is_some() => Self::Workload,
                 _ => Self::None,
@@ -53,6 +56,7 @@ impl Rule {
             Self::Defaults(_) => "defaults",
             Self::Tenant(_) => "tenant",
             Self::Deletion(_) => "deletion",
+            Self::Request => "namespace_request",
             Self::Workload => "workload",
             Self::Gate => "gate",
             Self::Uninstall => "uninstall",
@@ -69,6 +73,9 @@ impl Rule {
                 tenant::validate(cluster, kind, object, request).await
             }
             (Self::Deletion(kind), _, Some(old)) => deletion::validate(cluster, kind, old).await,
+            (Self::Request, Some(object), old) => {
+                request::validate(cluster, object, old.as_ref()).await
+            }
             (Self::Workload, Some(object), _) => workload::validate(cluster, object, request).await,
             (Self::Gate, Some(object), old) => gate::validate(cluster, object, old.as_ref()).await,
             (Self::Uninstall, Some(object), _) => uninstall::validate(cluster, object).await,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use kube::api::DynamicObject;
 use serde_json::json;
 use tenure_shared::{
@@ -51,7 +52,12 @@ pub async fn validate(
         found = check(cluster, &tenant, old.as_ref(), Read::Live).await?;
     }
     let user = &request.user_info;
-    found.violations.extend(adoption::check(cluster, user, &tenant, old.as_ref()).await?);
+    let now = match tenant.adopts(Part::Namespace) && !tenant.others.is_empty() {
+        true => Some(Gathered::about(cluster, &tenant, Read::Live).await?),
+        false => None,
+    };
+    let facts = now.as_ref().map(Gathered::facts).unwrap_or_default();
+    found.violations.extend(adoption::check(cluster, user, &tenant, old.as_ref(), facts).await?);
     found.violations.extend(loosening::check(cluster, user, &tenant, old.as_ref()).await?);
     Ok(found.into())
 }
@@ -83,11 +89,22 @@ struct Gathered {
     profile: Option<Arc<NamedProfile>>,
     namespace: Option<Arc<NamespaceState>>,
     rivals: [Option<TenantKey>; 2],
+    others: Vec<Arc<NamespaceState>>,
+    other_rivals: Vec<(String, TenantKey)>,
 }
 
 impl Gathered {
     async fn about(cluster: &Cluster, tenant: &Tenant, read: Read) -> kube::Result<Self> {
+        let others = tenant.listed_namespaces().map(|name| cluster.namespace(name, read));
+        let others = try_join_all(Vec::from_iter(others)).await?;
+        let mut other_rivals = Vec::new();
+        for name in tenant.listed_namespaces() {
+            other_rivals
+                .extend(cluster.rival(tenant, name, read).await?.map(|it| (name.clone(), it)));
+        }
         Ok(Self {
+            others: others.into_iter().flatten().collect(),
+            other_rivals,
             profile: cluster.profile(tenant.profile_name(), read).await?,
             namespace: cluster.namespace(&tenant.target, read).await?,
             rivals: cluster.rivals(tenant, read).await?,
@@ -100,6 +117,8 @@ impl Gathered {
             namespace: self.namespace.as_deref(),
             same_slug: self.rivals[0].as_ref(),
             same_namespace: self.rivals[1].as_ref(),
+            others: &self.others,
+            rivals: &self.other_rivals,
         }
     }
 }

@@ -38,12 +38,114 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "A whole tenant: a namespace with its boundary, an identity, buckets and a database."
+        description: "A whole tenant: namespaces with their boundary, an identity, buckets and a database."
         properties:
           spec:
             default: {}
             description: What the tenant gets. Every field is optional.
             properties:
+              access:
+                description: Roles for people other than the owners, each in the namespaces that it lists.
+                items:
+                  properties:
+                    namespaces:
+                      description: "Where: names from `additionalNamespaces`, `home`, or `*` for all, requested ones too."
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 65
+                      minItems: 1
+                      type: array
+                    role:
+                      description: "A ClusterRole: one of the chart's `ownerClusterRoles`."
+                      maxLength: 200
+                      minLength: 1
+                      type: string
+                    subject:
+                      description: Who gets the role.
+                      properties:
+                        kind:
+                          description: "`User`, `Group` or `ServiceAccount`."
+                          enum:
+                          - User
+                          - Group
+                          - ServiceAccount
+                          type: string
+                        name:
+                          description: The name as the API server knows it, with any OIDC prefix.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: "A ServiceAccount's namespace. Default: the tenant's home."
+                          maxLength: 63
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - namespaces
+                  - role
+                  - subject
+                  type: object
+                maxItems: 256
+                type: array
+              additionalNamespaces:
+                description: >-
+                  More namespaces, each with the whole boundary and a share of the budget. One
+                  that is taken out keeps its contents.
+                items:
+                  properties:
+                    credentials:
+                      description: "Which of the tenant's Secrets it gets. Default: none."
+                      items:
+                        enum:
+                        - Storage
+                        - Database
+                        type: string
+                      maxItems: 2
+                      type: array
+                    name:
+                      description: >-
+                        Its short name, which `access` refers to. The namespace is called PREFIX +
+                        SLUG--NAME.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: "An existing namespace to take instead. It needs `adopt: [Namespace]`. Immutable."
+                      maxLength: 63
+                      type: string
+                    quota:
+                      description: Amounts that replace the percentage, key by key. The budget must have each key.
+                      properties:
+                        hard:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: "Hard limits by resource, such as `requests.cpu: \"8\"` or `requests.nvidia.com/gpu: 2`."
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    quotaPercent:
+                      description: "Its share of every key of the budget. Default: the profile's `defaultQuotaPercent`."
+                      format: int32
+                      maximum: 100.0
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .namespace
+                    message: namespace cannot change; put it back, or add an entry of another name
+                    rule: "!has(oldSelf.__namespace__) || (has(self.__namespace__) && self.__namespace__ == oldSelf.__namespace__)"
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               adopt:
                 description: >-
                   Which existing, unmarked or retained resources the tenant may take over.
@@ -78,13 +180,13 @@ spec:
                     type: boolean
                 type: object
               deletionPolicy:
-                description: "What deleting this object does: `Delete` destroys the namespace and all data; `Retain` withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting."
+                description: "What deleting this object does: `Delete` destroys its namespaces and all data; `Retain` withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting."
                 enum:
                 - Delete
                 - Retain
                 type: string
               deletionProtection:
-                description: While true, neither this object nor its namespace can be deleted.
+                description: While true, neither this object nor the namespaces in its spec can be deleted.
                 type: boolean
               displayName:
                 description: "The name that people see. Default: the slug."
@@ -159,11 +261,11 @@ spec:
                     type: array
                 type: object
               namespace:
-                description: "The tenant's namespace. Immutable. Default: the configured prefix and the slug; another name needs `adopt: [Namespace]`."
+                description: "The tenant's home namespace. Immutable. Default: the configured prefix and the slug; another name needs `adopt: [Namespace]`."
                 maxLength: 320
                 type: string
               namespaceMetadata:
-                description: Labels and annotations for the namespace.
+                description: Labels and annotations for each namespace.
                 properties:
                   annotations:
                     additionalProperties:
@@ -181,7 +283,7 @@ spec:
                     type: object
                 type: object
               owners:
-                description: Who is bound, in the namespace, to the profile's owner role.
+                description: Who is bound, in each of the tenant's namespaces, to the profile's owner role.
                 items:
                   properties:
                     kind:
@@ -197,7 +299,7 @@ spec:
                       minLength: 1
                       type: string
                     namespace:
-                      description: "A ServiceAccount's namespace. Default: the tenant's."
+                      description: "A ServiceAccount's namespace. Default: the tenant's home."
                       maxLength: 63
                       type: string
                   required:
@@ -220,7 +322,9 @@ spec:
                 minLength: 1
                 type: string
               quota:
-                description: The ResourceQuota, merged key by key over the profile's.
+                description: >-
+                  The budget of all the tenant's namespaces, merged key by key over the profile's
+                  quota.
                 properties:
                   hard:
                     additionalProperties:
@@ -268,6 +372,17 @@ spec:
               observedGeneration: -1
             description: What the controller last saw.
             properties:
+              budget:
+                description: "What those share: its quota after the profile and its ceiling."
+                properties:
+                  hard:
+                    additionalProperties:
+                      maxLength: 32
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "Hard limits by resource, such as `requests.cpu: \"8\"` or `requests.nvidia.com/gpu: 2`."
+                    maxProperties: 64
+                    type: object
+                type: object
               conditions:
                 description: "`Ready`, and one for each part; `Reconciling` or `Stalled` while true."
                 items:
@@ -332,9 +447,81 @@ spec:
                   The profile's `deletionGracePeriod` as last seen. It applies if the profile is
                   gone, or is replaced by one with a shorter period as the tenant is deleted.
                 type: string
+              grants:
+                description: >-
+                  Quotas that are about to grow. Each is noted here first, so that nothing is
+                  spent twice.
+                items:
+                  properties:
+                    namespace:
+                      description: Whose quota is growing.
+                      type: string
+                    quota:
+                      description: What it grows to.
+                      properties:
+                        hard:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: "Hard limits by resource, such as `requests.cpu: \"8\"` or `requests.nvidia.com/gpu: 2`."
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    resourceVersion:
+                      description: >-
+                        The version of the ResourceQuota that the write replaces. Absent if there is
+                        none yet.
+                      type: string
+                  required:
+                  - namespace
+                  - quota
+                  type: object
+                type: array
               namespace:
-                description: The namespace, once the tenant holds it.
+                description: The home namespace, once the tenant holds it.
                 type: string
+              namespaces:
+                description: Every namespace that it holds. Absent while the home is the only one.
+                items:
+                  properties:
+                    left:
+                      description: >-
+                        True once its entry or its request is gone. It keeps its contents, and nobody
+                        is let in.
+                      type: boolean
+                    name:
+                      description: "`home`, or the name of its entry or its request."
+                      type: string
+                    namespace:
+                      description: The Namespace.
+                      type: string
+                    origin:
+                      description: What made it.
+                      enum:
+                      - Home
+                      - Spec
+                      - Request
+                      type: string
+                    quota:
+                      description: Its ResourceQuota, as last written.
+                      properties:
+                        hard:
+                          additionalProperties:
+                            maxLength: 32
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: "Hard limits by resource, such as `requests.cpu: \"8\"` or `requests.nvidia.com/gpu: 2`."
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    reason:
+                      description: Why it is not ready. Absent if it is, or is about to be.
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - origin
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -347,6 +534,14 @@ spec:
                 - Ready
                 - Degraded
                 - Terminating
+                type: string
+              podSecurity:
+                description: The Pod Security level that applies.
+                enum:
+                - unmanaged
+                - privileged
+                - baseline
+                - restricted
                 type: string
               purgeAfter:
                 description: "Once deleted: nothing is destroyed before this time."

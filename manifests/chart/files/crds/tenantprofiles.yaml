@@ -37,11 +37,17 @@ spec:
             default: {}
             description: Defaults and bounds. An edit reaches every tenant that uses the profile.
             properties:
+              defaultQuotaPercent:
+                description: "The share of the budget for an additional namespace that states none. Editing it resizes nothing that exists. Default: 10."
+                format: int32
+                maximum: 100.0
+                minimum: 0.0
+                type: integer
               deletionGracePeriod:
                 default: 10s
                 description: >-
-                  How long a deleted PlatformTenant is served as before, such as `10s`, `15m` or
-                  `72h`.
+                  How long a deleted PlatformTenant or NamespaceRequest is served as before, such
+                  as `10s`, `15m` or `72h`.
                 maxLength: 24
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$
@@ -143,6 +149,24 @@ spec:
                     - message: a type is listed twice; merge its entries
                       rule: self.all(a, self.exists_one(b, a.type == b.type))
                 type: object
+              namespaceRequests:
+                description: "Lets owners create NamespaceRequests. Absent: none are allowed."
+                properties:
+                  max:
+                    default: 10
+                    description: How many requested namespaces one tenant may have, retained ones included.
+                    format: int32
+                    maximum: 200.0
+                    minimum: 0.0
+                    type: integer
+                  maxQuotaPercent:
+                    default: 50
+                    description: How much of each key of its budget they may take together.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                type: object
               networkIsolation:
                 description: >-
                   A NetworkPolicy that refuses traffic from other namespaces. Owners can widen it
@@ -216,6 +240,9 @@ spec:
                     type: array
                   enabled:
                     description: Whether the NetworkPolicy `tenure-isolation` exists.
+                    type: boolean
+                  withinTenant:
+                    description: Whether a PlatformTenant's namespaces may reach each other.
                     type: boolean
                 type: object
               ownerClusterRole:

@@ -45,7 +45,7 @@ spec:
         operations: [CREATE, UPDATE, DELETE]
       - apiGroups: [tenure.dev, openbao.org]
         apiVersions: ["*"]
-        resources: [platformtenants, namespacetenants, openbaotenants]
+        resources: [platformtenants, namespacetenants, namespacerequests, openbaotenants]
         operations: [UPDATE]
       {{- range $workloads }}
       - apiGroups: [{{ toJson .group }}]
@@ -74,7 +74,7 @@ spec:
     - name: place
       expression: "variables.resource == 'namespaces' ? request.name : request.namespace"
     - name: isTenant
-      expression: variables.resource in ['platformtenants', 'namespacetenants', 'openbaotenants']
+      expression: variables.resource in ['platformtenants', 'namespacetenants', 'namespacerequests', 'openbaotenants']
     - name: isChild
       expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings']
     - name: claim
@@ -158,7 +158,7 @@ spec:
     - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"
       reason: Forbidden
       message: Tenure never changes a tenant's spec
-    - expression: variables.written != 'events' || variables.new.involvedObject.kind in ['PlatformTenant', 'NamespaceTenant', 'OpenBaoTenant']
+    - expression: variables.written != 'events' || variables.new.involvedObject.kind in ['PlatformTenant', 'NamespaceTenant', 'NamespaceRequest', 'OpenBaoTenant']
       reason: Forbidden
       message: Tenure writes Events only about tenants
 ---

@@ -193,6 +193,7 @@ impl World {
             Some(TenantEdit::RemoveFinalizer) => edited.finalizers.clear(),
             Some(TenantEdit::SetAcceptedLosses(_)) => unreachable!("no event accepts a loss"),
             Some(TenantEdit::Inherit(_)) => unreachable!("no event forces a finalizer off"),
+            Some(TenantEdit::NoteGrants(grants)) => edited.status.grants.clone_from(grants),
             Some(TenantEdit::RecordStage) | None => edited.status = plan.status,
         }
         let stored = self.cluster.tenants.get(&key).map(|it| &it.resource_version);
