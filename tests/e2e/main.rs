@@ -16,3 +16,4 @@ mod released;
 mod safety;
 mod sandbox;
 mod stores;
+mod teams;

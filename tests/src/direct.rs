@@ -44,6 +44,7 @@ const KINDS: &[(&str, bool, &[&str])] = &[
     ("tenure.dev/v1alpha1", false, &["platformtenants platformtenant pt"]),
     ("tenure.dev/v1alpha1", false, &["tenantprofiles tenantprofile"]),
     ("tenure.dev/v1alpha1", true, &["namespacetenants namespacetenant nt"]),
+    ("tenure.dev/v1alpha1", true, &["namespacerequests namespacerequest"]),
     ("openbao.org/v1alpha1", true, &["openbaoclusters openbaocluster"]),
     ("openbao.org/v1alpha1", true, &["openbaotenants openbaotenant"]),
 ];

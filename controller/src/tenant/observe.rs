@@ -68,6 +68,15 @@ pub async fn team_live(
     tenant: &Tenant,
     observed: &mut Observed,
 ) -> kube::Result<()> {
+    // A grant that is noted already is carried out with no write that would show an edit.
+    if !tenant.status.grants.is_empty() {
+        let live = process::read_tenant(&ctx.client, &ctx.config, &tenant.key).await?;
+        if live.is_none_or(|live| (&live.uid, live.generation) != (&tenant.uid, tenant.generation))
+        {
+            let changed = kube::core::Status::failure("the tenant has changed", "Conflict");
+            return Err(kube::Error::Api(changed.with_code(409).boxed()));
+        }
+    }
     // The controller may list profiles, and not get one.
     let mut profiles = Collection::new(&ctx.profiles.resource, "");
     let name = Some(tenant.profile_name()).filter(|name| names::is_dns_subdomain(name));

@@ -5,7 +5,8 @@
 //! noted in the tenant's status by a write that fails if the tenant has changed since before those
 //! reads. So two controllers cannot spend the same room. The note names the version of the quota
 //! that the write replaces, and counts until the quota has another: only then can a write that was
-//! delayed no longer land.
+//! delayed no longer land. Whoever finds such a note makes that write if it still fits, and
+//! otherwise voids it by writing the quota as it is.
 
 use std::collections::BTreeMap;
 
@@ -85,9 +86,10 @@ impl Quotas {
 
             if team.is_frozen(member) {
                 plan = QuotaPlan::default();
-            } else if reads.has_noted_grants
+            } else if reads.is_live
                 && !grows.is_empty()
                 && grant.as_ref().is_some_and(covers)
+                && free.take(&grows, |_| 0)
             {
                 plan.write = Some((Task::GrowQuota, want.clone()));
             } else if grant.is_some() && reads.is_live {
@@ -159,7 +161,8 @@ impl<'a> Room<'a> {
 /// theirs. Home comes last.
 fn reachable(team: &Team, budget: &Millis) -> Vec<Millis> {
     let target = |member: &Member, key: &str| member.target.get(key).copied().unwrap_or(0);
-    let keeps = |member: &Member, key: &str| team.hard(member, key).min(target(member, key));
+    let has = |member: &Member, key: &str| member.quota().and_then(|it| it.amounts.hard(key));
+    let keeps = |member: &Member, key: &str| has(member, key).unwrap_or(0).min(target(member, key));
     let takes = |member: &Member, key: &str| keeps(member, key).max(team.used(member, key));
     let mut room = Room::new(team, budget, takes);
     let mut wants = vec![Millis::new(); team.members.len()];

@@ -33,6 +33,7 @@ pub enum Guarantee {
     NoAccidentalLoss,
     Silence,
     PromptRevocation,
+    Budget,
 }
 
 /// A guarantee, and how it was broken.
@@ -47,6 +48,7 @@ macro_rules! guarantee {
         }
     };
 }
+pub(super) use guarantee;
 
 /// Whom a binding binds to what, or which Secrets a Role names.
 fn grants(child: &Child) -> BTreeSet<(&str, &str)> {

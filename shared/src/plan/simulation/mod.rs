@@ -5,6 +5,7 @@
 mod cluster;
 mod controller;
 mod guarantees;
+mod team;
 mod world;
 
 use std::sync::Arc;
