@@ -46,7 +46,7 @@ field-versions: export GOMAXPROCS ?= 1
 field-versions: export GOGC ?= 400
 field-versions: export TENURE_KUBERNETES ?= oldest
 field-versions: build
-	cargo test --locked --test e2e -- boundary:: safety:: operators:: install::confinement providers::guard
+	cargo test --locked --test e2e -- boundary:: safety:: operators:: install::confinement providers::guard teams::namespaces teams::requests
 
 # The storage suite on the oldest Ceph, and a fault at each of storage's writes on the newest.
 field-ceph: export GOMAXPROCS ?= 1

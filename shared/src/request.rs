@@ -72,6 +72,11 @@ impl StoredRequest {
         self.finalizers.iter().any(|name| name == names::CLEANUP_FINALIZER)
     }
 
+    /// Whether it is deleted, and only somebody else's finalizer keeps it.
+    pub fn is_released(&self) -> bool {
+        self.deleted.is_some() && !self.has_finalizer()
+    }
+
     /// Those that stay when Tenure lets go.
     pub fn foreign_finalizers(&self) -> Vec<String> {
         self.finalizers.iter().filter(|name| *name != names::CLEANUP_FINALIZER).cloned().collect()

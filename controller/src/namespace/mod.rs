@@ -74,7 +74,7 @@ pub async fn carry_out(
             }
         }
         NamespaceAction::CopySecret { part, source, over } => {
-            let copy = secrets::copy(ctx, *part, source, name, over.as_ref()).await?;
+            let copy = secrets::copy(ctx, *part, source, name, over.as_deref()).await?;
             observed.secrets.insert(*part, copy);
         }
         NamespaceAction::DeleteSecret(part, copy) => {

@@ -47,8 +47,9 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
         let lost = old.filter(|old| old.origin().is_some()).and_then(|old| old.mark());
         lost.inspect(|mark| ctx.enqueue(&mark.tenant, priority(ctx)));
         // A request may wait for this name to be free.
-        if let Some((home, _)) = namespace.name.split_once("--").filter(|_| new.is_none()) {
-            ctx.enqueue_namespace(home, Priority::Low);
+        if let Some((_, name)) = namespace.name.split_once("--").filter(|_| new.is_none()) {
+            let waiting = ctx.requests.all().into_iter().filter(|it| name.ends_with(&it.name));
+            waiting.for_each(|request| ctx.enqueue_namespace(&request.home, Priority::Low));
         }
     });
     on(process, ctx, &ctx.retained, |ctx, old, new| {

@@ -129,7 +129,7 @@ impl Planner<'_> {
                 return waiting;
             }
             let action =
-                NamespaceAction::CopySecret { part, source: source.clone(), over: copy.cloned() };
+                NamespaceAction::CopySecret { part, source: source.clone().into(), over: copy.cloned().map(Box::new) };
             self.step(Task::CopySecret(part), action)?;
         }
         let revision = team.tenant.spec.as_ref().ok().map(|spec| spec.credentials_revision);

@@ -219,7 +219,7 @@ impl NamespaceForecast {
             }
             NamespaceAction::Delete => namespace.state = None,
             NamespaceAction::CopySecret { part, source, .. } => {
-                namespace.secrets.insert(*part, source.clone());
+                namespace.secrets.insert(*part, ObservedSecret::clone(source));
                 self.secrets.insert(*part, true);
             }
             NamespaceAction::DeleteSecret(part, _) => {

@@ -5,6 +5,7 @@ pub mod access;
 pub mod adoption;
 mod boundary;
 pub mod children;
+mod claim;
 pub mod credentials;
 pub mod deletion;
 mod failure;

@@ -96,7 +96,7 @@ impl RequestsPlan {
                 members.find(|(it, _)| it.request().is_some_and(|it| it.name == request.name));
             match request.deleted {
                 None => plan.serve(team, request, member, now),
-                Some(_) if !request.has_finalizer() => {}
+                Some(_) if request.is_released() => {}
                 Some(deleted) => plan.delete(team, request, member, deleted, now),
             }
         }

@@ -99,8 +99,8 @@ pub enum NamespaceAction {
     /// Makes the part's Secret here hold what the home's does.
     CopySecret {
         part: Part,
-        source: ObservedSecret,
-        over: Option<ObservedSecret>,
+        source: Box<ObservedSecret>,
+        over: Option<Box<ObservedSecret>>,
     },
     DeleteSecret(Part, ObservedSecret),
     ListWorkloads(Vec<ApiResource>),

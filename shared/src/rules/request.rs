@@ -38,7 +38,7 @@ pub fn claim_request(
     if is_listed || (is_held && !is_requested) {
         return taken("belongs to the tenant's spec");
     }
-    if is_held {
+    if is_held && !config.protects(namespace) {
         return Claim::Held;
     }
     team::check_name(config, asker, &request.name, ("metadata.name", namespace), &mut found);

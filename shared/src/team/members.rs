@@ -31,7 +31,8 @@ pub fn namespaces_of<'a>(
         names.extend(marked.map(|it| it.name.clone()));
         names.extend(tenant.status.namespaces.iter().map(|it| it.namespace.clone()));
         names.extend(tenant.status.grants.iter().map(|it| it.namespace.clone()));
-        names.extend(requests.iter().map(|it| config.additional_namespace(&tenant.slug, &it.name)));
+        let requests = requests.iter().filter(|request| !request.is_released());
+        names.extend(requests.map(|it| config.additional_namespace(&tenant.slug, &it.name)));
     }
     names
 }
@@ -237,6 +238,7 @@ impl<'a> Team<'a> {
 
     fn add_requests(&mut self) -> Option<()> {
         let mut requests: Vec<_> = self.requests().iter().map(|it| &**it).collect();
+        requests.retain(|request| !request.is_released());
         requests.sort_by_key(|it| (it.created.is_none(), it.created, &it.name));
         for request in requests {
             let (asker, namespace) = (Asker::Request(request), self.derived(&request.name));
@@ -246,14 +248,21 @@ impl<'a> Team<'a> {
             let is_listed = self.has(&namespace);
             member.claim =
                 rules::claim_request(config, tenant, request, &namespace, state, is_listed);
-            let is_its_own = member.is_held();
+            let is_requested =
+                |it: &NamespaceState| it.origin().is_some_and(|it| it.0 == Origin::Request);
+            let is_its_own =
+                !is_listed && state.is_some_and(|it| self.holds(it) && is_requested(it));
             if request.deleted.is_some() && !is_its_own {
                 continue;
             }
             member.asker = Some(asker);
             match &request.spec {
-                _ if request.is_purging(tenant) => member.state = MemberState::Purged,
-                _ if !request.is_served() => member.state = MemberState::Left,
+                _ if request.is_purging(tenant) && member.is_held() => {
+                    member.state = MemberState::Purged
+                }
+                _ if !request.is_served() => {
+                    (member.state, member.claim) = (MemberState::Left, Claim::Held)
+                }
                 Ok(spec) => {
                     let (percent, quota) = (spec.quota_percent, spec.quota.as_ref());
                     member.ask = Ask { percent, quota, credentials: &spec.credentials };
@@ -291,9 +300,8 @@ impl<'a> Team<'a> {
                 false if takes_back => Claim::Take,
                 false => continue,
             };
-            let is_unknown = tenant.spec.is_err()
-                || config.protects(at.0)
-                || (origin == Origin::Request && observed.requests.is_unknown);
+            let is_unknown =
+                tenant.spec.is_err() || (origin == Origin::Request && observed.requests.is_unknown);
             let state = if is_unknown { MemberState::Blocked } else { MemberState::Left };
             self.members.push(Member { state, claim, ..Member::new(name, origin, at) });
         }

@@ -36,6 +36,8 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub display_name: Option<String>,
     pub profile: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<Time>,
     /// The home namespace.
     pub namespace: String,
     pub phase: Option<Phase>,
@@ -87,6 +89,7 @@ impl Summary {
             name: tenant.key.name.clone(),
             display_name: spec.and_then(|spec| spec.display_name.clone()),
             profile: tenant.profile_name().into(),
+            created: tenant.created.map(Time),
             namespace: tenant.target.clone(),
             phase: status.phase,
             tenant_id: status.tenant_id.clone(),

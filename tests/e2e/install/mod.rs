@@ -7,7 +7,7 @@ mod idle_connections;
 mod image;
 mod leader;
 mod lifecycle;
-mod monitoring;
+pub mod monitoring;
 mod platforms;
 mod traffic;
 

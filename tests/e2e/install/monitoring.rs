@@ -115,7 +115,7 @@ fn every_dashboard_query_has_data(sandbox: &Sandbox) {
     }
 }
 
-fn argo_health(object: &Value) -> String {
+pub fn argo_health(object: &Value) -> String {
     let object = json!({"metadata": object["metadata"], "status": object["status"]});
     let script = in_repository("manifests/argocd/health.lua");
     // Argo CD opens none of Lua's libraries but the base one.

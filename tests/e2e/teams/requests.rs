@@ -4,6 +4,7 @@ use serde_json::json;
 use tenure_tests::{shared, text};
 
 use super::{Team, request, run_pods};
+use crate::install::monitoring::argo_health;
 use crate::objects::expect_can;
 
 #[test]
@@ -12,6 +13,7 @@ fn an_owner_gets_a_namespace_out_of_the_budget_and_a_refusal_says_what_is_left()
     let (admin, owner) = (&team.admin, &team.owner);
     let first = team.request("first", json!({"quotaPercent": 30}));
     assert_eq!(first["status"]["namespace"], team.namespace("first"));
+    assert_eq!(argo_health(&first), "Healthy");
     run_pods(&owner.in_namespace(&team.namespace("first")), 1);
     team.expect_pods("first", 6);
     team.expect_pods("home", 14);
@@ -50,6 +52,7 @@ fn an_owner_gets_a_namespace_out_of_the_budget_and_a_refusal_says_what_is_left()
     team.edit(json!({"quota": {"hard": {"pods": 6}}}));
     let short = owner.wait_condition("namespacerequest young", "Ready", "False", "OverBudget");
     assert!(text(&short["message"]).contains("pods 1 of 6"), "{short:#}");
+    assert_eq!(argo_health(&owner.get("namespacerequest young")), "Degraded");
     team.expect_pods("third", 2);
     team.expect_pods("young", 1);
 }

@@ -90,8 +90,8 @@ fn follow(mut log: impl BufRead, mut alive: impl FnMut() -> Result<bool>) -> Res
 fn show_examples(sandbox: &Sandbox) -> Result<()> {
     println!("Applying the example tenants");
     let kubectl = &sandbox.kubectl;
-    let full = sandbox.addresses.has_providers.then_some("full");
-    for folder in ["tenants"].into_iter().chain(full) {
+    let with_providers = sandbox.addresses.has_providers.then_some(["full", "team"]);
+    for folder in ["tenants"].into_iter().chain(with_providers.into_iter().flatten()) {
         let folder = in_repository("manifests/examples").join(folder);
         let folder = folder.to_string_lossy();
         // A tenant is refused until the webhook has seen the profile applied just before it.
