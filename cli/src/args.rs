@@ -33,7 +33,7 @@ pub struct Connection {
     /// The kubeconfig's context to use.
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
-    /// The namespace of NamespaceTenants and OpenBaoTenants.
+    /// One of a tenant's namespaces, or where a NamespaceTenant or a NamespaceRequest lives.
     #[arg(short, long, global = true, value_parser = namespace)]
     pub namespace: Option<String>,
     /// The user to impersonate.
@@ -67,8 +67,22 @@ pub enum Command {
     },
     /// Show one tenant as a tree, with what blocks it and the remedy.
     Describe {
-        /// NAME or KIND/NAME. A bare name is a PlatformTenant, or with -n a NamespaceTenant.
-        tenant: String,
+        /// NAME or KIND/NAME. Default: the tenant that holds -n, or the context's namespace.
+        tenant: Option<String>,
+    },
+    /// List everybody who can get into a tenant's namespaces, and why.
+    Access {
+        /// NAME or KIND/NAME. Default: the tenant that holds -n, or the context's namespace.
+        tenant: Option<String>,
+    },
+    /// Print a kubeconfig that logs in through OIDC, with a context for each of a tenant's namespaces.
+    ///
+    /// It holds no secret. Its users need kubelogin, installed as `kubectl oidc-login`.
+    Kubeconfig {
+        /// NAME or KIND/NAME. Default: the tenant that holds -n, or the context's namespace.
+        tenant: Option<String>,
+        #[command(flatten)]
+        options: crate::kubeconfig::LoginOptions,
     },
     /// Check manifests with no cluster. Exits 1 if any is invalid.
     #[command(mut_arg("paths", |paths| paths.required(true)))]
@@ -89,7 +103,7 @@ pub enum Command {
         /// Plan a deletion, of what is named or of what the files hold.
         #[arg(long)]
         delete: bool,
-        /// With --delete: NAME or KIND/NAME, of a tenant or a profile.
+        /// With --delete: NAME or KIND/NAME, of a tenant, a profile or a NamespaceRequest.
         #[arg(value_name = "TENANT", requires = "delete", conflicts_with = "paths")]
         tenants: Vec<String>,
         /// Plan `kubectl apply --server-side`.
@@ -116,11 +130,13 @@ pub enum Command {
     },
     /// Make deleting a PlatformTenant keep its data, even if it has been deleted already.
     Retain {
+        /// NAME, or nsreq/NAME for a NamespaceRequest.
         #[arg(value_name = "TENANT", required = true)]
         tenants: Vec<String>,
     },
     /// Let a held deletion go on, and destroy the tenant's data.
     ConfirmDelete {
+        /// NAME, or nsreq/NAME for a NamespaceRequest.
         #[arg(value_name = "TENANT", required = true)]
         tenants: Vec<String>,
         /// Also end the grace period.

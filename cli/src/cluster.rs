@@ -1,6 +1,6 @@
 //! Reaching the API server. Only its own "not found" reads as absent.
 
-use std::{fmt::Display, io::ErrorKind};
+use std::{collections::BTreeMap, fmt::Display, io::ErrorKind};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
@@ -13,6 +13,7 @@ use kube::{
 use tenure_shared::{
     config::Config,
     gate::Policies,
+    names,
     namespace::NamespaceState,
     process,
     tenant::{Tenant, TenantKey, TenantKind},
@@ -30,12 +31,31 @@ pub struct Cluster {
     pub chosen_namespace: Option<String>,
     install_namespace: String,
     settings: kube::Config,
+    contexts: Contexts,
+}
+
+/// What the kubeconfig says of the chosen cluster. In a pod there may be none.
+#[derive(Default)]
+struct Contexts {
+    cluster: Option<String>,
+    namespaces: Vec<String>,
+}
+
+impl Contexts {
+    fn of(file: &Kubeconfig, chosen: Option<&String>) -> Self {
+        let chosen = chosen.or(file.current_context.as_ref());
+        let chosen = file.contexts.iter().find(|it| Some(&it.name) == chosen);
+        let cluster = chosen.and_then(|it| Some(it.context.as_ref()?.cluster.clone()));
+        let all = file.contexts.iter().filter_map(|it| it.context.as_ref());
+        let there = all.filter(|it| Some(&it.cluster) == cluster.as_ref());
+        Self { namespaces: there.filter_map(|it| it.namespace.clone()).collect(), cluster }
+    }
 }
 
 impl Cluster {
     pub async fn connect(flags: &Connection) -> Result<Self> {
         process::crypto();
-        let mut settings = settings(flags).await?;
+        let (mut settings, contexts) = settings(flags).await?;
         let timeout = Some(flags.request_timeout.unsigned_abs()).filter(|time| !time.is_zero());
         (settings.connect_timeout, settings.read_timeout) = (timeout, timeout);
         settings.default_retry = false;
@@ -47,12 +67,27 @@ impl Cluster {
             chosen_namespace: flags.namespace.clone(),
             install_namespace: flags.tenure_namespace.clone(),
             settings,
+            contexts,
         })
     }
 
     /// `-n`, or else the context's.
     pub fn namespace(&self) -> &str {
         self.chosen_namespace.as_deref().unwrap_or(&self.settings.default_namespace)
+    }
+
+    /// The current namespace, and those of the kubeconfig's other contexts for this cluster.
+    pub fn known_namespaces(&self) -> Vec<String> {
+        std::iter::once(self.namespace().into()).chain(self.contexts.namespaces.clone()).collect()
+    }
+
+    /// As the kubeconfig calls it.
+    pub fn name(&self) -> &str {
+        self.contexts.cluster.as_deref().unwrap_or("cluster")
+    }
+
+    pub fn settings(&self) -> &kube::Config {
+        &self.settings
     }
 
     pub fn client_as(&self, user: &str) -> Result<Client> {
@@ -171,6 +206,24 @@ impl Cluster {
         found.or_cannot(format_args!("read namespace {name}"))
     }
 
+    /// The namespaces that bear the tenant's mark, held or retained. Its status may not list them all.
+    pub async fn marked_namespaces(&self, config: &Config, tenant: &Tenant) -> Result<Vec<String>> {
+        let mut states = BTreeMap::new();
+        if tenant.key.is_platform() && names::is_slug(&tenant.slug) {
+            let labelled = format!("{}={}", names::TENANT_LABEL, tenant.slug);
+            let listed = self.list(&process::namespace_resource(), "", &labelled).await?;
+            states.extend(listed.iter().map(NamespaceState::read).map(|it| (it.name.clone(), it)));
+        }
+        for name in tenant.namespaces().chain(tenant.held_namespaces()) {
+            if !states.contains_key(name) {
+                states.extend(self.find_namespace(name).await?.map(|it| (name.clone(), it)));
+            }
+        }
+        let mark = tenant.mark(config).as_retained();
+        states.retain(|_, state| state.mark().is_some_and(|found| found.as_retained() == mark));
+        Ok(states.into_keys().collect())
+    }
+
     pub async fn policies(&self) -> Result<Policies> {
         process::read_policies(&self.client).await.or_cannot("list the admission policies")
     }
@@ -210,7 +263,7 @@ fn impersonate(settings: &mut kube::Config, user: &str, groups: &[String]) {
     settings.auth_info.impersonate_groups = Some(groups.into());
 }
 
-async fn settings(flags: &Connection) -> Result<kube::Config> {
+async fn settings(flags: &Connection) -> Result<(kube::Config, Contexts)> {
     let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
         && flags.kubeconfig.is_none()
         && flags.context.is_none();
@@ -220,7 +273,7 @@ async fn settings(flags: &Connection) -> Result<kube::Config> {
             Err(KubeconfigError::ReadConfig(error, _))
                 if in_pod && error.kind() == ErrorKind::NotFound =>
             {
-                return Ok(kube::Config::incluster()?);
+                return Ok((kube::Config::incluster()?, Contexts::default()));
             }
             // The parser's message quotes the file, which holds credentials.
             Err(KubeconfigError::Parse(error)) => {
@@ -230,8 +283,9 @@ async fn settings(flags: &Connection) -> Result<kube::Config> {
             Err(error) => bail!("{error}; set KUBECONFIG or --kubeconfig"),
         };
     let options = KubeConfigOptions { context: flags.context.clone(), ..Default::default() };
+    let contexts = Contexts::of(&file, flags.context.as_ref());
     let settings = kube::Config::from_custom_kubeconfig(file, &options).await;
-    settings.map_err(|error| anyhow!("{error}; see kubectl config get-contexts"))
+    Ok((settings.map_err(|error| anyhow!("{error}; see kubectl config get-contexts"))?, contexts))
 }
 
 /// kubectl skips the files in $KUBECONFIG that are missing, where the library fails on them.
@@ -253,9 +307,26 @@ impl<T> OrCannot<T> for kube::Result<T> {
     }
 }
 
+/// The API server's own words for a 403.
+#[derive(Debug)]
+struct Forbidden(String);
+
+impl Display for Forbidden {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Forbidden {}
+
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    error.is::<Forbidden>()
+}
+
 fn explain(error: kube::Error) -> anyhow::Error {
     use kube::client::AuthError;
     let error = match error {
+        kube::Error::Api(status) if status.code == 403 => return Forbidden(status.message).into(),
         kube::Error::Api(status) => return anyhow!(status.message),
         error => anyhow::Error::from(error),
     };

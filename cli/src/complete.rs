@@ -4,13 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::{Arg, CommandFactory, FromArgMatches};
-use tenure_shared::tenant::TenantKind;
+use tenure_shared::{names::is_dns_subdomain, tenant::TenantKind};
 
 use crate::{
     args::{Cli, Connection},
-    cluster::{Cluster, OrCannot},
+    cluster::{Cluster, OrCannot, is_forbidden},
+    find::Search,
     output::{Exit, print},
     reference::Kind,
+    shares::Share,
 };
 
 /// The name under which kubectl looks for a plugin's completer.
@@ -88,14 +90,33 @@ async fn names(typed: &[String], mut kind: Kind) -> Result<Vec<String>> {
     let line = std::iter::once(COMPLETER).chain(typed.iter().map(String::as_str));
     let matches = Cli::command().ignore_errors(true).try_get_matches_from(line)?;
     let cluster = Cluster::connect(&Connection::from_arg_matches(&matches)?).await?;
-    let takes_namespaced = matches!(matches.subcommand_name(), Some("get" | "describe" | "plan"));
+    let takes_namespaced = matches!(
+        matches.subcommand_name(),
+        Some("get" | "describe" | "access" | "kubeconfig" | "plan")
+    );
     if kind != Kind::Namespace && takes_namespaced && cluster.chosen_namespace.is_some() {
         kind = Kind::Tenant(TenantKind::NamespaceTenant);
     }
     let api = cluster
         .api(&kind.api_resource(), if kind.is_namespaced() { cluster.namespace() } else { "" });
-    let listed = api.list_metadata(&Default::default()).await.or_cannot("list the names")?;
-    Ok(listed.into_iter().filter_map(|object| object.metadata.name).collect())
+    match api.list_metadata(&Default::default()).await.or_cannot("list the names") {
+        Err(error) if is_forbidden(&error) => Ok(of_member(&cluster, kind).await),
+        listed => Ok(listed?.into_iter().filter_map(|object| object.metadata.name).collect()),
+    }
+}
+
+async fn of_member(cluster: &Cluster, kind: Kind) -> Vec<String> {
+    let tenants = Search::run(cluster, None).await.tenants.into_values().map(|it| it.tenant);
+    let mut names: Vec<_> = match kind {
+        Kind::Namespace => {
+            let shares = tenants.flat_map(|tenant| Share::all(&tenant));
+            shares.filter(|it| !it.left).map(|it| it.namespace).collect()
+        }
+        _ => tenants.filter(|it| Kind::Tenant(it.key.kind) == kind).map(|it| it.key.name).collect(),
+    };
+    // These come from annotations, and go to a shell.
+    names.retain(|name| is_dns_subdomain(name));
+    names
 }
 
 #[cfg(test)]
@@ -112,6 +133,8 @@ mod tests {
         assert!(has(offer("plan", "--"), "--delete") && has(offer("plan", "--"), "--context"));
         assert!(has(offer("get -o", ""), "yaml"));
         assert_eq!(offer("validate -f", ""), Offer::Files);
+        assert!(has(offer("kubeconfig", "--"), "--oidc-client-id"));
+        assert_eq!(offer("access", ""), offer("describe", ""));
         assert_eq!(offer("get -n", ""), Offer::Names(Kind::Namespace));
         assert_eq!(
             offer("plan --delete", "a"),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use kube::api::DynamicObject;
 use serde_json::Value;
 use tenure_shared::{
@@ -14,9 +14,17 @@ use tenure_shared::{
         ObservedNamespace,
         children::{ChildKind, ObservedChild},
     },
+    tenant::Tenant,
 };
 
-use crate::cluster::Cluster;
+use crate::{
+    cluster::{Cluster, is_forbidden},
+    copies::{self, Copies},
+    fleet::Fleet,
+};
+
+/// Several tenants are read at once too, and each namespace takes several lists.
+const NAMESPACES_AT_ONCE: usize = 4;
 
 #[derive(Default)]
 pub struct Contents {
@@ -24,9 +32,62 @@ pub struct Contents {
     pub objects: Vec<(ObservedChild, Value)>,
     /// By operator.
     workloads: BTreeMap<String, Vec<Workload>>,
+    /// Read only for a tenant that has, or asks for, more than its home.
+    pub secrets: Copies,
+}
+
+/// By namespace, for those of one tenant that exist.
+#[derive(Default)]
+pub struct TeamContents(BTreeMap<String, Contents>);
+
+impl TeamContents {
+    /// `fleet` says which namespaces count, and `stored` what the cluster was last asked for.
+    pub async fn read(
+        cluster: &Cluster,
+        stored: &Fleet,
+        fleet: &Fleet,
+        tenant: &Tenant,
+    ) -> Result<Self> {
+        let existing = fleet.existing_namespaces(tenant);
+        let has_copies = existing.len() > 1
+            || !tenant.others.is_empty()
+            || !fleet.requests_of(tenant).is_empty();
+        let reads = stream::iter(existing).map(|namespace| async move {
+            let mut contents = Contents::read(cluster, &fleet.config, &namespace.name).await?;
+            if has_copies {
+                contents.secrets = match copies::read(cluster, &namespace.name).await {
+                    Err(error) if is_forbidden(&error) => {
+                        let old = stored.tenants.get(&tenant.key);
+                        old.map(|old| copies::assumed(stored, old, namespace)).unwrap_or_default()
+                    }
+                    read => read?,
+                };
+            }
+            anyhow::Ok((namespace.name.clone(), contents))
+        });
+        Ok(Self(reads.buffered(NAMESPACES_AT_ONCE).try_collect().await?))
+    }
+
+    pub fn of(&self, namespace: &str) -> &Contents {
+        static EMPTY: Contents =
+            Contents { objects: Vec::new(), workloads: BTreeMap::new(), secrets: Copies::new() };
+        self.0.get(namespace).unwrap_or(&EMPTY)
+    }
+}
+
+impl FromIterator<(String, Contents)> for TeamContents {
+    fn from_iter<I: IntoIterator<Item = (String, Contents)>>(all: I) -> Self {
+        Self(all.into_iter().collect())
+    }
 }
 
 impl Contents {
+    /// Its quotas, which are all that a request is judged by.
+    pub async fn read_quotas(cluster: &Cluster, namespace: &str) -> Result<Self> {
+        let objects = objects(cluster, ChildKind::ResourceQuota, namespace).await?;
+        Ok(Self { objects, ..Self::default() })
+    }
+
     pub async fn read(cluster: &Cluster, config: &Config, namespace: &str) -> Result<Self> {
         let objects = ChildKind::ALL.map(|kind| objects(cluster, kind, namespace));
         let objects = try_join_all(objects).await?.into_iter().flatten().collect();
@@ -38,7 +99,7 @@ impl Contents {
                 workloads.entry(name.clone()).or_default().extend(read);
             }
         }
-        Ok(Self { objects, workloads })
+        Ok(Self { objects, workloads, secrets: Copies::new() })
     }
 
     /// The objects that are Tenure's.
@@ -69,6 +130,7 @@ impl Contents {
             state: state.cloned().map(Arc::new),
             objects: self.objects.iter().map(|(object, _)| Arc::new(object.clone())).collect(),
             workloads: workloads.collect(),
+            secrets: self.secrets.clone(),
             ..ObservedNamespace::default()
         }
     }

@@ -36,3 +36,19 @@ pub fn acme(changes: Value) -> Tenant {
     let object = serde_json::from_value(object).unwrap();
     Tenant::read(&Config::default(), TenantKind::PlatformTenant, &object)
 }
+
+/// `acme` with a budget of 20 pods, as its status lists its home, an entry and one that has left.
+pub fn team() -> Tenant {
+    let listed = |name: &str, namespace: &str, origin: &str, left: bool| json!({"name": name, "namespace": namespace, "origin": origin, "left": left});
+    acme(
+        json!({"status": {"namespace": "tenant-acme", "budget": {"hard": {"pods": 20}}, "namespaces": [
+            listed("home", "tenant-acme", "Home", false),
+            listed("dev", "tenant-acme--dev", "Spec", false),
+            listed("old", "tenant-acme--old", "Spec", true),
+        ]}}),
+    )
+}
+
+pub fn request(name: &str, spec: Value) -> Value {
+    placed("tenant-acme", manifest("NamespaceRequest", name, spec))
+}

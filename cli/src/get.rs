@@ -1,31 +1,30 @@
 //! `get`: the fleet at a glance. It needs no access to the install, so a team can run it too.
 
-use std::collections::BTreeMap;
-
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde::Serialize;
 use tenure_shared::{
     api::Phase,
     config::Config,
-    mark::Mark,
     names,
-    plan::{children::ChildKind, status},
+    plan::status,
     tenant::{Tenant, TenantKind},
 };
 
 use crate::{
-    cluster::Cluster,
-    output::{BAD, Exit, PLAIN, Page, Report, WARY, phase_style},
+    cluster::{Cluster, is_forbidden},
+    find::{self, Found, Search},
+    output::{BAD, Exit, Gaps, PLAIN, Page, Report, WARY, notice, phase_style},
     quota::Use,
-    reference::{Kind, Reference},
+    reference::Kind,
     remedy,
+    shares::{self, Quotas, Share},
 };
 
 #[derive(Serialize)]
 pub struct Listing {
     items: Vec<Row>,
-    unknown: Vec<String>,
+    unknown: Gaps,
 }
 
 #[derive(Serialize)]
@@ -43,12 +42,15 @@ pub struct Row {
     pub reason: String,
     pub tenant_id: Option<String>,
     pub created: Option<Timestamp>,
-    /// `None` if it could not be read.
+    /// Of all its namespaces together. `None` if it could not be read.
     pub quota: Option<Vec<Use>>,
+    /// Empty while the home is the only one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<Share>,
 }
 
 impl Row {
-    pub fn new(tenant: &Tenant, quota: Option<Vec<Use>>) -> Self {
+    pub fn new(tenant: &Tenant, shares: Vec<Share>) -> Self {
         let summary = status::summary(&tenant.status).filter(|_| is_observed(tenant));
         let is_openbao = tenant.key.kind == TenantKind::OpenBaoTenant;
         Self {
@@ -61,7 +63,8 @@ impl Row {
             reason: summary.map_or(remedy::NOT_OBSERVED, |summary| &summary.reason).into(),
             tenant_id: tenant.tenant_id(),
             created: tenant.created,
-            quota,
+            quota: shares::total(tenant, &shares),
+            namespaces: if shares::is_team(tenant) { shares } else { Vec::new() },
         }
     }
 }
@@ -83,70 +86,96 @@ pub async fn run(
     namespace: Option<&str>,
     selector: Option<String>,
 ) -> Result<Listing> {
-    let config = Config::default();
-    let mut tenants = Vec::new();
+    let (mut tenants, mut unknown) = (Vec::new(), Gaps::default());
     for text in named {
-        tenants.push(cluster.tenant(&config, &Reference::given(cluster, text)?.tenant()?).await?);
+        tenants.push(find::one(cluster, Some(text)).await?);
     }
-    let mut unknown = Vec::new();
     if named.is_empty() {
-        let labels = selector.as_deref().unwrap_or_default();
-        let is_in_scope = |kind: &_| namespace.is_none() || Kind::Tenant(*kind).is_namespaced();
-        for kind in TenantKind::ALL.into_iter().filter(is_in_scope) {
-            match cluster.tenants_of(&config, kind, namespace.unwrap_or_default(), labels).await {
-                Ok(listed) => tenants.extend(listed),
-                // With nothing to show yet, it is a plain failure.
-                Err(error) if tenants.is_empty() && kind != TenantKind::OpenBaoTenant => {
-                    return Err(error);
-                }
-                Err(error) => unknown.push(format!("{error:#}")),
+        tenants = match list(cluster, namespace, selector.as_deref(), &mut unknown).await {
+            // A summary has no labels to select by.
+            Err(error) if is_forbidden(&error) && namespace.is_none() && selector.is_none() => {
+                of_member(cluster, &error, &mut unknown).await?
             }
-        }
-        // Without the preset, these are another provisioner's.
-        tenants.retain(|it| it.key.kind != TenantKind::OpenBaoTenant || it.has_finalizer());
-        if let (Some(namespace), None) = (namespace, selector) {
-            match holder_from_elsewhere(cluster, &config, namespace).await {
-                Ok(holder) => tenants.extend(holder),
-                Err(error) => unknown.push(format!("{error:#}")),
-            }
-        }
+            listed => listed?,
+        };
     }
-
-    let is_one = |first: &&str| tenants.iter().all(|tenant| target(tenant) == *first);
-    let scope = tenants.first().map(target).filter(is_one).filter(|it| names::is_dns_label(it));
-    let resource = ChildKind::ResourceQuota.api_resource();
-    let quotas = match tenants.is_empty() {
-        true => Ok(Vec::new()),
-        false => {
-            cluster.list(&resource, scope.unwrap_or_default(), names::INSTALLATION_LABEL).await
-        }
-    };
-    let quotas = quotas.map_err(|error| unknown.push(format!("{error:#}"))).ok();
-    // By its mark, so that the loser of a claim is not shown the winner's use.
-    let by_owner = quotas.as_ref().map(|quotas| {
-        let owned = quotas.iter().filter_map(|quota| {
-            let mark = Mark::parse(quota.metadata.annotations.as_ref()?.get(names::OWNER)?)?;
-            Some(((mark.tenant, quota.metadata.namespace.clone()?), Use::of(&quota.data)))
-        });
-        owned.collect::<BTreeMap<_, _>>()
-    });
-    let row = |tenant: &Tenant| {
-        let key = (tenant.key.clone(), target(tenant).to_owned());
-        Row::new(tenant, by_owner.as_ref().map(|uses| uses.get(&key).cloned().unwrap_or_default()))
-    };
-    Ok(Listing { items: tenants.iter().map(row).collect(), unknown })
+    let items = rows(cluster, &tenants, &mut unknown).await;
+    Ok(Listing { items, unknown })
 }
 
-async fn holder_from_elsewhere(
+async fn list(
     cluster: &Cluster,
-    config: &Config,
-    namespace: &str,
-) -> Result<Option<Tenant>> {
-    let mark = cluster.find_namespace(namespace).await?.and_then(|namespace| namespace.mark());
-    match mark.filter(|mark| !mark.retained && mark.tenant.namespace != namespace) {
-        Some(mark) => cluster.find_tenant(config, &mark.tenant).await,
-        None => Ok(None),
+    namespace: Option<&str>,
+    selector: Option<&str>,
+    gaps: &mut Gaps,
+) -> Result<Vec<Found>> {
+    let (config, labels, mut tenants) = (Config::default(), selector.unwrap_or_default(), vec![]);
+    let is_in_scope = |kind: &_| namespace.is_none() || Kind::Tenant(*kind).is_namespaced();
+    for kind in TenantKind::ALL.into_iter().filter(is_in_scope) {
+        match cluster.tenants_of(&config, kind, namespace.unwrap_or_default(), labels).await {
+            Ok(listed) => tenants.extend(listed),
+            // With nothing to show yet, it is a plain failure.
+            Err(error) if tenants.is_empty() && kind != TenantKind::OpenBaoTenant => {
+                return Err(error);
+            }
+            Err(error) => gaps.failed(&error),
+        }
     }
+    // Without the preset, these are another provisioner's.
+    tenants.retain(|it| it.key.kind != TenantKind::OpenBaoTenant || it.has_finalizer());
+    let mut tenants: Vec<_> = tenants.into_iter().map(Found::from).collect();
+    if let (Some(namespace), None) = (namespace, selector) {
+        match find::holder(cluster, namespace).await {
+            Ok(holder) => tenants.extend(holder.filter(|it| it.tenant.key.namespace != namespace)),
+            Err(error) => gaps.failed(&error),
+        }
+    }
+    Ok(tenants)
+}
+
+async fn of_member(
+    cluster: &Cluster,
+    refusal: &anyhow::Error,
+    gaps: &mut Gaps,
+) -> Result<Vec<Found>> {
+    let Search { tenants, unknown, .. } = Search::run(cluster, None).await;
+    if tenants.is_empty() && unknown.is_empty() {
+        return Err(anyhow!(
+            "{refusal:#}; neither your groups nor your kubeconfig's namespaces lead to a tenant, so give one of its namespaces with -n"
+        ));
+    }
+    notice(
+        "you may not list tenants, so these are the ones that your groups and your kubeconfig's namespaces lead to",
+    );
+    unknown.into_iter().for_each(|gap| gaps.failed(&anyhow!(gap)));
+    Ok(tenants.into_values().collect())
+}
+
+async fn rows(cluster: &Cluster, tenants: &[Found], gaps: &mut Gaps) -> Vec<Row> {
+    let whole = tenants.iter().filter(|found| !found.is_summary);
+    let places: Vec<_> = whole.flat_map(|found| Share::all(&found.tenant)).collect();
+    // Whoever lives in one namespace may list quotas only there.
+    let is_one = |first: &&str| places.iter().all(|it| it.namespace == *first);
+    let scope = places.first().map(|it| &*it.namespace).filter(is_one);
+    let scope = scope.filter(|it| names::is_dns_label(it)).unwrap_or_default();
+    let quotas = match places.is_empty() {
+        true => None,
+        false => Quotas::list(cluster, scope).await.map_err(|error| gaps.failed(&error)).ok(),
+    };
+    let mut rows = Vec::new();
+    for Found { tenant, is_summary } in tenants {
+        let shares = match &quotas {
+            _ if *is_summary => Share::read_each(cluster, tenant, gaps).await,
+            Some(quotas) => quotas.shares_of(tenant),
+            None => Share::all(tenant),
+        };
+        rows.push(Row::new(tenant, shares));
+    }
+    rows
+}
+
+pub fn age_at(now: Timestamp, then: Option<Timestamp>) -> String {
+    then.map_or("<unknown>".into(), |then| age(now.duration_since(then).as_secs()))
 }
 
 fn age(seconds: i64) -> String {
@@ -189,13 +218,13 @@ impl Report for Listing {
                 (phase_style(row.phase), row.phase.to_string()),
                 (PLAIN, row.reason.clone()),
                 quota,
-                (PLAIN, age(now.duration_since(row.created.unwrap_or(now)).as_secs())),
+                (PLAIN, age_at(now, row.created)),
             ]);
         }
-        page.unknown("", &self.unknown);
+        self.unknown.write(page);
     }
 
     fn exit(&self) -> Exit {
-        if self.unknown.is_empty() { Exit::Clean } else { Exit::Failed }
+        self.unknown.exit()
     }
 }

@@ -1,15 +1,19 @@
 //! `kubectl tenure`. Each command reads, decides with pure functions, and gives a report.
 
+mod access;
 mod args;
 mod cluster;
 mod complete;
 mod consent;
 mod contents;
+mod copies;
 mod describe;
 mod doctor;
 mod files;
+mod find;
 mod fleet;
 mod get;
+mod kubeconfig;
 mod output;
 mod plan;
 mod quota;
@@ -17,8 +21,10 @@ mod reclaim;
 mod reference;
 mod release;
 mod remedy;
+mod requests;
 mod retained;
 mod secrets;
+mod shares;
 mod validate;
 
 #[cfg(test)]
@@ -30,7 +36,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{
-    args::{Cli, Command},
+    args::{Cli, Command, Format},
     cluster::Cluster,
     output::{Exit, show},
     plan::Method,
@@ -58,7 +64,15 @@ async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
             show(output, get::run(&connect().await?, &tenants, namespace, selector).await?)
         }
         Command::Describe { tenant } => {
-            show(output, describe::run(&connect().await?, &tenant).await?)
+            show(output, describe::run(&connect().await?, tenant.as_deref()).await?)
+        }
+        Command::Access { tenant } => {
+            show(output, access::run(&connect().await?, tenant.as_deref()).await?)
+        }
+        Command::Kubeconfig { tenant, options } => {
+            let file = kubeconfig::run(&connect().await?, tenant.as_deref(), &options).await?;
+            output::print(&output::encode(output.unwrap_or(Format::Yaml), &file)?)?;
+            Ok(Exit::Clean)
         }
         Command::Validate { files, config } => {
             show(output, validate::run(&files, namespace, config.as_deref())?)

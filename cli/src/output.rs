@@ -35,8 +35,7 @@ pub trait Report: Serialize {
 
 pub fn show(format: Option<Format>, report: impl Report) -> Result<Exit> {
     print(&match format {
-        Some(Format::Json) => serde_json::to_string_pretty(&report)? + "\n",
-        Some(Format::Yaml) => serde_saphyr::to_string(&report)?,
+        Some(format) => encode(format, &report)?,
         None => {
             let mut page = Page::default();
             report.write(&mut page);
@@ -47,6 +46,18 @@ pub fn show(format: Option<Format>, report: impl Report) -> Result<Exit> {
         }
     })?;
     Ok(report.exit())
+}
+
+pub fn encode(format: Format, data: &impl Serialize) -> Result<String> {
+    Ok(match format {
+        Format::Json => serde_json::to_string_pretty(data)? + "\n",
+        Format::Yaml => serde_saphyr::to_string(data)?,
+    })
+}
+
+/// On standard error, apart from a report that may be data.
+pub fn notice(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "note: {}", printable(text));
 }
 
 pub fn print(text: &str) -> Result<()> {
@@ -90,6 +101,39 @@ impl Page {
         for reason in reasons {
             self.styled(margin, WARY, "unknown: ", reason);
         }
+    }
+}
+
+/// What a command could not read.
+#[derive(Default, Serialize)]
+#[serde(transparent)]
+pub struct Gaps {
+    told: Vec<String>,
+    #[serde(skip)]
+    has_failed: bool,
+}
+
+impl Gaps {
+    pub fn failed(&mut self, error: &anyhow::Error) {
+        self.told.push(format!("{error:#}"));
+        self.has_failed = true;
+    }
+
+    /// What the user's role is not meant to show. It is said, and is no error.
+    pub fn expected(&mut self, what: impl Into<String>) {
+        self.told.push(what.into());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.told.is_empty()
+    }
+
+    pub fn write(&self, page: &mut Page) {
+        page.unknown("", &self.told);
+    }
+
+    pub fn exit(&self) -> Exit {
+        if self.has_failed { Exit::Failed } else { Exit::Clean }
     }
 }
 

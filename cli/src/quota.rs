@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, 
 use kube::api::{ApiResource, ListParams};
 use serde::Serialize;
 use serde_json::Value;
-use tenure_shared::{amount::Amount, api::Amounts};
+use tenure_shared::{amount::Amount, api::Amounts, team::amounts::spell};
 
 use crate::{
     cluster::{Cluster, OrCannot},
@@ -19,6 +19,9 @@ pub struct Use {
     pub used: Option<Amount>,
     pub hard: Amount,
     pub percent: Option<u64>,
+    /// Of a sum that is unknown: what its known parts come to.
+    #[serde(rename = "atLeast", skip_serializing_if = "Option::is_none")]
+    pub at_least: Option<Amount>,
 }
 
 impl Use {
@@ -30,7 +33,7 @@ impl Use {
             }
             _ => None,
         };
-        Self { resource: resource.into(), used, hard, percent }
+        Self { resource: resource.into(), used, hard, percent, at_least: None }
     }
 
     /// Each key of a ResourceQuota.
@@ -49,7 +52,11 @@ impl Use {
     }
 
     pub fn fullest(uses: &[Self]) -> Option<&Self> {
-        uses.iter().max_by_key(|it| (it.is_exceeded(), it.percent))
+        uses.iter().max_by_key(|it| {
+            let known = it.used.clone().or(it.at_least.clone());
+            let known = Self::new(&it.resource, known, it.hard.clone());
+            (known.is_exceeded(), known.percent)
+        })
     }
 }
 
@@ -57,6 +64,7 @@ impl std::fmt::Display for Use {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let used = self.used.as_ref().map_or("?", Amount::as_str);
         write!(f, "{} {used}/{}", self.resource, self.hard)?;
+        self.at_least.as_ref().map_or(Ok(()), |known| write!(f, " (at least {known})"))?;
         self.percent.map_or(Ok(()), |percent| write!(f, " ({percent}%)"))
     }
 }
@@ -83,20 +91,20 @@ pub async fn measure(
                 let listed =
                     cluster.api(&resource, namespace).list_metadata(&ListParams::default()).await;
                 let listed = listed.or_cannot(format_args!("count {}", resource.plural))?;
-                Some(amount(key, listed.items.len() as u128 * 1000))
+                Some(spell(key, listed.items.len() as u128 * 1000))
             }
             (None, Some(Meter::Claims)) => {
                 let claims = ApiResource::erase::<PersistentVolumeClaim>(&());
                 let claims = cluster.list(&claims, namespace, "").await?;
                 let sizes = claims.iter().map(|claim| &claim.data["spec"]["resources"]["requests"]);
-                Some(amount(key, sizes.map(|requests| millis(&requests["storage"])).sum()))
+                Some(spell(key, sizes.map(|requests| millis(&requests["storage"])).sum()))
             }
             (None, Some(Meter::Pods)) => {
                 if pods.is_none() {
                     pods =
                         Some(cluster.list(&ApiResource::erase::<Pod>(&()), namespace, "").await?);
                 }
-                Some(amount(key, pods.iter().flatten().map(|pod| charge(&pod.data, key)).sum()))
+                Some(spell(key, pods.iter().flatten().map(|pod| charge(&pod.data, key)).sum()))
             }
         };
         uses.push(Use::new(key, used, hard.clone()));
@@ -161,14 +169,6 @@ fn millis(value: &Value) -> u128 {
     Amount::from(value).millis().unwrap_or(0)
 }
 
-fn amount(key: &str, millis: u128) -> Amount {
-    let is_bytes = ["memory", "storage", "hugepages-"].iter().any(|word| key.contains(word));
-    let binary = [("Ti", 1000 << 40), ("Gi", 1000 << 30), ("Mi", 1000 << 20), ("Ki", 1000 << 10)];
-    let mut units = binary.into_iter().filter(|_| is_bytes && millis > 0).chain([("", 1000)]);
-    let (suffix, size) = units.find(|(_, size)| millis.is_multiple_of(*size)).unwrap_or(("m", 1));
-    format!("{}{suffix}", millis / size).as_str().into()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -204,7 +204,7 @@ mod tests {
         #[test]
         fn a_sum_is_written_exactly(n in 0u128..4000, shift in 0u32..45, whole in any::<bool>()) {
             let millis = (n << shift) * if whole { 1000 } else { 1 };
-            prop_assert_eq!(amount("requests.memory", millis).millis(), Ok(millis));
+            prop_assert_eq!(spell("requests.memory", millis).millis(), Ok(millis));
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use kube::api::ApiResource;
 use tenure_shared::{
     api::TenantProfile,
-    names, process,
+    names, process, request,
     tenant::{TenantKey, TenantKind},
 };
 
@@ -16,16 +16,18 @@ use crate::cluster::Cluster;
 pub enum Kind {
     Tenant(TenantKind),
     Profile,
+    Request,
     /// Only as a fact that tenants in the same files rely on.
     Namespace,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Tenant(TenantKind::PlatformTenant),
         Self::Tenant(TenantKind::NamespaceTenant),
         Self::Tenant(TenantKind::OpenBaoTenant),
         Self::Profile,
+        Self::Request,
         Self::Namespace,
     ];
 
@@ -33,12 +35,14 @@ impl Kind {
         match self {
             Self::Tenant(kind) => kind.api_resource(),
             Self::Profile => ApiResource::erase::<TenantProfile>(&()),
+            Self::Request => request::api_resource(),
             Self::Namespace => process::namespace_resource(),
         }
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(self, Self::Tenant(kind) if kind != TenantKind::PlatformTenant)
+        self == Self::Request
+            || matches!(self, Self::Tenant(kind) if kind != TenantKind::PlatformTenant)
     }
 
     fn is_called(self, word: &str) -> bool {
@@ -47,6 +51,7 @@ impl Kind {
             Self::Tenant(TenantKind::PlatformTenant) => "pt",
             Self::Tenant(TenantKind::NamespaceTenant) => "nt",
             Self::Profile => "tprof",
+            Self::Request => "nsreq",
             Self::Tenant(TenantKind::OpenBaoTenant) => &kind,
             Self::Namespace => return false,
         };
@@ -71,7 +76,7 @@ impl Reference {
                 let short = word.split('.').next().unwrap_or(word);
                 let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.is_called(short)) else {
                     bail!(
-                        "{word:?} is not one of Tenure's kinds; use pt/NAME, nt/NAME, openbaotenant/NAME or tprof/NAME"
+                        "{word:?} is not one of Tenure's kinds; use pt/NAME, nt/NAME, openbaotenant/NAME, tprof/NAME or nsreq/NAME"
                     );
                 };
                 (kind, name)
@@ -106,6 +111,12 @@ impl From<&TenantKey> for Reference {
     }
 }
 
+impl From<&request::StoredRequest> for Reference {
+    fn from(request: &request::StoredRequest) -> Self {
+        Self { kind: Kind::Request, namespace: request.home.clone(), name: request.name.clone() }
+    }
+}
+
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
@@ -128,6 +139,7 @@ mod tests {
             assert_eq!(parse(text), "PlatformTenant acme");
         }
         assert_eq!(parse("namespacetenants/home"), "NamespaceTenant team/home");
+        assert_eq!(parse("nsreq/pr-1"), "NamespaceRequest team/pr-1");
         assert_eq!(parse("tprof/gold"), "TenantProfile gold");
         assert!(parse("namespace/acme").contains("not one of Tenure's kinds"));
         assert!(parse("pt/../acme").contains("not an object's name"));

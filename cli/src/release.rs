@@ -22,7 +22,9 @@ use tenure_shared::{
     plan::{
         NamespaceAction, ObjectWrite, ObservedNamespace, Task,
         children::{ChildKind, ObservedChild},
-        deletion, plan_retention, status,
+        deletion, plan_retention,
+        requests::{RequestEdit, RequestWrite},
+        status,
     },
     process::{self, unless_gone},
     reason::Reason,
@@ -34,7 +36,9 @@ use tenure_shared::{
 use crate::{
     cluster::{CONCURRENCY, Cluster, OrCannot},
     consent::{self, Results},
-    contents, reclaim, retained,
+    contents, copies, reclaim,
+    reference::Reference,
+    requests, retained,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -192,11 +196,15 @@ impl Release<'_> {
         Ok(())
     }
 
-    /// Withdraws access, marks the namespace as retained, leaves a record, and takes the finalizer off.
+    /// Withdraws access, marks the namespaces as retained, leaves a record, and takes the finalizers off.
     async fn let_go(&self, tenant: &Tenant) -> Result<String> {
         reclaim::keep_database(self.cluster, self.config, tenant).await?;
-        for name in tenant.namespaces() {
+        let marked = self.cluster.marked_namespaces(self.config, tenant).await?;
+        for name in &marked {
             self.leave_namespace(tenant, name).await?;
+        }
+        if tenant.key.is_platform() && marked.contains(&tenant.target) {
+            self.free_requests(tenant).await?;
         }
         retained::record_by_hand(self.cluster, self.config, tenant).await?;
         let finalizers = self.remove_finalizer(tenant).await?;
@@ -216,6 +224,26 @@ impl Release<'_> {
                 outcome(tenant)
             ),
         })
+    }
+
+    /// With no controller, Tenure's finalizer would keep a request, and so its home, from ever going.
+    async fn free_requests(&self, tenant: &Tenant) -> Result<()> {
+        for _ in 0..ATTEMPTS {
+            let mut held = requests::list(self.cluster, &tenant.target).await?;
+            held.retain(|request| request.has_finalizer());
+            if held.is_empty() {
+                return Ok(());
+            }
+            for request in held {
+                let what = format!("remove the finalizer of {}", Reference::from(&*request));
+                let write = RequestWrite { request, edit: RequestEdit::RemoveFinalizer };
+                match consent::writer(self.cluster).edit_request(&write).await {
+                    Err(error) if process::answered(&error, 409) => {}
+                    written => unless_gone(written).or_cannot(what)?,
+                }
+            }
+        }
+        bail!("its NamespaceRequests keep changing; release again")
     }
 
     /// Gives the finalizers of others that remain.
@@ -253,6 +281,9 @@ impl Release<'_> {
                 let objects = contents::objects(self.cluster, kind, name).await?;
                 observed.objects.extend(objects.into_iter().map(|(object, _)| object.into()));
             }
+            if held.as_ref().is_some_and(|it| it.origin().is_some()) {
+                observed.secrets = copies::read(self.cluster, name).await?;
+            }
             let mut steps = plan_retention(self.config, tenant, name, &observed).steps;
             steps.retain(|step| is_held || step.task != Task::Release);
             let (Some(state), false) = (&held, steps.is_empty()) else { return Ok(()) };
@@ -279,6 +310,10 @@ impl Release<'_> {
                 let what = format!("delete {kind} {name}, which takes the ClusterRole {role}");
                 (consent::writer(self.cluster).delete_child(object).await, what)
             }
+            NamespaceAction::DeleteSecret(part, copy) => (
+                consent::writer(self.cluster).delete_secret(*part, copy).await,
+                format!("delete the {} Secret in namespace {}", part.key(), namespace.name),
+            ),
             _ => return Err(beyond_us()),
         };
         match written {

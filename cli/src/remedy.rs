@@ -1,9 +1,13 @@
 //! What to do about a tenant that is not Ready, by the reason of its condition.
 
-use tenure_shared::{providers::database::CA_REMEDY, reason::Reason, tenant::Tenant};
+use tenure_shared::{
+    providers::database::CA_REMEDY, reason::Reason, request::StoredRequest, tenant::Tenant,
+};
 
 /// The plugin's own reason, for a generation that the controller has not seen.
 pub const NOT_OBSERVED: &str = "NotObserved";
+
+pub const OVER_BUDGET: &str = "lower a share, delete workloads or a namespace that has left, or raise the tenant's spec.quota";
 
 /// `None` where the condition's own message ends with the remedy, or where there is only waiting.
 pub fn of(tenant: &Tenant, reason: &str) -> Option<String> {
@@ -24,16 +28,38 @@ pub fn of(tenant: &Tenant, reason: &str) -> Option<String> {
         }
         Reason::NamespaceMissing => format!("kubectl create namespace {}", tenant.target),
         Reason::GateClosed => {
-            format!(
-                "enforce that policy; kubectl tenure secrets {} shows what waits",
-                tenant.target
-            )
+            let mut listed = tenant.status.namespaces.iter();
+            let shut = listed.find(|it| it.reason.as_deref() == Some(reason));
+            let namespace = shut.map_or(&tenant.target, |it| &it.namespace);
+            format!("enforce that policy; kubectl tenure secrets {namespace} shows what waits")
         }
-        Reason::WorkloadFailed => "correct that workload's references to Secrets".into(),
-        Reason::KubernetesError => {
-            "fix what refuses the write, such as another admission policy".into()
+        Reason::OverBudget => OVER_BUDGET.into(),
+        known => return of_namespace(known).or(of_provider(reason)).map(String::from),
+    })
+}
+
+/// As [`of`]. The message of a request that breaks a rule ends with what its owner can do.
+pub fn of_request(request: &StoredRequest, reason: &str) -> Option<String> {
+    let it = format!("-n {} nsreq/{}", request.home, request.name);
+    Some(match Reason::parse(reason)? {
+        Reason::GracePeriod => format!("to keep its namespace: kubectl tenure retain {it}"),
+        Reason::DeletionHeld => {
+            format!("kubectl tenure retain {it}, or kubectl tenure confirm-delete {it}")
         }
-        _ => return of_provider(reason).map(String::from),
+        known => return of_namespace(known).map(String::from),
+    })
+}
+
+/// The reasons that any of a tenant's namespaces may have.
+fn of_namespace(reason: Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::WorkloadFailed => "correct that workload's references to Secrets",
+        Reason::KubernetesError => "fix what refuses the write, such as another admission policy",
+        Reason::WaitingForQuota => "if this lasts, check that kube-controller-manager runs",
+        Reason::WaitingForSecret => {
+            "if this lasts, fix what keeps the tenant's storage or database from being ready"
+        }
+        _ => return None,
     })
 }
 

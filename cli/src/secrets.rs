@@ -60,13 +60,18 @@ pub async fn run(cluster: &Cluster, name: &str) -> Result<Secrets> {
         Some(mark) => cluster.find_tenant(&config, &mark.tenant).await?,
         None => None,
     };
+    let mut listed = holder.iter().flat_map(|holder| &holder.status.namespaces);
+    let has_left = listed.any(|it| it.namespace == name && it.left);
+    let holder = holder.filter(|_| !has_left);
     let entitled = match &holder {
         Some(holder) => operators_of(cluster, &config, holder).await?,
         None => Vec::new(),
     };
 
     let mut report = Secrets { namespace: name.into(), ..Secrets::default() };
-    if holder.is_none() {
+    if has_left {
+        report.notes.push(format!("namespace {name} has left its tenant, so nothing is granted"));
+    } else if holder.is_none() {
         report.notes.push(format!("no tenant holds namespace {name}, so nothing new is granted"));
     }
     for (operator, settings) in &config.workload_operators {

@@ -13,6 +13,7 @@ use tenure_shared::{
     plan::children::ChildKind,
     process::{self, ProbeSite},
     reason::Reason,
+    request,
     tenant::TenantKind,
 };
 
@@ -52,6 +53,9 @@ pub async fn webhook(cluster: &Cluster, config: &Config) -> Result<Vec<Finding>>
             )
         }
     }];
+    if found[0].level == Level::Ok {
+        found.extend(requests(cluster, config, &dry_run).await?);
+    }
     let mutating = Api::<MutatingWebhookConfiguration>::all(cluster.client.clone());
     let mutating = mutating.get_metadata_opt(&config.name).await;
     if mutating.or_cannot("read the MutatingWebhookConfiguration")?.is_none() {
@@ -59,6 +63,33 @@ pub async fn webhook(cluster: &Cluster, config: &Config) -> Result<Vec<Finding>>
         found.push(Finding::problem(message, RESTORE));
     }
     Ok(found)
+}
+
+/// The install's namespace is no tenant's home, so the webhook must refuse a request there.
+async fn requests(
+    cluster: &Cluster,
+    config: &Config,
+    dry_run: &PostParams,
+) -> Result<Option<Finding>> {
+    let resource = request::api_resource();
+    let probe = DynamicObject::new("tenure-doctor", &resource).data(json!({"spec": {}}));
+    let message = match cluster.api(&resource, &config.namespace).create(dry_run, &probe).await {
+        Err(error) if process::denial_reasons(&error).contains(&Reason::NotInHomeNamespace) => {
+            return Ok(None);
+        }
+        Err(_) if process::is_absent(&cluster.client, &resource).await => {
+            format!("the CRD {} is missing, so nobody can request a namespace", request::CRD_NAME)
+        }
+        // Creating is not allowed while a CRD terminates.
+        Err(error) if process::answered(&error, 405) => {
+            format!("the CRD {} is being deleted", request::CRD_NAME)
+        }
+        answer => {
+            answer.or_cannot("make a dry run of a NamespaceRequest")?;
+            "a bad NamespaceRequest was admitted, so the webhook does not see that kind".into()
+        }
+    };
+    Ok(Some(Finding::problem(message, "run helm upgrade with the chart of this release")))
 }
 
 pub async fn guards(
@@ -69,7 +100,7 @@ pub async fn guards(
     let policies = cluster.policies().await?;
     let held: Vec<_> = fleet
         .iter()
-        .flat_map(|fleet| fleet.tenants.values().filter_map(|tenant| fleet.held_namespace(tenant)))
+        .flat_map(|fleet| fleet.tenants.values().flat_map(|tenant| fleet.held_namespaces(tenant)))
         .collect();
     // A selector can leave out some namespaces and not others, so each fault names the first.
     let mut found = Vec::new();

@@ -5,6 +5,7 @@ mod certificate;
 mod database;
 mod leftovers;
 mod storage;
+mod teams;
 mod tenants;
 
 use anyhow::Result;
@@ -17,6 +18,7 @@ use crate::{
     fleet::Fleet,
     output::{BAD, BOLD, Exit, GOOD, PLAIN, Page, Report, WARY, count},
     retained,
+    shares::{self, Quotas},
 };
 
 #[derive(Serialize)]
@@ -63,6 +65,7 @@ impl Finding {
 pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagnosis> {
     let config = &cluster.config().await?;
     let now = Timestamp::now();
+    let overdue = now.saturating_sub(stuck_after)?;
     let (webhook, certificate, controller, fleet) = futures::join!(
         admission::webhook(cluster, config),
         certificate::check(cluster, config, now),
@@ -78,7 +81,8 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
             ("providers", Ok(tenants::providers(&fleet))),
             ("database", Ok(database::catalog_login(&fleet))),
             ("tenants", Ok(tenants::health(&fleet))),
-            ("deletions", Ok(tenants::deletions(&fleet, now.saturating_sub(stuck_after)?))),
+            ("teams", budgets(cluster, &fleet).await.map(|it| teams::check(&fleet, &it, overdue))),
+            ("deletions", Ok(tenants::deletions(&fleet, overdue))),
             (
                 "leftovers",
                 retained::read_records(cluster).await.map(|it| leftovers::check(&fleet, &it)),
@@ -92,6 +96,13 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
         found.unwrap_or_else(unknown).into_iter().map(move |finding| Finding { check, ..finding })
     });
     Ok(Diagnosis { findings: findings.collect() })
+}
+
+async fn budgets(cluster: &Cluster, fleet: &Fleet) -> Result<Quotas> {
+    match fleet.tenants.values().any(shares::is_team) {
+        true => Quotas::list(cluster, "").await,
+        false => Ok(Quotas::default()),
+    }
 }
 
 async fn controller(cluster: &Cluster, config: &Config) -> Result<Vec<Finding>> {

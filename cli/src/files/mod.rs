@@ -197,8 +197,9 @@ fn kind_of(object: &Value) -> Result<Option<Kind>, Box<Violation>> {
         Err(Box::new(Violation::new(Reason::InvalidField, field, value, rule, remedy)))
     };
     let group = version.split('/').next().unwrap_or_default().to_lowercase();
-    let is_tenant_like =
-        ["tenant", "tenantprofile"].iter().any(|it| name.to_lowercase().ends_with(it));
+    let is_tenant_like = ["tenant", "tenantprofile", "namespacerequest"]
+        .iter()
+        .any(|it| name.to_lowercase().ends_with(it));
     let looks_ours = strsim::osa_distance(&group, GROUP) <= 2
         || (is_tenant_like && group.split('.').any(|word| word == "tenure"));
     let named = Kind::ALL.into_iter().find(|kind| kind.api_resource().kind == name);
@@ -208,7 +209,7 @@ fn kind_of(object: &Value) -> Result<Option<Kind>, Box<Violation>> {
             wrong("apiVersion", version, "does not serve this kind", format!("write {expected}"))
         }
         _ if looks_ours => {
-            let remedy = "use PlatformTenant, NamespaceTenant or TenantProfile";
+            let remedy = "use PlatformTenant, NamespaceTenant, TenantProfile or NamespaceRequest";
             wrong("kind", name, "is not one of Tenure's kinds", remedy.into())
         }
         _ if version.is_empty() => {

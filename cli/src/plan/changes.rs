@@ -11,6 +11,8 @@ use tenure_shared::{
     plan::{
         ProviderPlan,
         children::{self, Child, ChildKind},
+        credentials::secret_name,
+        forecast::NamespaceForecast,
     },
     providers::{ProviderModel, Resource},
     rules,
@@ -23,6 +25,7 @@ use super::{
 };
 use crate::contents::{self, Contents};
 
+const COPY: &str = "a copy of the home's";
 const KEPT: &str = "access is withdrawn; the data stays until the tenant is deleted";
 
 pub fn of_namespace(
@@ -69,8 +72,47 @@ pub fn of_namespace(
     })
 }
 
+/// For a namespace whose entry or request goes.
+pub fn leaving(namespace: &str) -> Effect {
+    let note = "access is withdrawn; it keeps its contents, and counts toward the budget";
+    Action::Retain.on("Namespace", namespace).noting(note)
+}
+
+/// What becomes of Tenure's objects, and of the copies of Secrets, in one namespace.
+pub fn in_namespace(contents: &Contents, forecast: &NamespaceForecast) -> Vec<Effect> {
+    let copy = |(part, is_written): (&Part, &bool)| {
+        let on = |action: Action| action.on("Secret", secret_name(*part).unwrap_or_default());
+        match (contents.secrets.contains_key(part), is_written) {
+            (false, false) => None,
+            (true, false) => Some(on(Action::Remove)),
+            (false, true) => Some(on(Action::Create).noting(COPY)),
+            (true, true) => Some(on(Action::Change).noting(COPY)),
+        }
+    };
+    let mut effects = of_objects(contents, &forecast.objects);
+    effects.extend(forecast.secrets.iter().filter_map(copy));
+    effects
+}
+
+/// A forecast does not know what a Secret holds, so it misses that a copy follows such a change.
+pub fn of_followers(
+    of_providers: &[Effect],
+    contents: &Contents,
+    forecast: &NamespaceForecast,
+) -> Vec<Effect> {
+    let copies = contents.secrets.iter().filter(|(_, copy)| copy.is_guarded);
+    let untouched = copies.filter(|(part, _)| !forecast.secrets.contains_key(part));
+    let names = untouched.filter_map(|(part, _)| secret_name(*part));
+    let follows = |name: &&str| {
+        of_providers
+            .iter()
+            .any(|it| (it.action, &*it.kind, &*it.name) == (Action::Change, "Secret", name))
+    };
+    names.filter(follows).map(|name| Action::Change.on("Secret", name).noting(COPY)).collect()
+}
+
 /// A binding is replaced to change its role, which to a reader is one change.
-pub fn of_objects(
+fn of_objects(
     contents: &Contents,
     written: &BTreeMap<(ChildKind, String), Option<Child>>,
 ) -> Vec<Effect> {
@@ -88,7 +130,12 @@ pub fn of_objects(
         changes.retain(|change| !diff::respells(change));
         // An operator's binding always names its own Role and account.
         changes.retain(|_| *kind != ChildKind::RoleBinding || to["roleRef"]["kind"] != "Role");
-        Some(action.on(kind, name).with(changes))
+        // A share is also written only to be marked as one, or is lowered and raised again.
+        let is_idle = *kind == ChildKind::ResourceQuota
+            && action == Action::Change
+            && changes.is_empty()
+            && after.as_ref().is_some_and(|it| it.share.is_some());
+        (!is_idle).then(|| action.on(kind, name).with(changes))
     };
     let mut written: Vec<_> = written.iter().collect();
     // The boundary, the owners, the groups and then the operators: the order of a set-up.

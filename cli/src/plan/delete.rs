@@ -1,6 +1,6 @@
 //! Planning `kubectl delete`: what is destroyed, what is retained, and what would hold it up.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -9,7 +9,7 @@ use kube::{
     api::{ApiResource, DeleteParams},
 };
 use tenure_shared::{
-    api::{DEFAULT_PROFILE, Services},
+    api::DEFAULT_PROFILE,
     config::Config,
     plan::{
         Mode, TenantPlan, deletion,
@@ -23,11 +23,12 @@ use tenure_shared::{
     violation::{self, some_of},
 };
 
-use super::{Action, Effect, Entry, ObjectOutcome, Plan, changes, warnings};
+use super::{Action, Effect, Entry, ObjectOutcome, Plan, changes, requests, warnings};
 use crate::{
     args::Files,
     cluster::{CONCURRENCY, Cluster, OrCannot},
-    contents::Contents,
+    contents::{Contents, TeamContents},
+    copies,
     files::{Input, Placement},
     fleet::Fleet,
     reference::{Kind, Reference},
@@ -59,16 +60,17 @@ pub async fn delete(cluster: &Cluster, files: &Files, named: &[String]) -> Resul
     Ok(plan)
 }
 
+fn goes(doomed: &[Reference], tenant: &Tenant) -> bool {
+    let is_doomed = doomed.binary_search(&(&tenant.key).into()).is_ok();
+    tenant.deleted.is_some() || (is_doomed && rules::check_delete(tenant).is_none())
+}
+
 /// How many tenants would then be terminating that destroy something.
 fn destroying(fleet: &Fleet, doomed: &[Reference]) -> usize {
-    let goes = |tenant: &&Tenant| {
-        let is_doomed = doomed.binary_search(&(&tenant.key).into()).is_ok();
-        tenant.deleted.is_some() || (is_doomed && rules::check_delete(tenant).is_none())
-    };
     let destroys = |tenant: &&Tenant| {
         deletion::destroys_anything(&fleet.config, tenant, fleet.namespaces.get(&tenant.target))
     };
-    fleet.tenants.values().filter(goes).filter(destroys).count()
+    fleet.tenants.values().filter(|it| goes(doomed, it)).filter(destroys).count()
 }
 
 pub struct Deletion<'a> {
@@ -89,6 +91,10 @@ impl<'a> Deletion<'a> {
         let exists = match reference.kind {
             Kind::Tenant(_) => tenant.is_some(),
             Kind::Profile => self.fleet.profiles.contains_key(&reference.name),
+            Kind::Request => match &self.fleet.requests_unknown {
+                Some(why) => bail!("{why}"),
+                None => self.fleet.request(&reference.namespace, &reference.name).is_some(),
+            },
             Kind::Namespace => self.fleet.namespaces.contains_key(&reference.name),
         };
         if !exists {
@@ -106,9 +112,30 @@ impl<'a> Deletion<'a> {
         match (tenant, reference.kind) {
             (Some(tenant), _) => self.take_down(cluster, tenant, &mut entry).await?,
             (_, Kind::Namespace) => entry.effects = destroy(cluster, &reference.name).await?,
+            (_, Kind::Request) => self.take_request(cluster, reference, &mut entry).await?,
             _ => self.orphan(&reference.name, &mut entry),
         }
         Ok(entry)
+    }
+
+    async fn take_request(
+        &self,
+        cluster: &Cluster,
+        Reference { namespace, name, .. }: &Reference,
+        entry: &mut Entry,
+    ) -> Result<()> {
+        let Self { fleet, doomed, .. } = *self;
+        let Some((tenant, request)) =
+            fleet.tenant_at(namespace).zip(fleet.request(namespace, name))
+        else {
+            entry.warnings.push("no tenant serves it, so nothing else is touched".into());
+            return Ok(());
+        };
+        if goes(doomed, tenant) {
+            entry.warnings.push(format!("its namespace goes or stays with {}", tenant.key));
+            return Ok(());
+        }
+        requests::take_down(cluster, fleet, doomed, tenant, request, entry).await
     }
 
     pub async fn take_down(
@@ -117,25 +144,23 @@ impl<'a> Deletion<'a> {
         tenant: &Tenant,
         entry: &mut Entry,
     ) -> Result<()> {
-        let config = &self.fleet.config;
-        let held = self.fleet.held_namespace(tenant).map(|namespace| &namespace.name);
-        let contents = match held {
-            Some(namespace) => Contents::read(cluster, config, namespace).await?,
-            None => Contents::default(),
+        let (fleet, held) = (self.fleet, self.fleet.held_namespaces(tenant));
+        let contents = match held.is_empty() {
+            true => TeamContents::default(),
+            false => TeamContents::read(cluster, fleet, fleet, tenant).await?,
         };
-        let is_destroyed = self.tear_down(tenant, &contents, Timestamp::now(), entry);
+        let destroyed = self.tear_down(tenant, &contents, Timestamp::now(), entry);
         // A namespace that is in the files has an entry of its own.
         let is_doomed = |name: &String| {
             self.doomed.iter().any(|it| it.kind == Kind::Namespace && it.name == *name)
         };
-        match held.filter(|name| !is_doomed(name)) {
-            Some(name) if is_destroyed => entry.effects.extend(destroy(cluster, name).await?),
-            Some(name) => entry.effects.push(
-                Action::Retain
-                    .on("Namespace", name)
-                    .noting("with its contents, labels, quota and limits"),
-            ),
-            None => {}
+        for name in held.iter().map(|it| &it.name).filter(|name| !is_doomed(name)) {
+            let kept = "with its contents, labels, quota and limits";
+            let effects = match destroyed.contains(name) {
+                true => destroy(cluster, name).await?,
+                false => vec![Action::Retain.on("Namespace", name).noting(kept)],
+            };
+            entry.absorb(Entry { effects, ..Entry::scratch() }, (held.len() > 1).then_some(name));
         }
         Ok(())
     }
@@ -160,42 +185,39 @@ impl<'a> Deletion<'a> {
         }
     }
 
-    /// Tells all but the fate of the namespace, and gives whether that is destroyed.
+    /// Tells all but the fate of the namespaces, and gives those that are destroyed.
     fn tear_down(
         &self,
         tenant: &Tenant,
-        contents: &Contents,
+        contents: &TeamContents,
         now: Timestamp,
         entry: &mut Entry,
-    ) -> bool {
+    ) -> Vec<String> {
         let (config, mut observed) = (&self.fleet.config, self.fleet.observed(tenant, contents));
         observed.deletion.destroying = self.destroying;
         let (first, end) = forecast_deletion(config, tenant, observed, now);
         entry.warnings.extend(beginning(config, tenant, &first, now));
+        let (held, mut destroyed) = (self.fleet.held_namespaces(tenant), Vec::new());
         if first.mode == Mode::Release {
-            return false;
+            return destroyed;
         }
 
-        let mut is_destroyed = true;
-        for forecast in end.namespaces.values() {
+        for name in held.iter().map(|it| &it.name) {
+            let Some(forecast) = end.namespaces.get(name) else { continue };
+            let (contents, mut told) = (contents.of(name), Entry::scratch());
             let deleted = forecast.deleted_workloads.iter();
-            entry.effects.extend(deleted.map(|it| Action::Destroy.on(&it.resource.kind, &it.name)));
+            told.effects.extend(deleted.map(|it| Action::Destroy.on(&it.resource.kind, &it.name)));
             if forecast.state.as_ref().is_none_or(|it| it.terminating) {
-                continue;
+                destroyed.push(name.clone());
+            } else {
+                told.effects.extend(changes::in_namespace(contents, forecast));
+                told.effects.extend(issued_secrets(tenant).filter(|_| *name == tenant.target));
+                told.warnings.extend(workloads_left(contents, forecast));
+                let foreign = warnings::foreign_bindings(contents);
+                told.warnings.extend(foreign.filter(|_| tenant.key.is_platform()));
             }
-            is_destroyed = false;
-            entry.effects.extend(changes::of_objects(contents, &forecast.objects));
-            entry.warnings.extend(workloads_left(contents, forecast));
-            entry
-                .warnings
-                .extend(warnings::foreign_bindings(contents).filter(|_| tenant.key.is_platform()));
+            entry.absorb(told, (held.len() > 1).then_some(name));
         }
-        let secrets = providers::all().filter(|_| !is_destroyed).filter_map(|(_, provider)| {
-            let mut service = Services::default();
-            provider.copy_service(&tenant.status.services, &mut service);
-            provider.names().secret.filter(|_| service != Services::default())
-        });
-        entry.effects.extend(secrets.map(|secret| Action::Remove.on("Secret", secret)));
 
         let action = if end.plan.mode == Mode::Retain { Action::Retain } else { Action::Destroy };
         let provided = deletion::provided_resources(config, tenant).into_iter();
@@ -204,8 +226,15 @@ impl<'a> Deletion<'a> {
             let why = status::summary(&end.plan.status);
             entry.warnings.extend(why.map(|why| format!("it would not finish: {}", why.message)));
         }
-        is_destroyed
+        destroyed
     }
+}
+
+/// The providers take these out of a home that stays.
+fn issued_secrets(tenant: &Tenant) -> impl Iterator<Item = Effect> {
+    let in_service = providers::all().filter(|(part, _)| copies::is_in_service(tenant, *part));
+    let secrets = in_service.filter_map(|(_, provider)| provider.names().secret);
+    secrets.map(|secret| Action::Remove.on("Secret", secret))
 }
 
 /// When the teardown would begin, if that is worth a warning.
@@ -249,7 +278,7 @@ fn workloads_left(contents: &Contents, forecast: &NamespaceForecast) -> Option<S
 }
 
 /// What goes with a namespace.
-async fn destroy(cluster: &Cluster, namespace: &str) -> Result<Vec<Effect>> {
+pub async fn destroy(cluster: &Cluster, namespace: &str) -> Result<Vec<Effect>> {
     let claims = ApiResource::erase::<PersistentVolumeClaim>(&());
     let volumes = cluster.list(&claims, namespace, "").await?;
     let volumes = volumes.iter().map(|it| Action::Destroy.on(&claims.kind, &it.name_any()));
@@ -274,7 +303,12 @@ mod tests {
             tenant.status.namespace = Some(tenant.target.clone());
             let mut entry = Entry::new(&(&tenant.key).into(), None, ObjectOutcome::Deleted);
             let deletion = Deletion { fleet: &fleet, doomed: &[], destroying };
-            deletion.tear_down(&tenant, &Contents::default(), Timestamp::UNIX_EPOCH, &mut entry);
+            deletion.tear_down(
+                &tenant,
+                &TeamContents::default(),
+                Timestamp::UNIX_EPOCH,
+                &mut entry,
+            );
             entry.warnings.join("\n")
         };
         assert!(warnings(json!({}), 1).starts_with("this begins after"));

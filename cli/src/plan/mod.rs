@@ -1,18 +1,22 @@
 //! `plan`: where the controller's own plan leads, after dry runs at the API server.
 
+mod admission;
 mod apply;
 mod changes;
 mod delete;
 mod diff;
 mod merge;
+mod requests;
 mod transition;
+mod trial;
 mod warnings;
 
 use anstyle::Style;
-pub use apply::{Method, apply};
+pub use apply::apply;
 pub use delete::delete;
 use serde::Serialize;
 use tenure_shared::violation::some_of;
+pub use trial::Method;
 
 use self::diff::FieldChange;
 use crate::{
@@ -30,13 +34,16 @@ pub struct Plan {
     skipped: usize,
 }
 
-/// What happens to one tenant or profile.
+/// What happens to one tenant, profile or request.
 #[derive(Serialize)]
 struct Entry {
     object: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<Source>,
     outcome: ObjectOutcome,
+    /// What has changed for a tenant that is only reached.
+    #[serde(skip)]
+    reached_by: &'static str,
     refusals: Vec<String>,
     changes: Vec<FieldChange>,
     /// The tenants of a profile.
@@ -51,7 +58,7 @@ enum ObjectOutcome {
     Created,
     Changed,
     Unchanged,
-    /// Not changed itself, but its profile is.
+    /// Not changed itself, but its profile or a request is.
     Reached,
     Deleted,
     /// To be deleted, and not there.
@@ -65,6 +72,9 @@ struct Effect {
     action: Action,
     kind: String,
     name: String,
+    /// Where it is, if the tenant has several namespaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -99,7 +109,7 @@ impl Action {
 
     fn on(self, kind: impl ToString, name: &str) -> Effect {
         let (kind, name) = (kind.to_string(), name.into());
-        Effect { action: self, kind, name, note: None, changes: Vec::new() }
+        Effect { action: self, kind, name, namespace: None, note: None, changes: Vec::new() }
     }
 }
 
@@ -115,10 +125,16 @@ impl Effect {
 
 impl Entry {
     fn new(object: &Reference, source: Option<&Source>, outcome: ObjectOutcome) -> Self {
+        Self { object: object.to_string(), source: source.cloned(), outcome, ..Self::scratch() }
+    }
+
+    /// To gather what is told of one namespace, for [`Entry::absorb`].
+    fn scratch() -> Self {
         Self {
-            object: object.to_string(),
-            source: source.cloned(),
-            outcome,
+            object: String::new(),
+            source: None,
+            outcome: ObjectOutcome::Reached,
+            reached_by: "its profile",
             refusals: Vec::new(),
             changes: Vec::new(),
             reaches: Vec::new(),
@@ -126,6 +142,20 @@ impl Entry {
             warnings: Vec::new(),
             unknown: Vec::new(),
         }
+    }
+
+    /// With a `namespace`, everything says that it is there.
+    fn absorb(&mut self, told: Self, namespace: Option<&str>) {
+        let place = |text: String| match namespace {
+            Some(namespace) => format!("in {namespace}, {text}"),
+            None => text,
+        };
+        self.warnings.extend(told.warnings.into_iter().map(place));
+        self.unknown.extend(told.unknown.into_iter().map(place));
+        self.effects.extend(told.effects.into_iter().map(|effect| Effect {
+            namespace: namespace.filter(|_| effect.kind != "Namespace").map(String::from),
+            ..effect
+        }));
     }
 
     fn refused(self, refusals: Vec<String>) -> Self {
@@ -137,7 +167,7 @@ impl Entry {
             (ObjectOutcome::Refused, Some(source)) => format!("would be refused ({source})"),
             (ObjectOutcome::Unchanged, _) => "is unchanged".into(),
             (ObjectOutcome::Absent, _) => "is not there".into(),
-            (ObjectOutcome::Reached, _) => "is reached by its profile".into(),
+            (ObjectOutcome::Reached, _) => format!("is reached by {}", self.reached_by),
             (ObjectOutcome::Refused, None) => "would be refused".into(),
             (ObjectOutcome::Created, _) => "would be created".into(),
             (ObjectOutcome::Changed, _) => "would be changed".into(),
@@ -149,10 +179,12 @@ impl Entry {
         if !self.reaches.is_empty() {
             page.styled("  ", PLAIN, "reaches ", some_of(&self.reaches, ", "));
         }
-        for Effect { action, kind, name, note, changes } in &self.effects {
+        for Effect { action, kind, name, namespace, note, changes } in &self.effects {
             let (style, sign, verb) = action.look();
             let note = note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-            page.styled("  ", style, format!("{sign} {verb}"), format!(" {kind} {name}{note}"));
+            let place = namespace.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
+            let what = format!(" {kind} {name}{place}{note}");
+            page.styled("  ", style, format!("{sign} {verb}"), what);
             changes.iter().for_each(|change| page.styled("      ", PLAIN, "", change));
         }
         self.warnings.iter().for_each(|warning| page.styled("  ", WARY, "warning: ", warning));

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use tenure_shared::{
+    api::TenantStatus,
     gate::Policies,
     plan::{
         Mode, deletion,
@@ -12,11 +13,17 @@ use tenure_shared::{
     tenant::Tenant,
 };
 
-use super::{Action, Entry, changes, delete::Deletion, warnings};
-use crate::{cluster::Cluster, contents::Contents, fleet::Fleet};
+use super::{
+    Action, Effect, Entry, changes,
+    delete::{Deletion, destroy},
+    requests, warnings,
+};
+use crate::{cluster::Cluster, contents::TeamContents, fleet::Fleet, shares};
 
 #[derive(Clone, Copy)]
 pub struct Transition<'a> {
+    /// As the cluster holds it.
+    pub stored: &'a Fleet,
     /// As it would be once the files are applied.
     pub fleet: &'a Fleet,
     pub policies: &'a Policies,
@@ -26,7 +33,7 @@ pub struct Transition<'a> {
 
 impl Transition<'_> {
     pub async fn foresee(self, cluster: &Cluster, entry: &mut Entry) -> Result<()> {
-        let Self { fleet, old, new, .. } = self;
+        let Self { stored, fleet, old, new, .. } = self;
         if new.deleted.is_some() {
             if old.is_some_and(deletion::destroys) && !deletion::destroys(new) {
                 let warning = "it is being deleted, so it would be retained and go at once";
@@ -35,23 +42,39 @@ impl Transition<'_> {
             }
             entry.warnings.push("it is being deleted, and an apply does not undo that".into());
         }
-        // One that only the files bring has no UID, and holds nothing yet.
-        let existing = fleet.namespaces.get(&new.target).filter(|it| !it.uid.is_empty());
-        let contents = match existing {
-            Some(namespace) => Contents::read(cluster, &fleet.config, &namespace.name).await?,
-            None => Contents::default(),
-        };
-        let end = self.tell(&contents, Timestamp::now(), entry);
-        let forecast = end.as_ref().and_then(|end| end.namespaces.get(&new.target));
-        if let Some((before, forecast)) = existing.zip(forecast) {
-            warnings::ask_cluster(cluster, &fleet.config, before, &contents, forecast, entry).await;
+        let contents = TeamContents::read(cluster, stored, fleet, new).await?;
+        let Some(end) = self.tell(&contents, Timestamp::now(), entry) else { return Ok(()) };
+        for before in fleet.existing_namespaces(new) {
+            let Some(forecast) = end.namespaces.get(&before.name) else { continue };
+            let (mut told, inside) = (Entry::scratch(), contents.of(&before.name));
+            match forecast.state {
+                // The grace period of its request has run out.
+                None => told.effects = destroy(cluster, &before.name).await?,
+                Some(_) => {
+                    warnings::ask_cluster(
+                        cluster,
+                        &fleet.config,
+                        before,
+                        inside,
+                        forecast,
+                        &mut told,
+                    )
+                    .await
+                }
+            }
+            entry.absorb(told, self.place(&end, &before.name));
         }
         Ok(())
     }
 
+    /// A tenant with only its home needs no namespace named.
+    fn place<'n>(self, end: &Forecast, namespace: &'n str) -> Option<&'n str> {
+        (end.namespaces.len() > 1).then_some(namespace)
+    }
+
     /// `None` if the tenant is being let go, which no apply changes.
-    fn tell(self, contents: &Contents, now: Timestamp, entry: &mut Entry) -> Option<Forecast> {
-        let Self { fleet, policies, old, new } = self;
+    fn tell(self, contents: &TeamContents, now: Timestamp, entry: &mut Entry) -> Option<Forecast> {
+        let Self { stored, fleet, policies, old, new } = self;
         let (config, mut tenant) = (&fleet.config, new.clone());
         if old.is_none() {
             // The API server takes neither from an export.
@@ -65,29 +88,72 @@ impl Transition<'_> {
             Mode::Purge => end = forecast_revocation(config, &tenant, observed, now),
             Mode::Active | Mode::Waiting(_) | Mode::Held => {
                 let mut advice =
-                    rules::check(config, &tenant, fleet.surroundings(&tenant)).warnings;
+                    rules::check(config, &tenant, fleet.surroundings(&tenant).facts()).warnings;
                 advice.retain(|it| !entry.warnings.contains(it));
                 entry.warnings.extend(warnings::not_ready(&end.plan.status));
+                entry.warnings.extend(requests::not_ready(stored.requests_of(&tenant), &end));
                 entry.warnings.extend(advice);
             }
         }
-        for (name, forecast) in &end.namespaces {
-            let (before, after) = (fleet.namespaces.get(name), forecast.state.as_deref());
-            let claim = after.and_then(|it| changes::of_namespace(config, &tenant, before, it));
-            if claim.as_ref().is_some_and(|it| it.action == Action::Adopt)
-                && tenant.key.is_platform()
-            {
-                entry.warnings.extend(warnings::foreign_bindings(contents));
-            }
-            entry.effects.extend(claim);
-            entry.effects.extend(changes::of_objects(contents, &forecast.objects));
-            let stranded = warnings::stranded_workloads(contents, forecast).into_iter();
-            let tell = |workload| format!("the operator of {workload} would lose its access");
-            entry.warnings.extend(stranded.map(tell));
+        let unlisted = fleet.requests_unknown.as_ref().filter(|_| shares::is_team(&tenant));
+        entry.unknown.extend(unlisted.map(|why| format!("what becomes of its requests: {why}")));
+
+        let provided = changes::of_providers(config, old, &tenant, &end.plan.providers);
+        let mut names: Vec<_> = end.namespaces.keys().collect();
+        names.sort_by_key(|name| **name != tenant.target);
+        for name in names {
+            let told = self.tell_of(name, &end, contents, &provided);
+            entry.absorb(told, self.place(&end, name));
         }
-        entry.effects.extend(changes::of_providers(config, old, &tenant, &end.plan.providers));
+        let home = self.place(&end, &tenant.target);
+        entry.effects.extend(provided.into_iter().map(|effect| Effect {
+            namespace: home.filter(|_| effect.kind == "Secret").map(String::from),
+            ..effect
+        }));
         entry.warnings.extend(warnings::replaced_bucket_policies(config, &entry.effects));
         Some(end)
+    }
+
+    fn tell_of(
+        self,
+        name: &str,
+        end: &Forecast,
+        contents: &TeamContents,
+        provided: &[Effect],
+    ) -> Entry {
+        let Self { fleet, old, new, .. } = self;
+        let (forecast, contents, mut told) =
+            (&end.namespaces[name], contents.of(name), Entry::scratch());
+        let Some(after) = forecast.state.as_deref() else { return told };
+        let claim = changes::of_namespace(&fleet.config, new, fleet.namespaces.get(name), after);
+        let is_adopted = claim.as_ref().is_some_and(|it| it.action == Action::Adopt);
+        let has_left = |status: &TenantStatus| {
+            status.namespaces.iter().find(|it| it.namespace == name).map(|it| it.left)
+        };
+        let course = (old.and_then(|old| has_left(&old.status)), has_left(&end.plan.status));
+        let edits = || claim.iter().flat_map(|it| it.changes.clone()).collect();
+        let claim = match course {
+            (Some(false), Some(true)) => Some(changes::leaving(name).with(edits())),
+            (Some(true), Some(false)) => Some(
+                Action::Change
+                    .on("Namespace", name)
+                    .noting("access returns, with its contents")
+                    .with(edits()),
+            ),
+            _ => claim,
+        };
+        if (is_adopted && new.key.is_platform()) || course == (Some(false), Some(true)) {
+            told.warnings.extend(warnings::foreign_bindings(contents));
+        }
+        told.effects.extend(claim);
+        told.effects.extend(changes::in_namespace(contents, forecast));
+        if name != new.target {
+            told.effects.extend(changes::of_followers(provided, contents, forecast));
+        }
+        let stranded = warnings::stranded_workloads(contents, forecast).into_iter();
+        let tell = |workload| format!("the operator of {workload} would lose its access");
+        told.warnings.extend(stranded.map(tell));
+        told
     }
 }
 
@@ -134,9 +200,9 @@ mod tests {
         let new = &fixtures::acme(json!({"metadata": {"annotations": annotations},
             "spec": {"storage": {"buckets": [{"name": "data"}]}}}));
         let policies = &enforcing(&fleet.config);
-        let change = Transition { fleet: &fleet, policies, old: Some(new), new };
+        let change = Transition { stored: &fleet, fleet: &fleet, policies, old: Some(new), new };
         let mut entry = Entry::new(&(&new.key).into(), None, ObjectOutcome::Changed);
-        change.tell(&Contents::default(), Timestamp::UNIX_EPOCH, &mut entry).unwrap();
+        change.tell(&TeamContents::default(), Timestamp::UNIX_EPOCH, &mut entry).unwrap();
         entry.effects.retain(|effect| effect.kind == "Bucket");
         entry
     }
@@ -186,9 +252,9 @@ mod tests {
         fleet.profiles.insert("default".into(), Ok(TenantProfileSpec::default()));
         let new = &fixtures::acme(json!({}));
         let foresee = |policies: &Policies| {
-            let change = Transition { fleet: &fleet, policies, old: None, new };
+            let change = Transition { stored: &fleet, fleet: &fleet, policies, old: None, new };
             let mut entry = Entry::new(&(&new.key).into(), None, ObjectOutcome::Created);
-            change.tell(&Contents::default(), Timestamp::UNIX_EPOCH, &mut entry).unwrap();
+            change.tell(&TeamContents::default(), Timestamp::UNIX_EPOCH, &mut entry).unwrap();
             let makes = |kind| entry.effects.iter().any(|effect| effect.kind == kind);
             (["Namespace", "RoleBinding", "Organization"].map(makes), entry.warnings.join("\n"))
         };

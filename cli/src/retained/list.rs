@@ -78,9 +78,12 @@ pub async fn list(cluster: &Cluster, named: &[String]) -> Result<Retained> {
 
 async fn bindings_now(cluster: &Cluster, retention: &Retention) -> Result<Vec<String>> {
     let mut bindings = Vec::new();
-    for home in retention.of_part(Part::Namespace) {
-        let listed = process::foreign_bindings(&cluster.client, &home.name).await;
-        bindings.extend(listed.or_cannot(format_args!("list the RoleBindings of {home}"))?);
+    let namespaces = retention.of_part(Part::Namespace);
+    for namespace in &namespaces {
+        let listed = process::foreign_bindings(&cluster.client, &namespace.name).await;
+        let listed = listed.or_cannot(format_args!("list the RoleBindings of {namespace}"))?;
+        let place = if namespaces.len() > 1 { format!("in {namespace}, ") } else { String::new() };
+        bindings.extend(listed.into_iter().map(|binding| format!("{place}{binding}")));
     }
     Ok(bindings)
 }
@@ -92,7 +95,7 @@ fn holder_of_slug(tenant: &Tenant) -> Option<String> {
         (false, Some(_)) => None,
         (false, None) => Some(format!(
             "{key} has this slug now; to take these back, list them in its spec and in spec.adopt, \
-             but empty and delete a second namespace yourself"
+             with each further namespace in spec.additionalNamespaces"
         )),
     }
 }

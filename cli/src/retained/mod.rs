@@ -55,11 +55,9 @@ pub async fn record_by_hand(cluster: &Cluster, config: &Config, tenant: &Tenant)
     let mut kept: Vec<_> = Part::PROVIDED.into_iter().flat_map(|it| tenant.holdings(it)).collect();
     // Only the controller can withdraw access at a provider.
     let live = tenant.mark(config);
-    let mark = if kept.is_empty() { live.as_retained() } else { live.clone() };
-    let home = cluster.find_namespace(&tenant.target).await?.and_then(|it| it.mark());
-    if home.is_some_and(|found| found.as_retained() == live.as_retained()) {
-        kept.push(Kept::new(Part::Namespace, &tenant.target));
-    }
+    let mark = if kept.is_empty() { live.as_retained() } else { live };
+    let namespaces = cluster.marked_namespaces(config, tenant).await?;
+    kept.extend(namespaces.into_iter().map(|name| Kept::new(Part::Namespace, name)));
     if kept.is_empty() {
         return Ok(());
     }

@@ -88,7 +88,7 @@ struct Purge<'a> {
 }
 
 impl Purge<'_> {
-    /// A tenant takes one namespace, so a slug that has several needs as many rounds.
+    /// A tenant takes one home, so a slug that has several needs as many rounds.
     async fn run(&self, mut estate: Estate) -> Result<String> {
         let Self { cluster, config, slug, patience } = self;
         let (shown, mut told) = (doomed(&estate, slug), Vec::new());
@@ -160,7 +160,7 @@ async fn delete_now(cluster: &Cluster, config: &Config, tenant: &Tenant) -> Resu
         tenant.is_purge_only() && deletion::destroys(tenant),
         "an earlier purge was called off; once {key} is deleted and gone, purge it again"
     );
-    match consent::edit(cluster, tenant, consent::consent(tenant, true)).await {
+    match consent::edit(cluster, tenant, consent::consent(&tenant.uid, true)).await {
         Err(error) if cluster.find_tenant(config, key).await?.is_some() => return Err(error),
         _ => {}
     }

@@ -1,5 +1,7 @@
 //! `restore`: a deletion cannot be taken back in Kubernetes, so the tenant is created again.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use kube::{ResourceExt, api::DynamicObject};
@@ -112,19 +114,7 @@ impl Restore<'_> {
                 }
                 _ => {
                     if let Some(twin) = self.replace(tenant).await? {
-                        let home = self.cluster.find_namespace(&twin.target).await?;
-                        let is_intact = home.is_some_and(|it| {
-                            !it.terminating
-                                && it
-                                    .created
-                                    .zip(tenant.deleted)
-                                    .is_none_or(|(made, deleted)| made <= deleted)
-                        });
-                        let how = match is_intact {
-                            true => "restored; its access and credentials are unchanged",
-                            false => "restored, but its namespace was deleted, and begins empty",
-                        };
-                        return Ok((twin, how.into()));
+                        return Ok((twin, self.how_whole(tenant).await?));
                     }
                 }
             }
@@ -132,6 +122,27 @@ impl Restore<'_> {
             *estate = Estate::read(self.cluster, self.config).await?;
         }
         bail!("it keeps changing; pause whatever applies it, and restore it again")
+    }
+
+    /// Whatever deleted the tenant may have deleted its namespaces too.
+    async fn how_whole(&self, deleted: &Tenant) -> Result<String> {
+        let named =
+            BTreeSet::from_iter(deleted.held_namespaces().chain(deleted.listed_namespaces()));
+        let mut lost = Vec::<&String>::new();
+        for name in &named {
+            let is_intact = self.cluster.find_namespace(name).await?.is_some_and(|it| {
+                !it.terminating
+                    && it.created.zip(deleted.deleted).is_none_or(|(made, went)| made <= went)
+            });
+            lost.extend((!is_intact).then_some(*name));
+        }
+        Ok(match (lost.is_empty(), named.len()) {
+            (true, _) => "restored; its access and credentials are unchanged".into(),
+            (false, 1) => "restored, but its namespace was deleted, and begins empty".into(),
+            (false, _) => {
+                format!("restored, but without the contents of namespace {}", some_of(lost, ", "))
+            }
+        })
     }
 
     async fn revive(&self, estate: &Estate, retention: &Retention) -> Result<(Tenant, String)> {
@@ -153,7 +164,9 @@ impl Restore<'_> {
         );
         check_profile(self.cluster, read.profile_name()).await?;
 
-        let is_taken = |it: &&Kept| it.part != Part::Namespace || it.name == read.target;
+        let is_taken = |it: &&Kept| {
+            it.part != Part::Namespace || read.namespaces().any(|name| *name == it.name)
+        };
         let (taken, left): (Vec<_>, Vec<_>) = retention.kept.iter().partition(is_taken);
         let mut how = format!("restored with {}", some_of(taken, ", "));
         let lost = retention.lost(self.config);
@@ -161,8 +174,7 @@ impl Restore<'_> {
             how += &format!("; these were not kept, and begin empty: {}", some_of(lost, ", "));
         }
         if !left.is_empty() {
-            how +=
-                &format!("; a tenant has one namespace, so {} stays retained", some_of(left, ", "));
+            how += &format!("; a tenant has one home, so {} stays retained", some_of(left, ", "));
         }
         if retention.manifest.is_none() {
             how += "; its spec was not on record, so give it its owners, profile and quota, and \

@@ -2,8 +2,11 @@
 
 mod docs;
 mod habits;
+mod members;
 mod plan;
 mod retained;
+mod team;
+mod team_plan;
 mod trouble;
 mod validate;
 mod views;

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 use tenure_tests::providers::Session;
-use tenure_tests::{private, shared, text, unique};
+use tenure_tests::{items, private, shared, text, unique};
 
-use super::*;
+use super::{team::Team, *};
 use crate::objects::{self, await_event, expect_can, owned_by, profile};
 use crate::providers::tenant::{
     Tenant, assert_refused, everything, everything_and, with_providers,
@@ -62,6 +62,53 @@ fn a_retained_tenant_is_listed_restored_with_its_spec_and_data_and_purged() {
     assert!(await_event(admin, slug, "Destroyed").contains(&tenant.bucket));
     plugin.run(["purge", slug, "--yes"]).exits(0).says("nothing of this name is retained");
     plugin.run(["restore", slug]).exits(2).says("no such tenant is being deleted or retained");
+}
+
+#[test]
+fn a_team_is_retained_restored_and_purged_with_its_requested_and_left_namespaces() {
+    let team = Team::new(shared(), "whole", "0s");
+    let Team { admin, plugin, slug, home } = &team;
+    let [dev, old, preview] = ["dev", "old", "pr"].map(|name| team.namespace(name));
+    let (all, object) = ([home, &dev, &old, &preview], format!("platformtenant {slug}"));
+    let entry = json!({"name": "dev", "credentials": ["Storage"]});
+    team.apply(json!({"additionalNamespaces": [entry, {"name": "old"}]}));
+    team.ask("pr", json!({}));
+    admin.run(format!("-n {old} create rolebinding own --clusterrole=view --user=guest"));
+    team.apply(json!({"additionalNamespaces": [entry]}));
+    let uids = || all.map(|it| admin.get(["namespace", it])["metadata"]["uid"].take());
+    let before = uids();
+    (plugin.awaits("doctor", &format!("namespace {old} has left PlatformTenant {slug}")))
+        .omits(format!("PlatformTenant {slug} is gone"));
+    plugin.run(["access", slug]).exits(0).says(format!("User guest view {old} (left)"));
+    plugin.run(["kubeconfig", slug, "--oidc-issuer-url=https://a"]).exits(0).says(&dev).omits(&old);
+
+    plugin.run(["retain", slug]).exits(0);
+    (plugin.run(["plan", "--delete", slug]).exits(1))
+        .says(format!("= retain Namespace {old}"))
+        .says(format!("= retain Namespace {preview}"))
+        .says(format!("- remove Secret tenure-storage in {dev}"))
+        .omits("DESTROY");
+    admin.run(format!("delete {object}"));
+    let (listed, restored) = (plugin.run(["retained", slug]), plugin.run(["restore", slug]));
+    listed.exits(0).says(format!("not withdrawn: in namespace {old}, RoleBinding own"));
+    for namespace in all {
+        listed.says(format!("namespace {namespace}\n"));
+        restored.exits(0).says(format!("namespace {namespace},")).omits("stays retained");
+    }
+    eventually("the request to have its namespace again", || {
+        ensure!(team.grants_in(&preview).contains("tenure-owners"), "nobody is bound");
+        Ok(())
+    });
+    team.wait_request("pr");
+    assert!(team.grants_in(&dev).contains("tenure-storage") && team.grants_in(&old).is_empty());
+    assert_eq!(uids(), before);
+    plugin.awaits(&format!("describe {slug}"), &format!("{old}: left by entry old"));
+    plugin.awaits(&format!("retained {slug}"), "nothing of");
+
+    admin.run(format!("delete {object}"));
+    plugin.run(["purge", slug]).exits(1).says(&old).says(&preview);
+    plugin.run(["purge", slug, "--yes"]).exits(0).says(&old);
+    assert!(all.iter().all(|it| !admin.exists(["namespace", it])));
 }
 
 #[test]
@@ -201,6 +248,9 @@ fn a_confirmation_says_when_the_purge_begins_and_now_ends_the_wait() {
 fn with_no_controller_a_release_calls_off_a_pending_drop_and_leaves_a_record() {
     let sandbox = private(with_providers(json!({})));
     let (plugin, tenant) = (Plugin::of(&sandbox), Tenant::new(&sandbox, "released"));
+    let team = Team::new(&sandbox, "released", "0s");
+    team.apply(json!({}));
+    team.ask("pr", json!({"credentials": ["Storage"]}));
     tenant.apply(everything()).wait_ready();
     tenant.write_data();
     let postgres = sandbox.providers().postgres();
@@ -214,9 +264,15 @@ fn with_no_controller_a_release_calls_off_a_pending_drop_and_leaves_a_record() {
     sandbox.kubectl.wait_gone(&tenant.cnpg("database"));
     drop(visitor);
     plugin.run("retained").exits(0).says(&tenant.database).says("its credentials may still work");
+    let preview = team.namespace("pr");
+    plugin.run(["retained", &team.slug]).exits(0).says(format!("namespace {preview}\n"));
+    assert_eq!(team.grants_in(&preview), "");
+    let request = team.admin.get(format!("-n {} namespacerequest pr", team.home));
+    assert_eq!(items(&request["metadata"]["finalizers"]), [""; 0]);
 
     sandbox.controller().start().unwrap();
     plugin.run(["restore", &tenant.slug]).exits(0);
+    plugin.run(["purge", &team.slug, "--yes"]).exits(0).says(&preview);
     tenant.assert_has_data();
     tenant.edit(json!({"deletionPolicy": "Delete"})).delete().wait_gone();
 }

@@ -1,5 +1,7 @@
 //! `retain` and `confirm-delete`: the two answers to a deletion.
 
+mod request;
+
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
@@ -56,6 +58,9 @@ pub async fn retain(cluster: &Cluster, named: &[String]) -> Results {
     let mut results = Results::default();
     for text in named {
         let retained = async {
+            if let Some(named) = request::named(cluster, text) {
+                return request::retain(cluster, &named).await;
+            }
             let tenant = match platform_tenant(cluster, &Config::default(), text).await {
                 Ok(named) => named,
                 Err(error) => with_slug(cluster, text).await.ok_or(error)?,
@@ -87,13 +92,20 @@ pub async fn retain(cluster: &Cluster, named: &[String]) -> Results {
 }
 
 pub async fn confirm_delete(cluster: &Cluster, named: &[String], now: bool) -> Result<Results> {
-    let config = cluster.config().await?;
+    // An owner cannot read it, and does not need it for a request.
+    let config = match named.iter().all(|text| request::named(cluster, text).is_some()) {
+        true => Config::default(),
+        false => cluster.config().await?,
+    };
     let mut results = Results::default();
     for text in named {
         let confirmed = async {
+            if let Some(named) = request::named(cluster, text) {
+                return request::confirm_delete(cluster, &named, now).await;
+            }
             let tenant = platform_tenant(cluster, &config, text).await?;
             check_confirmable(&tenant)?;
-            let tenant = edit(cluster, &tenant, consent(&tenant, now)).await?;
+            let tenant = edit(cluster, &tenant, consent(&tenant.uid, now)).await?;
             let doomed = deletion::inventory(&config, &tenant).join(", ");
             Ok(format!(
                 "confirmed; {} this destroys {doomed}",
@@ -106,9 +118,9 @@ pub async fn confirm_delete(cluster: &Cluster, named: &[String], now: bool) -> R
 }
 
 /// The patch that lets a deletion past the brake and, if `now`, past its grace period.
-pub fn consent(tenant: &Tenant, now: bool) -> Value {
+pub fn consent(uid: &str, now: bool) -> Value {
     let keys = [names::CONFIRM_DELETE].into_iter().chain(now.then_some(names::PURGE_NOW));
-    json!({"metadata": {"annotations": Value::from_iter(keys.map(|key| (key, &*tenant.uid)))}})
+    json!({"metadata": {"annotations": Value::from_iter(keys.map(|key| (key, uid)))}})
 }
 
 /// When a confirmed purge begins.

@@ -1,11 +1,13 @@
 //! `validate`: the webhook's rules over files alone. What needs a cluster is said, never assumed.
 
+mod requests;
+
 use std::{collections::BTreeSet, path::Path};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tenure_shared::{
-    api::{DEFAULT_PROFILE, TenantProfileSpec},
+    api::{Credential, DEFAULT_PROFILE, TenantProfileSpec},
     config::Config,
     namespace::NamespaceState,
     rules,
@@ -55,9 +57,13 @@ pub fn validate(input: Input, config: Option<Config>) -> Validation {
                 judge.later_profiles.remove(&*manifest.reference.name);
                 judge.defer("whether the chart lists each profile's owner role and operators");
             }
-            Kind::Namespace => {}
+            Kind::Request | Kind::Namespace => {}
         }
     }
+    manifests
+        .iter()
+        .filter(|it| it.reference.kind == Kind::Request)
+        .for_each(|it| judge.request(it));
     let mut found = judge.found;
     found
         .problems
@@ -127,7 +133,9 @@ impl Judge<'_> {
         }
         self.defer_for(&tenant);
 
-        let mut found = rules::check_create(&self.fleet.config, &tenant, self.fleet.facts(&tenant));
+        let gathered = self.fleet.gather(&tenant);
+        let mut found = rules::check_create(&self.fleet.config, &tenant, gathered.facts());
+        found.warnings.retain(|warning| self.is_founded(&tenant, warning));
         for violation in found.violations {
             let is_repeat = violation.reason == Reason::Unreadable && !fits_schema;
             if !is_repeat && self.is_certain(&tenant, &violation, is_placed) {
@@ -162,6 +170,15 @@ impl Judge<'_> {
         }
     }
 
+    /// False for a warning that a Secret is lacking, where only the install's provider is unknown.
+    fn is_founded(&self, tenant: &Tenant, warning: &str) -> bool {
+        let parts = Credential::VARIANTS.iter().map(|it| it.part());
+        let mut asked =
+            parts.filter(|it| tenant.spec.as_ref().is_ok_and(|spec| spec.asks_for(*it)));
+        self.knows_install
+            || !asked.any(|part| warning.ends_with(&format!("the tenant has no {}", part.key())))
+    }
+
     /// False where the rule only fired for want of what a cluster would tell.
     fn is_certain(&mut self, tenant: &Tenant, violation: &Violation, is_placed: bool) -> bool {
         let profile = tenant.profile_name();
@@ -172,6 +189,10 @@ impl Judge<'_> {
                 false
             }
             Reason::ProviderNotConfigured => self.knows_install,
+            Reason::InvalidAccess if !self.knows_install && violation.field.ends_with(".role") => {
+                self.defer(format!("whether the install offers the role {:?}", violation.value));
+                false
+            }
             Reason::ForeignTarget | Reason::SelfServiceValues | Reason::ProfileClosed
                 if !is_placed =>
             {
@@ -227,14 +248,14 @@ mod tests {
     use super::*;
     use crate::fixtures::{input, manifest, placed};
 
-    fn check(objects: &[Value]) -> Validation {
+    pub fn check(objects: &[Value]) -> Validation {
         validate(
             input(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()),
             None,
         )
     }
 
-    fn reasons(objects: &[Value]) -> Vec<(usize, Reason)> {
+    pub fn reasons(objects: &[Value]) -> Vec<(usize, Reason)> {
         let problems = check(objects).problems.into_iter();
         problems.map(|it| (it.source.item.unwrap(), it.violation.unwrap().reason)).collect()
     }
@@ -259,6 +280,38 @@ mod tests {
             assert_eq!(reasons(&[first.clone(), second]), [(2, reason)]);
         }
         assert_eq!(reasons(&[acme, tenant("other", json!({})), own, trusted]), []);
+    }
+
+    #[test]
+    fn a_teams_entries_are_judged_against_the_other_files() {
+        let profile = manifest("TenantProfile", "default", json!({}));
+        let team = |entries: Value| {
+            let spec = json!({"quota": {"hard": {"pods": 10}}, "additionalNamespaces": entries});
+            manifest("PlatformTenant", "acme", spec)
+        };
+        let halves = |second| {
+            team(json!([{"name": "a", "quotaPercent": 50}, {"name": "b", "quotaPercent": second}]))
+        };
+        assert_eq!(reasons(&[profile.clone(), halves(50)]), []);
+        assert_eq!(reasons(&[profile, halves(60)]), [(2, Reason::OverBudget)]);
+        let spec = json!({"adopt": ["Namespace"], "namespace": "tenant-acme--a"});
+        let rival = manifest("PlatformTenant", "rival", spec);
+        assert_eq!(reasons(&[halves(50), rival.clone()]), [(2, Reason::NamespaceClaimed)]);
+        assert_eq!(reasons(&[rival, halves(50)]), [(2, Reason::NamespaceClaimed)]);
+    }
+
+    #[test]
+    fn what_only_the_install_knows_of_a_team_is_not_held_against_it() {
+        let team = |database: bool| {
+            let grant = json!({"subject": {"kind": "User", "name": "a"}, "role": "deployer", "namespaces": ["dev"]});
+            let spec = json!({"access": [grant], "database": {"enabled": database},
+                "additionalNamespaces": [{"name": "dev", "credentials": ["Database"]}]});
+            check(&[manifest("PlatformTenant", "acme", spec)])
+        };
+        let found = team(true);
+        assert!(found.problems.is_empty() && found.warnings.is_empty(), "{found:?}");
+        assert!(found.needs_cluster.iter().any(|check| check.contains(r#"role "deployer""#)));
+        assert!(team(false).warnings[0].message.contains("Database has no effect"));
     }
 
     #[test]

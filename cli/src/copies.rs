@@ -1,0 +1,63 @@
+//! Which of a tenant's Secrets a namespace has. Their contents are never read.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, api::DynamicObject};
+use tenure_shared::{
+    api::{Credential, Origin, Part, Services},
+    namespace::NamespaceState,
+    plan::credentials::{ObservedSecret, secret_name},
+    rules,
+    tenant::Tenant,
+};
+
+use crate::{
+    cluster::{Cluster, OrCannot},
+    fleet::Fleet,
+};
+
+pub type Copies = BTreeMap<Part, ObservedSecret>;
+
+pub async fn read(cluster: &Cluster, namespace: &str) -> Result<Copies> {
+    let api = Api::<Secret>::namespaced(cluster.client.clone(), namespace);
+    let mut copies = Copies::new();
+    for part in Credential::VARIANTS.iter().map(|it| it.part()) {
+        let name = secret_name(part).unwrap_or_default();
+        let found = api.get_metadata_opt(name).await;
+        if let Some(found) = found.or_cannot(format_args!("read Secret {namespace}/{name}"))? {
+            let bare = DynamicObject { types: None, metadata: found.metadata, data: ().into() };
+            copies.insert(part, ObservedSecret::read(&bare));
+        }
+    }
+    Ok(copies)
+}
+
+/// For a user who may not read Secrets: those that the stored tenant and its requests ask for.
+pub fn assumed(stored: &Fleet, tenant: &Tenant, namespace: &NamespaceState) -> Copies {
+    let (Ok(spec), true) = (&tenant.spec, rules::holds(&stored.config, tenant, namespace)) else {
+        return Copies::new();
+    };
+    let asked = match namespace.origin() {
+        None => Some(Credential::VARIANTS),
+        Some((Origin::Request, name)) => {
+            let request = stored.request(&tenant.target, name).filter(|it| it.is_served());
+            request.and_then(|it| Some(&*it.spec.as_ref().ok()?.credentials))
+        }
+        Some((_, name)) => {
+            spec.additional_namespaces.iter().find(|it| it.name == name).map(|it| &*it.credentials)
+        }
+    };
+    let (mark, revision) = (tenant.mark(&stored.config), spec.credentials_revision);
+    let parts = asked.unwrap_or_default().iter().map(|it| it.part());
+    let issued = parts.filter(|part| is_in_service(tenant, *part));
+    issued.map(|part| (part, ObservedSecret::issued(&namespace.name, &mark, revision))).collect()
+}
+
+/// Whether the tenant's status lists the part, and so its home has that part's Secret.
+pub fn is_in_service(tenant: &Tenant, part: Part) -> bool {
+    let mut service = Services::default();
+    service.replace(part, &tenant.status.services);
+    service != Services::default()
+}
