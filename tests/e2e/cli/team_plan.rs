@@ -26,7 +26,7 @@ fn observe(team: &Team) -> World {
     world
 }
 
-/// An action and its object, with a quota's pods before and after.
+/// An action and its object, with a quota's pods before and after if they differ.
 fn happened(before: &World, after: &World) -> BTreeSet<String> {
     let effect = |name: &String| {
         let (was, is) = (before.get(name), after.get(name));
@@ -39,7 +39,8 @@ fn happened(before: &World, after: &World) -> BTreeSet<String> {
             _ => return None,
         };
         let [from, to] = [was, is].map(|it| it.map_or("", |it| text(&it[0]["hard"]["pods"])));
-        Some(format!("{action} {name} {from}>{to}"))
+        let pods = if from == to { ">".into() } else { format!("{from}>{to}") };
+        Some(format!("{action} {name} {pods}"))
     };
     before.keys().chain(after.keys()).filter_map(effect).collect()
 }
@@ -78,6 +79,20 @@ fn then(team: &Team, verb: &str, objects: impl IntoIterator<Item = Value>) -> Ru
     told
 }
 
+/// A platform admin who may read all that a plan needs, but no Secret.
+fn planner(Team { admin, slug, .. }: &Team) -> String {
+    let name = format!("{slug}-planner");
+    let groups = ["rbac.authorization.k8s.io", "admissionregistration.k8s.io", "openbao.org"];
+    admin.apply(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+        "metadata": {"name": name}, "rules": [{"apiGroups": groups, "resources": ["*"], "verbs": ["list"]}]}));
+    for role in ["view", "tenure-platform-admin", &name] {
+        admin.run(format!("create clusterrolebinding {name}-{role} --clusterrole={role} --user={name}"));
+    }
+    expect_can(&admin.as_user(&name), "list roles -A", true);
+    expect_can(&admin.as_user(&name), "get secrets -A", false);
+    name
+}
+
 #[test]
 fn a_teams_life_goes_as_planned() {
     let team = Team::new(shared(), "foreseen", "0s");
@@ -110,7 +125,11 @@ fn a_teams_life_goes_as_planned() {
     second["additionalNamespaces"] = json!([entry("prod", 50)]);
     second["access"] =
         json!([{"subject": {"kind": "User", "name": "a"}, "role": "view", "namespaces": ["*"]}]);
-    then(&team, "apply", [team.manifest(second)])
+    let second = team.manifest(second);
+    let [assumed, read] = [format!("--as {}", planner(&team)), String::new()]
+        .map(|user| foreseen(&plugin.feed(format!("plan -o json {user}"), &second).exits(1).json()));
+    assert_eq!(assumed, read);
+    then(&team, "apply", [second])
         .says(format!("= retain Namespace {dev} (access is withdrawn"))
         .says(format!("- remove Secret tenure-storage in {dev}"))
         .says(format!("~ change Secret tenure-storage in {prod}"));

@@ -182,9 +182,8 @@ impl Scene<'_> {
         assert_eq!(admin.run("-n tenant-owned get role,rolebinding -o name"), "");
         expect_can(&alice, "get pods", false);
 
-        let hooks = "validatingwebhookconfiguration tenure";
         let unhook = json!({"webhooks": [{"name": "requests.tenure.dev", "$patch": "delete"}]});
-        admin.run([format!("patch {hooks} -p").words(), vec![unhook.to_string()]].concat());
+        admin.run(["patch", "validatingwebhookconfiguration/tenure", "-p", &unhook.to_string()]);
         plugin.awaits("doctor", "a bad NamespaceRequest was admitted").exits(1);
         admin.run("delete crd namespacerequests.tenure.dev");
         plugin.awaits("doctor", "the CRD namespacerequests.tenure.dev is missing").exits(1);
