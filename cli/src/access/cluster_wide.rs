@@ -14,9 +14,9 @@ use crate::{
     output::Gaps,
 };
 
-/// What the roles of every signed-in user name. Any other resource counts as namespaced, so a
-/// doubt lists a binding and never hides one.
-const OUTSIDE_NAMESPACES: [&str; 9] = [
+/// What widely bound roles name, and that leads into no namespace. Any other resource counts as
+/// one that does, so a doubt lists a binding and never hides one.
+const OUTSIDE_NAMESPACES: [&str; 10] = [
     "selfsubjectaccessreviews",
     "selfsubjectrulesreviews",
     "selfsubjectreviews",
@@ -24,6 +24,7 @@ const OUTSIDE_NAMESPACES: [&str; 9] = [
     "tokenreviews",
     "certificatesigningrequests",
     "clustertrustbundles",
+    "nodes/metrics",
     "storageclasses",
     "customresourcedefinitions",
 ];

@@ -80,7 +80,7 @@ impl Access {
     fn write_cluster_wide(&self, page: &mut Page) {
         let Some(all) = self.cluster_wide.as_ref().filter(|all| !all.is_empty()) else { return };
         page.line("");
-        page.styled("", BOLD, "These ClusterRoleBindings reach every namespace:", "");
+        page.styled("", BOLD, "These ClusterRoleBindings apply in every namespace:", "");
         let (built_in, others): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.control_plane);
         for ClusterGrant { binding, role, subjects, .. } in others {
             page.line(format!("  {binding}: {role} for {}", some_of(subjects, ", ")));

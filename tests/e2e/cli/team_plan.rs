@@ -86,7 +86,9 @@ fn planner(Team { admin, slug, .. }: &Team) -> String {
     admin.apply(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
         "metadata": {"name": name}, "rules": [{"apiGroups": groups, "resources": ["*"], "verbs": ["list"]}]}));
     for role in ["view", "tenure-platform-admin", &name] {
-        admin.run(format!("create clusterrolebinding {name}-{role} --clusterrole={role} --user={name}"));
+        admin.run(format!(
+            "create clusterrolebinding {name}-{role} --clusterrole={role} --user={name}"
+        ));
     }
     expect_can(&admin.as_user(&name), "list roles -A", true);
     expect_can(&admin.as_user(&name), "get secrets -A", false);
@@ -126,8 +128,9 @@ fn a_teams_life_goes_as_planned() {
     second["access"] =
         json!([{"subject": {"kind": "User", "name": "a"}, "role": "view", "namespaces": ["*"]}]);
     let second = team.manifest(second);
-    let [assumed, read] = [format!("--as {}", planner(&team)), String::new()]
-        .map(|user| foreseen(&plugin.feed(format!("plan -o json {user}"), &second).exits(1).json()));
+    let [assumed, read] = [format!("--as {}", planner(&team)), String::new()].map(|user| {
+        foreseen(&plugin.feed(format!("plan -o json {user}"), &second).exits(1).json())
+    });
     assert_eq!(assumed, read);
     then(&team, "apply", [second])
         .says(format!("= retain Namespace {dev} (access is withdrawn"))
@@ -141,6 +144,11 @@ fn a_teams_life_goes_as_planned() {
     then(&team, "apply", [profile(&team.slug, ceiling)])
         .says(format!("ResourceQuota tenure-quota in {prod}\nservices: + 5"));
 
+    team.ask("kept", json!({}));
+    plugin.run(format!("retain -n {home} nsreq/kept")).exits(0).says("will keep its namespace");
+    then(&team, "delete", [asking("kept", 10)])
+        .says(format!("= retain Namespace {}", team.namespace("kept")))
+        .omits("DESTROY");
     then(&team, "delete", [asking("pr", 10)]).says(format!("! DESTROY Namespace {preview}"));
     then(&team, "delete", [team.manifest(json!({}))]).says(format!("! DESTROY Namespace {dev}"));
 }
