@@ -86,6 +86,11 @@ fn members_see_their_team_and_what_they_may_not_read_is_unknown() {
         .says(format!("ask an admin: to undo it: kubectl tenure restore {slug}"));
     let events = format!("GracePeriod PlatformTenant {slug} nothing is destroyed before");
     plugin.awaits(&format!("describe -n {home} --as {slug}"), &events).exits(0);
+    plugin.run(["restore", slug]).exits(0).says("its access and credentials are unchanged");
+    (plugin.awaits(&format!("describe -n {dev} --as {developer}"), &format!("{slug}: Ready")))
+        .says(format!("{prod}: entry prod"))
+        .omits("Blocked");
+    admin.run(format!("delete platformtenant {slug} --wait=false"));
     plugin.run(["confirm-delete", slug, "--now"]).exits(0).says(format!("namespace {prod}"));
 }
 
