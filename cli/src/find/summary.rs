@@ -35,7 +35,7 @@ pub fn as_tenant(mark: Mark, summary: Summary) -> Tenant {
         uid: String::new(),
         resource_version: String::new(),
         generation: 0,
-        created: None,
+        created: summary.created.map(|time| time.0),
         // A summary tells that it was deleted, and not when.
         deleted: deletion.map(|_| Timestamp::UNIX_EPOCH),
         finalizers: Vec::new(),

@@ -128,8 +128,11 @@ impl Planner<'_> {
             if copy.is_none() && !may_grant {
                 return waiting;
             }
-            let action =
-                NamespaceAction::CopySecret { part, source: source.clone().into(), over: copy.cloned().map(Box::new) };
+            let action = NamespaceAction::CopySecret {
+                part,
+                source: source.clone().into(),
+                over: copy.cloned().map(Box::new),
+            };
             self.step(Task::CopySecret(part), action)?;
         }
         let revision = team.tenant.spec.as_ref().ok().map(|spec| spec.credentials_revision);

@@ -73,12 +73,15 @@ pub struct Problem {
 
 impl Summary {
     pub fn of(tenant: &Tenant, status: &TenantStatus) -> Self {
-        let routine = [Reason::Provisioning, Reason::WaitingForNamespace];
-        let problems = status.conditions.iter().filter(|it| {
-            it.status == "False"
-                && it.type_ != READY
-                && !routine.iter().any(|why| it.reason == *why)
-        });
+        // Each step of a set-up would otherwise rewrite the summary.
+        let is_routine = |reason: &String| {
+            status.phase == Some(Phase::Provisioning)
+                || *reason == Reason::Provisioning
+                || *reason == Reason::WaitingForNamespace
+        };
+        let problems = status.conditions.iter();
+        let problems = problems
+            .filter(|it| it.status == "False" && it.type_ != READY && !is_routine(&it.reason));
         let problems = problems.map(|it| Problem {
             condition: it.type_.clone(),
             reason: it.reason.clone(),
@@ -143,7 +146,7 @@ pub fn edits<'a>(
     }
     let summary = Summary::of(tenant, &planned.status);
     // A tenant that is set up without a hitch costs one write.
-    let is_new = summary.phase == Some(Phase::Provisioning) && summary.problems.is_empty();
+    let is_new = summary.phase == Some(Phase::Provisioning);
     let text = summary.into_text();
     let states = observed.namespaces.values().filter_map(|it| it.state.as_deref());
     let writable = states.filter(|it| {

@@ -1,7 +1,7 @@
-//! The README's tour and the getting-started page, run as they are written.
+//! The README's tour, the getting-started page and the page on teams, run as they are written.
 //!
-//! A `console` block is commands after `$ `, each with its output. A `yaml` block that starts with
-//! `# NAME` is saved as that file.
+//! A `console` block is commands after `$ `, each with its output. A command goes on in the lines
+//! that begin with four spaces. A `yaml` block that starts with `# NAME` is saved as that file.
 
 use regex::Regex;
 use serde_json::json;
@@ -18,11 +18,11 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
     // As `make up` leaves it.
     let values = json!({"storage": {"isolationCheckSeconds": 86400}});
     let sandbox = private(Options { providers: Some(providers), values, ..Options::default() });
-    for examples in ["tenants", "full"] {
+    for examples in ["tenants", "full", "team"] {
         let examples = in_repository("manifests/examples").join(examples);
         sandbox.kubectl.run(["apply", "-f", &examples.to_string_lossy()]);
     }
-    Plugin::of(&sandbox).awaits("doctor", "3 tenants Ready");
+    Plugin::of(&sandbox).awaits("doctor", "4 tenants Ready");
     Plugin::of(&sandbox).awaits("doctor", "PROBLEM isolation");
     Plugin::of(&sandbox).awaits("get initech", "(0%)");
 
@@ -32,8 +32,12 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
         .current_dir(dir.path())
         .env("PATH", path())
         .env("HOME", dir.path())
-        .env("KUBECONFIG", sandbox.dir().join("kubeconfig"));
-    for page in ["README.md", "docs/getting-started.md"] {
+        .env("KUBECONFIG", sandbox.dir().join("kubeconfig"))
+        .env("SANDBOX_CA", sandbox.cluster().site().ca_file());
+    let shell = sandbox.providers().env().into_iter().fold(shell, |shell, (k, v)| shell.env(k, v));
+    std::fs::write(dir.path().join(".exported"), "").unwrap();
+    let mut differences = String::new();
+    for page in ["README.md", "docs/getting-started.md", "docs/teams.md"] {
         let text = std::fs::read_to_string(in_repository(page)).unwrap();
         let mut commands = 0;
         for block in text.split("```").skip(1).step_by(2) {
@@ -44,28 +48,27 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
             for step in
                 block.strip_prefix("console").into_iter().flat_map(|it| it.split("\n$ ").skip(1))
             {
-                let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let output = shell
-                    .command()
-                    .arg("-c")
-                    .arg(format!("exec 2>&1; {command}"))
-                    .output()
-                    .unwrap();
+                let ends =
+                    step.match_indices('\n').find(|(at, _)| !step[*at..].starts_with("\n    "));
+                let (command, shown) = step.split_at(ends.map_or(step.len(), |(at, _)| at));
+                let script = format!("exec 2>&1; . ./.exported; {command}; export -p > .exported");
+                let output = shell.command().arg("-c").arg(script).output().unwrap();
                 let printed = String::from_utf8(output.stdout).unwrap();
-                assert!(
-                    steady(&printed) == steady(shown),
-                    "{page}: `{command}` printed:\n{printed}"
-                );
+                if steady(&printed) != steady(shown) {
+                    differences += &format!("{page}: `{command}` printed:\n{printed}\n");
+                }
                 commands += 1;
             }
         }
         assert!(commands >= 3, "{page} has lost its commands");
     }
+    assert!(differences.is_empty(), "{differences}");
 }
 
 /// Without what differs from run to run: ports, ids, dates, ages and so the columns' widths.
+/// The tests' API server also has fewer components, and so fewer bindings.
 fn steady(output: &str) -> Vec<String> {
-    let varying = r"127\.0\.0\.1:\d+|[0-9a-f-]{36}|\d{4}-\d\d-\d\d( \d\d:\d\d)?|\d+[sm]$";
+    let varying = r"127\.0\.0\.1:\d+|[0-9a-f-]{36}|\d{4}-\d\d-\d\d( \d\d:\d\d)?|\d+[sm]$|^ +\d+[sm] |\d+ bindings";
     let varying = Regex::new(varying).unwrap();
     let line = |line: &str| {
         varying.replace_all(line, "*").split_whitespace().collect::<Vec<_>>().join(" ")

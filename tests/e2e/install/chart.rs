@@ -72,6 +72,7 @@ fn the_chart_spells_names_as_the_binaries_do() {
         "tenure.dev/",
     ];
     assert_eq!(starting("tenure.dev/"), keys.into());
+    let access = ["admin", "edit", "view"].map(|role| format!("{}{role}", names::ACCESS_PREFIX));
     let children = [
         names::QUOTA,
         names::LIMITS,
@@ -86,7 +87,10 @@ fn the_chart_spells_names_as_the_binaries_do() {
         "tenure-tenant-",
         "tenure-tenant-SLUG",
     ];
-    assert_eq!(starting("tenure-"), children.into());
+    assert_eq!(
+        starting("tenure-"),
+        children.into_iter().chain(access.iter().map(|it| &**it)).collect()
+    );
     assert!(words.contains(&*names::tenant_role("openbao-operator")));
     let hook = read("manifests/chart/templates/uninstall-check.yaml");
     assert!(hook.contains(&format!("{}:", names::UNINSTALL_CHECK)));

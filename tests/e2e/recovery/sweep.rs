@@ -12,6 +12,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use regex::Regex;
 use serde_json::{Value, json};
+use tenure_shared::names::SUMMARY;
 use tenure_tests::harness::{self, Private};
 use tenure_tests::proxy::{After, Call, Entry, Faults, System};
 use tenure_tests::{text, unique};
@@ -43,12 +44,13 @@ struct Point {
 }
 
 impl Point {
-    /// Changes that come close together share a status write, an Event or an update of the
+    /// Changes that come close together share a status write, a summary, an Event or an update of the
     /// RetainedTenant, so the number varies. The write that makes that record always comes.
     fn depends_on_timing(&self) -> bool {
         let of_record = self.write.starts_with("PATCH") && self.write.contains("/retainedtenants/");
         let makes_record = self.nth == 1 && matches!(self.phase, Phase::Undoing | Phase::Retention);
         self.write.contains("/status")
+            || self.write.ends_with(" summary")
             || self.write.contains("/events")
             || (of_record && !makes_record)
     }
@@ -142,6 +144,7 @@ fn name_write(call: &Call, slug: &str) -> String {
         System::Kubernetes if operation.ends_with(&format!("platformtenants/{slug}")) => {
             KEYS.find(&call.detail).map_or("", |key| key.as_str())
         }
+        System::Kubernetes if body["metadata"]["annotations"][SUMMARY].is_string() => "summary",
         System::Keycloak if operation.starts_with("POST") => text(&body["name"]),
         _ => "",
     };

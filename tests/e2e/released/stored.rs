@@ -8,6 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tenure_shared::allowlist::{Allowlist, Workload};
 use tenure_shared::api::Part;
+use tenure_shared::api::TenantProfileSpec;
 use tenure_shared::config::{Config, OPENBAO_OPERATOR};
 use tenure_shared::mark::{Mark, Ownership};
 use tenure_shared::namespace::NamespaceState;
@@ -15,9 +16,10 @@ use tenure_shared::plan::access::OperatorAccess;
 use tenure_shared::plan::children::{ChildKind, Seen, changes};
 use tenure_shared::plan::deletion::{self, Circumstances, Course};
 use tenure_shared::plan::{Boundary, status};
+use tenure_shared::plan::{Observed, ObservedNamespace, plan};
 use tenure_shared::record::{self, DatabaseRecord, IdentityRecord, StorageRecord};
-use tenure_shared::rules;
 use tenure_shared::tenant::{Tenant, TenantKind, read_profile};
+use tenure_shared::{names, rules};
 use tenure_tests::text;
 
 use crate::fixtures::{RELEASES, assert_kept, parse, read};
@@ -147,7 +149,7 @@ fn a_stored_namespace_and_its_children_are_not_drift() {
             let of_kind = |kind: String| {
                 objects.iter().filter(move |it| it.types.as_ref().unwrap().kind == kind)
             };
-            let namespace = NamespaceState::read(&objects[0]);
+            let mut namespace = NamespaceState::read(&objects[0]);
             assert!(rules::holds(&config, &tenant, &namespace), "{name}");
             let profile = read_profile(&profiles[tenant.profile_name()]).unwrap();
             let spec = tenant.spec.as_ref().unwrap();
@@ -174,6 +176,29 @@ fn a_stored_namespace_and_its_children_are_not_drift() {
             };
             let wanted = [boundary.children(), boundary.bindings.clone(), access.wanted()].concat();
             assert_eq!(changes(&wanted, &seen, false), [], "{name}");
+
+            // Nor is a quota or a binding written once the profile allows a budget to be split.
+            let open =
+                TenantProfileSpec { namespace_requests: Some(Default::default()), ..profile };
+            let protection = spec
+                .deletion_protection
+                .then(|| (names::DELETION_PROTECTION.into(), "true".into()));
+            namespace.labels.extend(protection);
+            let home = ObservedNamespace {
+                state: Some(namespace.into()),
+                objects: seen.iter().map(|it| Seen::clone(it).into()).collect(),
+                workloads: [(
+                    OPENBAO_OPERATOR.into(),
+                    Ok(workloads.into_iter().map(Into::into).collect()),
+                )]
+                .into(),
+                ..Default::default()
+            };
+            let namespaces = [(tenant.target.clone(), home)].into();
+            let observed = Observed { profile: Some(Ok(open)), namespaces, ..Default::default() };
+            let planned = plan(&config, &tenant, &observed, jiff::Timestamp::now());
+            assert_eq!(planned.namespaces[&tenant.target].steps, [], "{name}");
+            assert!(!planned.needs_live_reads && planned.status.namespaces.is_empty(), "{name}");
         }
     }
 }

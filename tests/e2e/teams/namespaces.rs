@@ -44,7 +44,7 @@ fn one_manifest_gives_three_namespaces_one_organization_and_roles_where_they_are
     );
     assert_eq!(status["podSecurity"], "restricted");
     if let Some(keycloak) = sandbox.providers().keycloak_or_skip() {
-        let all = keycloak.realm().get("organizations?max=10000").unwrap();
+        let all = keycloak.realm().get("/organizations?max=10000").unwrap();
         let its_own = items(&all).iter().filter(|it| text(&it["alias"]).starts_with(&team.slug));
         assert_eq!(Vec::from_iter(its_own.map(|it| &it["id"])), [&status["tenantId"]]);
     }
