@@ -4,10 +4,11 @@ use super::{Claim, Facts, Findings, holds, resources, team};
 use crate::{
     api::Origin,
     config::Config,
+    names,
     namespace::NamespaceState,
-    plan::Observed,
+    plan::{Boundary, Observed},
     request::StoredRequest,
-    team::{Asker, Member, Team, amounts::to_millis},
+    team::{Ask, Asker, Member, Team},
     tenant::Tenant,
     violation::{Reason, Violation},
 };
@@ -54,7 +55,7 @@ pub fn claim_request(
 
 /// Why a request in this namespace has no tenant.
 pub fn not_in_home(namespace: &str, state: Option<&NamespaceState>) -> Violation {
-    let home = state.and_then(|it| it.annotations.get(crate::names::HOME_NAMESPACE));
+    let home = state.and_then(|it| it.annotations.get(names::HOME_NAMESPACE));
     let remedy = match home {
         Some(home) => format!("create the request in {home}"),
         None => {
@@ -126,53 +127,56 @@ pub fn check_request(
         return found;
     }
     let is_it = |asker: Asker| matches!(asker, Asker::Request(it) if it.name == request.name);
-    let its_own = |team: &Team| team.members.iter().position(|it| it.asker.is_some_and(is_it));
     // A restore tries each object once, and a namespace that is kept must be reachable again.
-    let comes_back = old.is_none() && its_own(&team).is_some_and(|i| team.members[i].is_held());
-    if tenant.deleted.is_some() && old.is_none() && !comes_back {
+    let comes_back =
+        old.is_none() && team.members.iter().any(|it| it.asker.is_some_and(is_it) && it.is_held());
+    let is_new = old.is_none() && !comes_back;
+    if is_new && tenant.deleted.is_some() {
         found.violations.push(tenant_is_leaving(tenant));
     }
-    let mut shortfalls = Vec::new();
-    match team::budget_of(&team) {
-        Some((budget, profile)) => {
-            team.share_out(&budget, profile);
-            if let Some(member) = its_own(&team).map(|i| &team.members[i]) {
-                found.warnings.extend(team::warnings(&team, member));
-                shortfalls.clone_from(&member.shortfalls);
-                let before = old.and_then(|old| old.spec.as_ref().ok()).map(|spec| {
-                    let (percent, quota) = (spec.quota_percent, spec.quota.as_ref());
-                    let ask = crate::team::Ask { percent, quota, ..member.ask };
-                    Member { ask, ..member.clone() }.share(&to_millis(&budget), profile)
-                });
-                let share = member.share(&to_millis(&budget), profile);
-                let asks_no_more =
-                    before.is_some_and(|it| share.iter().all(|(key, now)| *now <= it[key]));
-                let passes = |it: &mut Violation| {
-                    comes_back
-                        || (asks_no_more
-                            && matches!(it.reason, Reason::OverBudget | Reason::RequestsNotAllowed))
-                };
-                found.warnings.extend(shortfalls.extract_if(.., passes).map(|it| it.to_string()));
-            }
+    match tenant.spec.as_ref().ok().zip(team.profile()) {
+        Some((spec, profile)) => {
+            team.share_out(&Boundary::of(config, tenant, spec, profile, None).quota, profile)
         }
-        None if old.is_some() || comes_back => {}
-        None => {
-            let facts = Facts { profile: observed.profile.as_ref(), ..Facts::default() };
-            let unusable = super::check_home(config, tenant, facts).violations.into_iter();
-            use Reason::{InvalidProfile, ProfileNotFound, Unreadable};
-            for why in unusable
-                .filter(|it| matches!(it.reason, InvalidProfile | ProfileNotFound | Unreadable))
-            {
-                let field = format!("{} {}", tenant.key, why.field);
-                shortfalls.push(Violation {
-                    field,
-                    remedy: "ask an admin to correct that".into(),
-                    ..why
-                });
+        None if is_new => found.violations.extend(unknown_budget(&team)),
+        None => {}
+    }
+    let refusals = team.refused.iter().filter(|(asker, _)| is_it(*asker));
+    found.violations.extend(refusals.map(|(_, violation)| violation.clone()));
+    if let Some(member) = team.members.iter().find(|it| it.asker.is_some_and(is_it)) {
+        found.warnings.extend(team::warnings(&team, member));
+        let asks_no_more = old.is_some_and(|old| asks_no_more_than(&team, member, old));
+        for shortfall in &member.shortfalls {
+            let is_of_size =
+                matches!(shortfall.reason, Reason::OverBudget | Reason::RequestsNotAllowed);
+            match comes_back || (asks_no_more && is_of_size) {
+                true => found.warnings.push(shortfall.to_string()),
+                false => found.violations.push(shortfall.clone()),
             }
         }
     }
-    let refusals = team.refused.iter().filter(|(asker, _)| is_it(*asker));
-    found.violations.extend(refusals.map(|(_, violation)| violation.clone()).chain(shortfalls));
     found
+}
+
+/// A request that does not fit must still be able to shrink.
+fn asks_no_more_than(team: &Team, member: &Member, old: &StoredRequest) -> bool {
+    let (Ok(spec), Some(budget), Some(profile)) = (&old.spec, &team.budget, team.profile()) else {
+        return false;
+    };
+    let ask = Ask { percent: spec.quota_percent, quota: spec.quota.as_ref(), ..member.ask };
+    let before = Member { ask, ..member.clone() }.share(budget, profile);
+    member.share(budget, profile).iter().all(|(key, now)| *now <= before[key])
+}
+
+/// What is wrong with the tenant's spec or profile, as its owner is told.
+fn unknown_budget(team: &Team) -> Vec<Violation> {
+    use Reason::{InvalidProfile, ProfileNotFound, Unreadable};
+    let facts = Facts { profile: team.observed.profile.as_ref(), ..Facts::default() };
+    let mut faults = super::check_home(team.config, team.tenant, facts).violations;
+    faults.retain(|it| matches!(it.reason, InvalidProfile | ProfileNotFound | Unreadable));
+    for fault in &mut faults {
+        fault.field = format!("{} {}", team.tenant.key, fault.field);
+        fault.remedy = "ask an admin to correct that".into();
+    }
+    faults
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{Claim, Facts, Findings, claim::claim_at, fields, resources};
 use crate::{
     api::{
-        AdditionalNamespace, Amounts, Credential, EVERY_NAMESPACE, HOME, Origin, Part,
-        PlatformTenantSpec, RoleGrant, TenantProfileSpec,
+        AdditionalNamespace, Credential, EVERY_NAMESPACE, HOME, Origin, Part, PlatformTenantSpec,
+        RoleGrant,
     },
     config::Config,
     names,
@@ -233,10 +233,4 @@ pub(super) fn demote_unknown_namespaces(found: &mut Findings, passes: impl Fn(&s
         it.reason == Reason::InvalidAccess && it.field.ends_with(".namespaces") && passes(&it.value)
     };
     found.warnings.extend(found.violations.extract_if(.., is_demoted).map(|it| it.to_string()));
-}
-
-/// The budget, if the tenant's spec and profile can be read.
-pub(super) fn budget_of<'a>(team: &Team<'a>) -> Option<(Amounts, &'a TenantProfileSpec)> {
-    let (spec, profile) = team.tenant.spec.as_ref().ok().zip(team.profile())?;
-    Some((Boundary::of(team.config, team.tenant, spec, profile, None).quota, profile))
 }
