@@ -52,10 +52,11 @@ impl Share {
             namespace: target(tenant).into(),
             origin: Origin::Home,
             quota: Default::default(),
+            default_quota_percent: None,
             left: false,
             reason: None,
         });
-        let share = |NamespaceStatus { name, namespace, origin, quota, left, reason }| Self {
+        let share = |NamespaceStatus { name, namespace, origin, quota, left, reason, .. }| Self {
             name,
             namespace,
             origin,

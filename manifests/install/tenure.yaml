@@ -1011,10 +1011,15 @@ spec:
                 description: The home namespace, once the tenant holds it.
                 type: string
               namespaces:
-                description: Every namespace that it holds. Absent while the home
-                  is the only one.
+                description: Every namespace that it holds, or is making again. Absent
+                  while the home is the only one.
                 items:
                   properties:
+                    defaultQuotaPercent:
+                      description: The profile's `defaultQuotaPercent` that it took,
+                        if it states no percentage.
+                      format: int32
+                      type: integer
                     left:
                       description: True once its entry or its request is gone. It
                         keeps its contents, and nobody is let in.

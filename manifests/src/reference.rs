@@ -36,7 +36,10 @@ fn rows(page: &mut String, path: &str, schema: &Value) {
         let path = format!("{path}.{name}");
         let default = field
             .get("default")
-            .map(|value| format!(" Default: `{}`.", text(value)))
+            .filter(|value| **value != "")
+            .map(|value| {
+                format!(" Default: `{}`.", value.as_str().map_or(value.to_string(), String::from))
+            })
             .unwrap_or_default();
         *page += &format!(
             "| `{path}` | {} | {} | {}{default} |\n",

@@ -233,6 +233,16 @@ impl<'a> Admission<'a> {
                     if key.is_some() { ObjectOutcome::Reached } else { ObjectOutcome::Unchanged };
             }
         }
+        for request in before.requests.values().flatten().filter(|it| it.deleted.is_some()) {
+            let object = Reference::from(&**request).to_string();
+            for (entry, _) in entries.iter_mut().filter(|(entry, _)| entry.object == object) {
+                entry.warnings.push(
+                    "it is being deleted, and an apply does not undo that; to keep its namespace, \
+                     set spec.deletionPolicy to Retain, and apply it again once it is gone"
+                        .into(),
+                );
+            }
+        }
         let listed: BTreeSet<_> = entries.iter().filter_map(|(_, key)| key.clone()).collect();
         let reached = |key: &TenantKey| {
             (Entry::new(&key.into(), None, ObjectOutcome::Reached), Some(key.clone()))

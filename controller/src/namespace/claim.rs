@@ -62,7 +62,7 @@ pub async fn create(
         };
         tracing::warn!(tenant = %tenant.key, %reason, detail = message, "made an empty namespace");
         events::publish(ctx, tenant, true, reason.as_str(), &message).await;
-        events::tell_members(ctx, tenant, name, true, reason.as_str(), &message).await;
+        events::tell_members(ctx, tenant, &tenant.target, true, reason.as_str(), &message).await;
     }
     Ok(created)
 }

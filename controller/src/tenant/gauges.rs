@@ -65,12 +65,13 @@ fn measure_teams(ctx: &Context) {
     let state_of = |namespace: &NamespaceStatus| match &namespace.reason {
         _ if namespace.left => "left",
         Some(reason) if *reason == Reason::OverBudget => "over_budget",
+        Some(reason) if *reason == Reason::DeletionHeld => "held",
         Some(_) => "unready",
         None => "served",
     };
     let tenants = ctx.platform_tenants();
     for origin in [Origin::Spec, Origin::Request] {
-        for state in ["served", "over_budget", "unready", "left"] {
+        for state in ["served", "over_budget", "held", "unready", "left"] {
             let all = tenants.iter().flat_map(|tenant| &tenant.status.namespaces);
             let count = all.filter(|it| it.origin == origin && state_of(it) == state).count();
             ADDITIONAL_NAMESPACES.with_label_values(&[origin.as_str(), state]).set(count as i64);

@@ -27,7 +27,7 @@ pub struct TenantStatus {
     /// The home namespace, once the tenant holds it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Every namespace that it holds. Absent while the home is the only one.
+    /// Every namespace that it holds, or is making again. Absent while the home is the only one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<NamespaceStatus>,
     /// What those share: its quota after the profile and its ceiling.

@@ -75,6 +75,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct NamespaceStatus {
     /// `home`, or the name of its entry or its request.
     pub name: String,
@@ -85,6 +86,9 @@ pub struct NamespaceStatus {
     /// Its ResourceQuota, as last written.
     #[serde(default, skip_serializing_if = "is_default")]
     pub quota: Quota,
+    /// The profile's `defaultQuotaPercent` that it took, if it states no percentage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_quota_percent: Option<i32>,
     /// True once its entry or its request is gone. It keeps its contents, and nobody is let in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub left: bool,

@@ -56,7 +56,7 @@ impl<'a> Planner<'a> {
                 return Err(plan.unmet.clone().map_or(Halt::Pending, Halt::Blocked));
             }
             Claim::Create => {
-                if is_home && tenant.adopts(Part::Namespace) && tenant.status.namespace.is_none() {
+                if team.adopts_nothing(member) {
                     let what = Some(format!("namespace {name}"));
                     edit.annotations.insert(adoption::annotation(Part::Namespace), what);
                 }

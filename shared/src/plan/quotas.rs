@@ -94,10 +94,10 @@ impl Quotas {
                 plan.write = Some((Task::GrowQuota, want.clone()));
             } else if grant.is_some() && reads.is_live {
                 (plan.write, plan.is_forced) = (Some((Task::LimitQuota, lowered)), true);
-            } else if needs_lowering || grows.is_empty() {
-                plan.write = Some((Task::LimitQuota, lowered));
             } else if member.request().is_some() && !member.is_held() && plan.unmet.is_some() {
                 plan.lacks_room = true;
+            } else if needs_lowering || grows.is_empty() {
+                plan.write = Some((Task::LimitQuota, lowered));
             } else if is_home_marked
                 && free.take(&grows, |key| want[key].saturating_sub(charge(member, key)))
             {
@@ -144,36 +144,42 @@ impl<'a> Room<'a> {
         let fits =
             keys.iter().all(|key| self.0[key.as_str()].is_some_and(|left| left >= amount(key)));
         for key in keys.iter().filter(|_| fits) {
-            self.take_up_to(key, amount(key));
+            self.0
+                .get_mut(key.as_str())
+                .into_iter()
+                .flatten()
+                .for_each(|left| *left -= amount(key));
         }
         fits
-    }
-
-    fn take_up_to(&mut self, key: &str, amount: u128) -> Option<u128> {
-        let left = self.0.get_mut(key)?.as_mut()?;
-        let taken = amount.min(*left);
-        *left -= taken;
-        Some(taken)
     }
 }
 
 /// What each member can have once every quota has shrunk: its share, unless others use more than
-/// theirs. Home comes last.
+/// theirs. Home comes last, and gives up what it does not use if that lets another grow.
 fn reachable(team: &Team, budget: &Millis) -> Vec<Millis> {
-    let target = |member: &Member, key: &str| member.target.get(key).copied().unwrap_or(0);
-    let has = |member: &Member, key: &str| member.quota().and_then(|it| it.amounts.hard(key));
-    let keeps = |member: &Member, key: &str| has(member, key).unwrap_or(0).min(target(member, key));
-    let takes = |member: &Member, key: &str| keeps(member, key).max(team.used(member, key));
-    let mut room = Room::new(team, budget, takes);
     let mut wants = vec![Millis::new(); team.members.len()];
-    for i in (1..team.members.len()).chain([0]) {
-        let member = &team.members[i];
-        for key in budget.keys() {
-            let (target, takes) = (target(member, key), takes(member, key));
-            let more = room.take_up_to(key, target.saturating_sub(takes));
-            let want = more.map_or(keeps(member, key), |more| target.min(takes + more));
-            wants[i].insert(key.clone(), want);
+    for (key, whole) in budget {
+        let target = |member: &Member| member.target.get(key).copied().unwrap_or(0);
+        let keeps = |member: &Member| {
+            member.quota().and_then(|it| it.amounts.hard(key)).unwrap_or(0).min(target(member))
+        };
+        let takes = |member: &Member| keeps(member).max(team.used(member, key));
+        let (home, others) = (team.home(), &team.members[1..]);
+        let home_needs = team.used(home, key).max(team.own_objects(home, key).min(target(home)));
+        let mut left = whole.checked_sub(home_needs + others.iter().map(takes).sum::<u128>());
+        let mut has_given = false;
+        for (member, want) in others.iter().zip(&mut wants[1..]) {
+            let more = left.map(|left| left.min(target(member).saturating_sub(takes(member))));
+            let amount =
+                more.map_or(keeps(member), |more| target(member).min(takes(member) + more));
+            (left, has_given) = (
+                left.zip(more).map(|(left, more)| left - more),
+                has_given || amount > keeps(member),
+            );
+            want.insert(key.clone(), amount);
         }
+        let rest = left.map_or(keeps(home), |left| target(home).min(home_needs + left));
+        wants[0].insert(key.clone(), if has_given { rest } else { rest.max(keeps(home)) });
     }
     wants
 }

@@ -15,8 +15,11 @@ use super::{
 use crate::{
     api::{DeletionStage, NamespaceStatus, Origin, PodSecurity, Quota, QuotaGrant},
     reason::Reason,
-    rules::{self, Facts},
-    team::{Asker, Member, MemberState, Team, amounts::to_amounts},
+    rules::{self, Claim, Facts},
+    team::{
+        Asker, Member, MemberState, Team,
+        amounts::{Millis, to_amounts},
+    },
     violation::{Violation, some_of},
 };
 
@@ -94,6 +97,8 @@ impl TeamPlan {
         let plans = team.members.iter().zip(&mut served);
         let namespaces =
             plans.map(|(it, served)| (it.namespace.into(), std::mem::take(&mut served.plan)));
+        let is_overused =
+            |key: &String| team.members.iter().any(|it| team.used(it, key) > team.hard(it, key));
         let is_short = |it: &QuotaPlan| it.unmet.is_some();
         Self {
             namespaces: namespaces.collect(),
@@ -109,7 +114,8 @@ impl TeamPlan {
             pod_security: wanted.as_ref().map(|wanted| wanted.pod_security),
             follows_use: team.refused.iter().any(|(_, it)| it.reason == Reason::OverBudget)
                 || team.members.iter().any(|it| it.state == MemberState::Left)
-                || quotas.members.iter().any(is_short),
+                || quotas.members.iter().any(is_short)
+                || team.budget.iter().flat_map(Millis::keys).any(is_overused),
             open_grants: quotas.open,
             wanted_grants: quotas.wanted,
             waits: served.iter().any(|it| it.waits),
@@ -184,7 +190,9 @@ pub(super) fn summed_up(home: TenantCondition, others: &[TenantCondition]) -> Te
 }
 
 fn statuses(team: &Team, standings: &[TenantCondition]) -> Vec<NamespaceStatus> {
-    let held = team.members.iter().zip(standings).filter(|(member, _)| member.is_held());
+    let is_listed =
+        |it: &Member| it.is_held() || (it.claim == Claim::Create && team.listed(it).is_some());
+    let held = team.members.iter().zip(standings).filter(|(member, _)| is_listed(member));
     let status = |(member, standing): (&Member, &TenantCondition)| {
         let hard = member.quota().map(|it| to_amounts(&it.amounts.all_hard()));
         let hard = hard.or_else(|| team.last_quota(member).cloned()).unwrap_or_default();
@@ -194,6 +202,7 @@ fn statuses(team: &Team, standings: &[TenantCondition]) -> Vec<NamespaceStatus> 
             namespace: member.namespace.into(),
             origin: member.origin,
             quota: Quota { hard },
+            default_quota_percent: member.default_percent.filter(|_| member.ask.percent.is_none()),
             left: member.state == MemberState::Left,
             reason: match member.request().filter(|it| it.deleted.is_some()) {
                 Some(it) if it.is_served() => it.status.deletion.map(|stage| match stage {

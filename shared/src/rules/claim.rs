@@ -4,6 +4,7 @@ use crate::{
     api::Part,
     config::Config,
     mark::Ownership,
+    names,
     namespace::NamespaceState,
     tenant::Tenant,
     violation::{Reason, Violation},
@@ -82,7 +83,14 @@ pub(super) fn claim_at(
         }
         (Ownership::Foreign, _) => {
             let owner = namespace.owner().unwrap_or_default();
-            let remedy = mark.installation_remedy(owner);
+            let hand_over = || {
+                format!(
+                    "choose another namespace, or take it out of that tenant and then add /retained to its annotation {}",
+                    names::OWNER
+                )
+            };
+            let remedy =
+                mark.installation_remedy(owner).or_else(|| namespace.origin().map(|_| hand_over()));
             refuse(
                 Reason::NamespaceClaimed,
                 format!("is held by {}", mark.holder(owner)),

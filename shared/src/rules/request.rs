@@ -36,8 +36,11 @@ pub fn claim_request(
     };
     let is_held = state.is_some_and(|it| holds(config, tenant, it));
     let is_requested = state.and_then(|it| it.origin()).is_some_and(|it| it.0 == Origin::Request);
-    if is_listed || (is_held && !is_requested) {
+    if is_listed {
         return taken("belongs to the tenant's spec");
+    }
+    if is_held && !is_requested {
+        return taken("the tenant's spec made");
     }
     if is_held && !config.protects(namespace) {
         return Claim::Held;
@@ -62,7 +65,15 @@ pub fn not_in_home(namespace: &str, state: Option<&NamespaceState>) -> Violation
             "create the request in the namespace that your tenant's spec.namespace names".into()
         }
     };
-    let rule = "is not the home namespace of a PlatformTenant";
+    let retained =
+        state.and_then(|it| it.mark()).filter(|it| it.retained && it.tenant.is_platform());
+    let (rule, remedy) = match retained {
+        Some(mark) => (
+            format!("was retained by {}", mark.tenant),
+            format!("ask an admin to run kubectl tenure restore {}", mark.tenant.name),
+        ),
+        None => ("is not the home namespace of a PlatformTenant".into(), remedy),
+    };
     Violation::new(Reason::NotInHomeNamespace, "metadata.namespace", namespace, rule, remedy)
 }
 

@@ -46,18 +46,38 @@ pub(super) fn check(config: &Config, tenant: &Tenant, facts: Facts, found: &mut 
         if member.origin == Origin::Spec {
             found.warnings.extend(adopted.flat_map(|it| adoption::other_managers(it)));
         }
+        if let Some(asker) = member.asker.filter(|_| team.adopts_nothing(member)) {
+            let (field, namespace) = (asker.field("namespace"), member.namespace);
+            found
+                .warnings
+                .push(format!("{field}: {namespace} does not exist, so an empty one is made"));
+        }
         found.violations.extend(member.shortfalls.iter().cloned());
         found.warnings.extend(warnings(&team, member));
+    }
+    // This much can be told with no budget, or with no profile at hand.
+    let percent: i64 =
+        spec.additional_namespaces.iter().filter_map(|it| it.quota_percent).map(i64::from).sum();
+    if percent > 100 && found.violations.iter().all(|it| it.reason != Reason::OverBudget) {
+        let (rule, remedy) = ("is the sum of their quotaPercent", "make it 100 or less");
+        found.refuse(
+            Reason::OverBudget,
+            "spec.additionalNamespaces",
+            format!("{percent}%"),
+            rule,
+            remedy,
+        );
     }
 }
 
 /// What is admitted, and will not do what its author expects.
 pub(super) fn warnings(team: &Team, member: &Member) -> Vec<String> {
     let mut warnings = Vec::new();
-    let is_stated = |key: &String| member.ask.quota.is_some_and(|it| it.hard.contains_key(key));
     let has_some = |key: &String| team.budget.as_ref().is_some_and(|budget| budget[key] > 0);
-    let zeros =
-        member.target.iter().filter(|(key, it)| **it == 0 && has_some(key) && !is_stated(key));
+    let zeros = member
+        .target
+        .iter()
+        .filter(|(key, it)| **it == 0 && has_some(key) && !member.ask.states(key));
     let zeros: Vec<_> = zeros.map(|(key, _)| key).collect();
     if !zeros.is_empty() && member.shortfalls.is_empty() && member.state == MemberState::Served {
         let remedy = match member.asker {
@@ -219,7 +239,7 @@ pub(super) fn check_update(old: &Tenant, new: &Tenant, found: &mut Findings) {
         if !new.listed_namespaces().any(|it| it == had) {
             found.warnings.push(format!(
                 "namespace {had} leaves the spec: its access and credentials are withdrawn, and it \
-                 keeps its contents and counts toward the budget until you delete it"
+                 keeps its contents and counts toward the budget until you delete it or the tenant"
             ));
         }
         // Taking a namespace away must not wait for its readers to be tidied up.

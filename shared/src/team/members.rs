@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::amounts::Millis;
 use crate::{
-    api::{Credential, HOME, Origin, Part, PlatformTenantSpec, Quota, TenantProfileSpec},
+    api::{
+        Credential, HOME, NamespaceStatus, Origin, Part, PlatformTenantSpec, Quota,
+        TenantProfileSpec,
+    },
     config::Config,
     names,
     namespace::NamespaceState,
@@ -87,12 +90,19 @@ pub struct Member<'a> {
     pub ask: Ask<'a>,
     pub observed: &'a ObservedNamespace,
     pub claim: Claim,
+    /// The profile's default as the namespace took it, which it keeps even if it is made again.
+    pub default_percent: Option<i32>,
     /// Its share. [`Team::share_out`] sets this and the rest.
     pub target: Millis,
-    /// The profile's default that its share rests on.
-    pub default_percent: Option<i32>,
     /// Why it has less than it asks for.
     pub shortfalls: Vec<Violation>,
+}
+
+impl Ask<'_> {
+    /// Whether it gives an amount for `key`, in place of the percentage.
+    pub fn states(self, key: &str) -> bool {
+        self.quota.is_some_and(|quota| quota.hard.contains_key(key))
+    }
 }
 
 impl Asker<'_> {
@@ -187,6 +197,28 @@ impl<'a> Team<'a> {
             || (self.tenant.key.is_platform() && self.home().quota().is_some_and(|it| it.is_share))
     }
 
+    /// Whether a namespace is about to be made that the tenant meant to adopt.
+    pub fn adopts_nothing(&self, member: &Member) -> bool {
+        let Self { config, tenant, .. } = *self;
+        let is_named =
+            |it: &Member| it.origin == Origin::Spec && it.namespace != self.derived(it.name);
+        let is_meant = match member.origin {
+            // `adopt` may be there only for an entry.
+            Origin::Home => {
+                tenant.status.namespace.is_none()
+                    && (tenant.target != config.namespace_for(&tenant.slug)
+                        || !self.members.iter().any(is_named))
+            }
+            _ => is_named(member) && self.listed(member).is_none(),
+        };
+        is_meant && member.claim == Claim::Create && tenant.adopts(Part::Namespace)
+    }
+
+    /// What the tenant's status last said of a namespace.
+    pub fn listed(&self, member: &Member) -> Option<&'a NamespaceStatus> {
+        self.tenant.status.namespaces.iter().find(|it| it.namespace == member.namespace)
+    }
+
     fn has(&self, namespace: &str) -> bool {
         self.members.iter().any(|member| member.namespace == namespace)
     }
@@ -275,7 +307,14 @@ impl<'a> Team<'a> {
     }
 
     /// A namespace that is refused, and is the asker's already, keeps what it has.
-    fn admit(&mut self, member: Member<'a>, may_be_its_own: bool) {
+    fn admit(&mut self, mut member: Member<'a>, may_be_its_own: bool) {
+        let noted = member
+            .observed
+            .state
+            .as_ref()
+            .and_then(|it| it.annotations.get(names::DEFAULT_QUOTA_PERCENT));
+        let listed = self.listed(&member).and_then(|it| it.default_quota_percent);
+        member.default_percent = noted.and_then(|it| it.parse().ok()).or(listed);
         let (Claim::Refused(violation), Some(asker)) = (&member.claim, member.asker) else {
             return self.members.push(member);
         };

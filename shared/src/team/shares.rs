@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     api::{Amounts, Credential, Origin, TenantProfileSpec},
-    names,
     plan::Boundary,
     violation::{Reason, Violation, some_of},
 };
@@ -137,8 +136,7 @@ impl<'a> Team<'a> {
 
     /// Its quota as the status last listed it. A terminating namespace loses its quota before its pods.
     pub fn last_quota(&self, member: &Member) -> Option<&'a Amounts> {
-        let mut listed = self.tenant.status.namespaces.iter().filter(|_| member.is_held());
-        listed.find(|it| it.namespace == member.namespace).map(|it| &it.quota.hard)
+        self.listed(member).filter(|_| member.is_held()).map(|it| &it.quota.hard)
     }
 
     /// Its `spec.hard` or, where no quota was observed, what that last was.
@@ -234,9 +232,8 @@ impl<'a> Team<'a> {
         budget: &Millis,
         left: &dyn Fn(&str) -> u128,
     ) -> Violation {
-        let is_stated =
-            |key: &&String| member.ask.quota.is_some_and(|it| it.hard.contains_key(*key));
-        let field = if lacking.iter().all(is_stated) { "quota" } else { "quotaPercent" };
+        let field =
+            if lacking.iter().all(|key| member.ask.states(key)) { "quota" } else { "quotaPercent" };
         let asks = lacking.iter().map(|key| format!("{key} {}", spell(key, asked[*key])));
         let left = lacking
             .iter()
@@ -267,7 +264,7 @@ impl<'a> Team<'a> {
             let needed = spell(key, needed);
             Some(Violation::new(
                 Reason::ShareTooSmall,
-                asker.field("quota"),
+                asker.field(if member.ask.states(key) { "quota" } else { "quotaPercent" }),
                 format!("{key} {}", spell(key, *share)),
                 format!(
                     "leaves no room for the {needed} that Tenure keeps in {}",
@@ -283,7 +280,8 @@ impl<'a> Team<'a> {
 impl Member<'_> {
     /// What it asks for. The profile's default counts as it was when the namespace first took it.
     pub fn share(&self, budget: &Millis, profile: &TenantProfileSpec) -> Millis {
-        let percent = self.ask.percent.unwrap_or_else(|| self.default_percent(profile));
+        let percent =
+            self.ask.percent.or(self.default_percent).unwrap_or(profile.default_quota_percent());
         let stated = self.ask.quota.map(|quota| to_millis(&quota.hard)).unwrap_or_default();
         let share = |(key, whole): (&String, &u128)| {
             (key.clone(), stated.get(key).copied().unwrap_or(percent_of(key, *whole, percent)))
@@ -291,14 +289,10 @@ impl Member<'_> {
         budget.iter().map(share).collect()
     }
 
-    fn default_percent(&self, profile: &TenantProfileSpec) -> i32 {
-        let state = self.observed.state.as_deref();
-        let noted = state.and_then(|it| it.annotations.get(names::DEFAULT_QUOTA_PERCENT));
-        noted.and_then(|it| it.parse().ok()).unwrap_or(profile.default_quota_percent())
-    }
-
     fn work_out_share(&mut self, budget: &Millis, profile: &TenantProfileSpec) -> Millis {
-        self.default_percent = self.ask.percent.is_none().then(|| self.default_percent(profile));
+        if self.ask.percent.is_none() {
+            self.default_percent.get_or_insert(profile.default_quota_percent());
+        }
         self.share(budget, profile)
     }
 

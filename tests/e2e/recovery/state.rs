@@ -76,6 +76,7 @@ const VARYING: &[&str] = &[
     "/DATABASE_URL",
     "/password",
     "/lastTransitionTime",
+    "/summary/created",
     "/observedGeneration",
     "/secretResourceVersion",
     "/oid",

@@ -1,7 +1,7 @@
 //! Deletions that must destroy nothing else, and hold up nobody else.
 
 use serde_json::json;
-use tenure_tests::{Options, private, shared, text};
+use tenure_tests::{Options, eventually, private, shared, text};
 
 use super::Team;
 use crate::objects::expect_can;
@@ -49,6 +49,11 @@ fn many_deleted_requests_hold_up_no_other_tenant_and_deleting_their_crd_retains_
     assert!(!admin.exists(["namespace", &leaving.home]));
     let metrics = sandbox.controller_metrics();
     assert_eq!(metrics.get(r#"tenure_namespace_requests{phase="Terminating"}"#), Some(2.0));
+    let held_back = r#"tenure_additional_namespaces{origin="Request",state="held"}"#;
+    eventually("both to be held", || {
+        anyhow::ensure!(sandbox.controller_metrics().get(held_back) == Some(2.0), "they are not");
+        Ok(())
+    });
     assert_eq!(metrics.get("tenure_held_deletions"), Some(0.0));
 
     team.assert_intact("a");

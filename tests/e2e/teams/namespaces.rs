@@ -129,6 +129,8 @@ fn a_split_that_cannot_be_built_is_refused_and_one_that_starves_a_namespace_draw
     let with = |percent| json!([{"name": "a", "quotaPercent": 50}, {"name": "b", "quotaPercent": percent}]);
     entries(with(25)).allowed();
     entries(with(60)).denied("OverBudget").denied("pods 5 of 10");
+    attempt(json!({"quota": null, "additionalNamespaces": with(60)}))
+        .denied("sum of their quotaPercent");
     entries(with(20)).denied("ShareTooSmall").denied("count/limitranges");
     let stating = |hard| json!([{"name": "a", "quotaPercent": 5, "quota": {"hard": hard}}]);
     entries(stating(json!({"count/limitranges": 1}))).warned("gets a quota of 0 for pods");
@@ -215,7 +217,7 @@ fn a_namespace_that_leaves_the_spec_keeps_its_contents_and_counts_until_it_is_de
     assert!(team.expect_event("NamespaceLeft").contains(&prod));
     let left = r#"tenure_additional_namespaces{origin="Spec",state="left"}"#;
     assert!(sandbox.controller_metrics().count(left) >= 1.0);
-    team.try_request("prod", json!({})).denied("belongs to the tenant's spec");
+    team.try_request("prod", json!({})).denied("the tenant's spec made");
 
     team.inside("prod").run("delete pod pod-0");
     team.expect_pods("home", 16);
@@ -225,4 +227,31 @@ fn a_namespace_that_leaves_the_spec_keeps_its_contents_and_counts_until_it_is_de
     team.edit(json!({"additionalNamespaces": [{"name": "dev"}, {"name": "new"}]}));
     team.expect_pods("new", 5);
     team.expect_pods("dev", 2);
+
+    // It keeps the default that it took, even if it has to be made again.
+    team.edit(json!({"deletionProtection": false}));
+    admin.run(["delete", "namespace", &team.namespace("dev"), "--wait=false"]);
+    assert!(team.expect_event("NamespaceRecreated").contains(&team.namespace("dev")));
+    team.expect_pods("dev", 2);
+
+    // One that has left can be handed to another tenant.
+    let new = team.namespace("new");
+    team.furnish("new");
+    team.edit(json!({"additionalNamespaces": [{"name": "dev"}]}));
+    let adopting = |namespace: &str| json!({"adopt": ["Namespace"], "additionalNamespaces": [{"name": "old", "namespace": namespace}]});
+    let attempt = |namespace| {
+        admin.feed("create --dry-run=server", tenant(&unique("heir"), adopting(namespace)))
+    };
+    attempt(&new).denied("add /retained to its annotation");
+    attempt(&unique("typo")).warned("does not exist, so an empty one is made");
+    let mark =
+        admin.get(["namespace", &new])["metadata"]["annotations"]["tenure.dev/owner"].clone();
+    admin.run(format!(
+        "annotate namespace {new} --overwrite tenure.dev/owner={}/retained",
+        text(&mark)
+    ));
+    admin.run(format!("delete {}", team.object));
+    let heir = Team::ready(admin, "heir", json!({}), adopting(&new));
+    expect_can(&heir.owner.in_namespace(&new), "get configmaps", true);
+    team.assert_intact("new");
 }

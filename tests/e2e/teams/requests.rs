@@ -4,6 +4,7 @@ use serde_json::json;
 use tenure_tests::{shared, text};
 
 use super::{Team, request, run_pods};
+use crate::cli::Plugin;
 use crate::install::monitoring::argo_health;
 use crate::objects::expect_can;
 
@@ -108,6 +109,9 @@ fn a_deleted_request_is_served_through_the_grace_period_and_can_be_kept() {
         owner.wait_condition(&format!("namespacerequest {name}"), "Ready", "False", "GracePeriod");
         assert!(owner.in_namespace(&team.namespace(name)).can("create pods"));
     }
+    let mut again = request("kept", json!({}));
+    again["metadata"]["namespace"] = team.home.clone().into();
+    Plugin::of(shared()).feed("plan", again).says("an apply does not undo that");
     owner.patch("namespacerequest kept", json!({"spec": {"deletionPolicy": "Retain"}})).allowed();
     owner.wait_gone("namespacerequest kept");
     team.expect_left("kept");
@@ -121,4 +125,18 @@ fn a_deleted_request_is_served_through_the_grace_period_and_can_be_kept() {
     team.admin.run(format!("delete {} --wait=false", team.object));
     assert!(team.expect_event("GracePeriod").contains("is not destroyed before"));
     team.try_request("late", json!({})).denied("TenantTerminating");
+}
+
+#[test]
+fn an_idle_home_makes_room_while_a_shrunken_namespace_still_uses_more_than_its_share() {
+    let team = Team::ready(&shared().kubectl, "overused", json!({}), json!({}));
+    team.request("busy", json!({"quotaPercent": 20}));
+    run_pods(&team.inside("busy"), 4);
+    team.owner.patch("namespacerequest busy", json!({"spec": {"quotaPercent": 5}})).allowed();
+    team.expect_pods("busy", 1);
+    team.request("next", json!({"quotaPercent": 15}));
+    team.expect_pods("next", 3);
+    team.expect_pods("home", 13);
+    team.inside("busy").run("delete pods --all");
+    team.expect_pods("home", 16);
 }
