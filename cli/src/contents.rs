@@ -21,6 +21,7 @@ use crate::{
     cluster::{Cluster, is_forbidden},
     copies::{self, Copies},
     fleet::Fleet,
+    furnishings::Furnishings,
 };
 
 /// Several tenants are read at once too, and each namespace takes several lists.
@@ -34,6 +35,7 @@ pub struct Contents {
     workloads: BTreeMap<String, Vec<Workload>>,
     /// Read only for a tenant that has, or asks for, more than its home.
     pub secrets: Copies,
+    pub furnishings: Furnishings,
 }
 
 /// By namespace, for those of one tenant that exist.
@@ -54,14 +56,17 @@ impl TeamContents {
             || !fleet.requests_of(tenant).is_empty();
         let reads = stream::iter(existing).map(|namespace| async move {
             let mut contents = Contents::read(cluster, &fleet.config, &namespace.name).await?;
+            contents.furnishings = Furnishings::read(cluster, stored, tenant, namespace).await?;
             if has_copies {
-                contents.secrets = match copies::read(cluster, &namespace.name).await {
-                    Err(error) if is_forbidden(&error) => {
-                        let old = stored.tenants.get(&tenant.key);
-                        old.map(|old| copies::assumed(stored, old, namespace)).unwrap_or_default()
-                    }
-                    read => read?,
-                };
+                contents.secrets =
+                    match copies::read(cluster, &namespace.name, copies::credentials()).await {
+                        Err(error) if is_forbidden(&error) => {
+                            let old = stored.tenants.get(&tenant.key);
+                            old.map(|old| copies::assumed(stored, old, namespace))
+                                .unwrap_or_default()
+                        }
+                        read => read?,
+                    };
             }
             anyhow::Ok((namespace.name.clone(), contents))
         });
@@ -69,8 +74,12 @@ impl TeamContents {
     }
 
     pub fn of(&self, namespace: &str) -> &Contents {
-        static EMPTY: Contents =
-            Contents { objects: Vec::new(), workloads: BTreeMap::new(), secrets: Copies::new() };
+        static EMPTY: Contents = Contents {
+            objects: Vec::new(),
+            workloads: BTreeMap::new(),
+            secrets: Copies::new(),
+            furnishings: Furnishings::NONE,
+        };
         self.0.get(namespace).unwrap_or(&EMPTY)
     }
 }
@@ -99,7 +108,7 @@ impl Contents {
                 workloads.entry(name.clone()).or_default().extend(read);
             }
         }
-        Ok(Self { objects, workloads, secrets: Copies::new() })
+        Ok(Self { objects, workloads, ..Self::default() })
     }
 
     /// The objects that are Tenure's.
@@ -126,13 +135,15 @@ impl Contents {
         let workloads = config.workload_operators.keys().map(|name| {
             (name.clone(), Ok(self.workloads_of(name).iter().cloned().map(Arc::new).collect()))
         });
-        ObservedNamespace {
+        let mut observed = ObservedNamespace {
             state: state.cloned().map(Arc::new),
             objects: self.objects.iter().map(|(object, _)| Arc::new(object.clone())).collect(),
             workloads: workloads.collect(),
             secrets: self.secrets.clone(),
             ..ObservedNamespace::default()
-        }
+        };
+        self.furnishings.add_to(&mut observed);
+        observed
     }
 
     pub fn fields(&self, of: &ObservedChild) -> &Value {

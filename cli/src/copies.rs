@@ -1,4 +1,4 @@
-//! Which of a tenant's Secrets a namespace has. Their contents are never read.
+//! Which of Tenure's Secrets a namespace has. Their contents are never read.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, api::DynamicObject};
 use tenure_shared::{
     api::{Credential, Origin, Part, Services},
+    config::Config,
     namespace::NamespaceState,
     plan::credentials::{ObservedSecret, secret_name},
     rules,
@@ -14,24 +15,45 @@ use tenure_shared::{
 };
 
 use crate::{
-    cluster::{Cluster, OrCannot},
+    cluster::{Cluster, OrCannot, is_forbidden},
     fleet::Fleet,
 };
 
-pub type Copies = BTreeMap<Part, ObservedSecret>;
+/// By name.
+pub type Copies = BTreeMap<String, ObservedSecret>;
 
-pub async fn read(cluster: &Cluster, namespace: &str) -> Result<Copies> {
+/// The names of the providers' Secrets.
+pub fn credentials() -> impl Iterator<Item = String> {
+    Credential::VARIANTS.iter().filter_map(|it| secret_name(it.part())).map(String::from)
+}
+
+/// Those of `names` that exist.
+pub async fn read(
+    cluster: &Cluster,
+    namespace: &str,
+    names: impl IntoIterator<Item = String>,
+) -> Result<Copies> {
     let api = Api::<Secret>::namespaced(cluster.client.clone(), namespace);
     let mut copies = Copies::new();
-    for part in Credential::VARIANTS.iter().map(|it| it.part()) {
-        let name = secret_name(part).unwrap_or_default();
-        let found = api.get_metadata_opt(name).await;
+    for name in names {
+        let found = api.get_metadata_opt(&name).await;
         if let Some(found) = found.or_cannot(format_args!("read Secret {namespace}/{name}"))? {
             let bare = DynamicObject { types: None, metadata: found.metadata, data: ().into() };
-            copies.insert(part, ObservedSecret::read(&bare));
+            copies.insert(name, ObservedSecret::read(&bare));
         }
     }
     Ok(copies)
+}
+
+/// The sources of the chart's `sharedSecrets`. For a user who may not read them, they all exist.
+pub async fn sources(cluster: &Cluster, config: &Config) -> Result<Copies> {
+    let names = || config.shared_secrets.iter().map(|it| it.name.clone());
+    match read(cluster, &config.namespace, names()).await {
+        Err(error) if is_forbidden(&error) => Ok(names()
+            .map(|name| (name.clone(), ObservedSecret::assumed(&config.namespace, &name, None)))
+            .collect()),
+        read => read,
+    }
 }
 
 /// For a user who may not read Secrets: those that the stored tenant and its requests ask for.
@@ -52,7 +74,10 @@ pub fn assumed(stored: &Fleet, tenant: &Tenant, namespace: &NamespaceState) -> C
     let (mark, revision) = (tenant.mark(&stored.config), spec.credentials_revision);
     let parts = asked.unwrap_or_default().iter().map(|it| it.part());
     let issued = parts.filter(|part| is_in_service(tenant, *part));
-    issued.map(|part| (part, ObservedSecret::issued(&namespace.name, &mark, revision))).collect()
+    let names = issued.filter_map(secret_name);
+    names
+        .map(|name| (name.into(), ObservedSecret::issued(&namespace.name, name, &mark, revision)))
+        .collect()
 }
 
 /// Whether the tenant's status lists the part, and so its home has that part's Secret.

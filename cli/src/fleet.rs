@@ -19,6 +19,7 @@ use tenure_shared::{
 use crate::{
     cluster::{Cluster, is_forbidden},
     contents::{Contents, TeamContents},
+    copies::{self, Copies},
     reference::Kind,
     requests,
 };
@@ -31,6 +32,8 @@ pub struct Fleet {
     pub tenants: BTreeMap<TenantKey, Tenant>,
     /// By the namespace that they live in.
     pub requests: BTreeMap<String, Vec<Arc<StoredRequest>>>,
+    /// The sources of the chart's `sharedSecrets`.
+    pub shared_secrets: Copies,
     /// Why the requests could not be listed.
     pub requests_unknown: Option<String>,
 }
@@ -40,11 +43,17 @@ pub struct Gathered<'a> {
     of_home: Facts<'a>,
     others: Vec<Arc<NamespaceState>>,
     rivals: Vec<(String, TenantKey)>,
+    taken_domains: Vec<(String, TenantKey)>,
 }
 
 impl Gathered<'_> {
     pub fn facts(&self) -> Facts<'_> {
-        Facts { others: &self.others, rivals: &self.rivals, ..self.of_home }
+        Facts {
+            others: &self.others,
+            rivals: &self.rivals,
+            taken_domains: &self.taken_domains,
+            ..self.of_home
+        }
     }
 }
 
@@ -57,6 +66,7 @@ impl Fleet {
             cluster.tenants(&config),
         )?;
         let mut fleet = Self {
+            shared_secrets: copies::sources(cluster, &config).await?,
             config,
             profiles: profiles.iter().map(|it| (it.name_any(), read_profile(it))).collect(),
             namespaces: namespaces
@@ -91,6 +101,7 @@ impl Fleet {
             },
             others: others.cloned().map(Arc::new).collect(),
             rivals: Vec::new(),
+            taken_domains: Vec::new(),
         }
     }
 
@@ -106,6 +117,13 @@ impl Fleet {
         gathered.of_home.same_namespace = rival_for(&tenant.target);
         let claimed = |name: &String| Some((name.clone(), rival_for(name)?.clone()));
         gathered.rivals = tenant.listed_namespaces().filter_map(claimed).collect();
+        let taken = |domain: &String| {
+            let holder =
+                rival(&|other| other.spec.as_ref().is_ok_and(|it| it.domains().contains(domain)));
+            Some((domain.clone(), holder?.clone()))
+        };
+        gathered.taken_domains =
+            tenant.spec.iter().flat_map(|it| it.domains()).filter_map(taken).collect();
         gathered
     }
 
@@ -134,6 +152,7 @@ impl Fleet {
         let is_unknown = self.requests_unknown.is_some();
         Observed {
             profile: profile_of(tenant),
+            shared_secrets: self.shared_secrets.clone(),
             namespaces: names.into_iter().map(observe).collect(),
             requests: ObservedRequests { all: requests, is_unknown, ..ObservedRequests::default() },
             ..Observed::default()

@@ -12,6 +12,7 @@ mod doctor;
 mod files;
 mod find;
 mod fleet;
+mod furnishings;
 mod get;
 mod kubeconfig;
 mod output;

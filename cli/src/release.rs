@@ -36,7 +36,7 @@ use tenure_shared::{
 use crate::{
     cluster::{CONCURRENCY, Cluster, OrCannot},
     consent::{self, Results},
-    contents, copies, reclaim,
+    contents, copies, furnishings, reclaim,
     reference::Reference,
     requests, retained,
 };
@@ -282,8 +282,13 @@ impl Release<'_> {
                 observed.objects.extend(objects.into_iter().map(|(object, _)| object.into()));
             }
             if held.as_ref().is_some_and(|it| it.origin().is_some()) {
-                observed.secrets = copies::read(self.cluster, name).await?;
+                observed.secrets = copies::read(self.cluster, name, copies::credentials()).await?;
             }
+            observed
+                .secrets
+                .extend(furnishings::read_secrets(self.cluster, self.config, name).await?);
+            observed.account =
+                furnishings::read_account(self.cluster, self.config, name).await?.map(Into::into);
             let mut steps = plan_retention(self.config, tenant, name, &observed).steps;
             steps.retain(|step| is_held || step.task != Task::Release);
             let (Some(state), false) = (&held, steps.is_empty()) else { return Ok(()) };
@@ -310,9 +315,13 @@ impl Release<'_> {
                 let what = format!("delete {kind} {name}, which takes the ClusterRole {role}");
                 (consent::writer(self.cluster).delete_child(object).await, what)
             }
-            NamespaceAction::DeleteSecret(part, copy) => (
-                consent::writer(self.cluster).delete_secret(*part, copy).await,
-                format!("delete the {} Secret in namespace {}", part.key(), namespace.name),
+            NamespaceAction::DeleteSecret(copy) => (
+                consent::writer(self.cluster).delete_secret(copy).await,
+                format!("delete Secret {} in namespace {}", copy.name, namespace.name),
+            ),
+            NamespaceAction::SetPullSecrets(account, names) => (
+                consent::writer(self.cluster).set_pull_secrets(account, names).await.map(drop),
+                format!("edit ServiceAccount default in namespace {}", namespace.name),
             ),
             _ => return Err(beyond_us()),
         };

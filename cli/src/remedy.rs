@@ -55,7 +55,9 @@ fn of_namespace(reason: Reason) -> Option<&'static str> {
     Some(match reason {
         Reason::WorkloadFailed => "correct that workload's references to Secrets",
         Reason::KubernetesError => "fix what refuses the write, such as another admission policy",
-        Reason::WaitingForQuota => "if this lasts, check that kube-controller-manager runs",
+        Reason::WaitingForQuota | Reason::WaitingForServiceAccount => {
+            "if this lasts, check that kube-controller-manager runs"
+        }
         Reason::WaitingForSecret => {
             "if this lasts, fix what keeps the tenant's storage or database from being ready"
         }

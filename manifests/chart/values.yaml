@@ -27,6 +27,21 @@ defaultProfile:
   # TenantProfile spec keys, replacing the shipped ones key by key. `selfService: false` removes that one.
   spec: {}
 
+# The kinds that a profile's `objects` may have, each as {apiVersion, kind}. The controller may then
+# read every object of those kinds. See docs/fleet-policy.md.
+objectKinds: []
+
+# Secrets in the install's namespace that profiles may have copied, each as {name, imagePull}.
+sharedSecrets: []
+
+# How a profile's requiredNodeSelector reaches pods that lack it. auto: by a MutatingAdmissionPolicy,
+# where the cluster has those. PodNodeSelector: the API server runs that plugin. never: authors write it.
+fillNodeSelector: auto
+
+# The annotations that a tenant's people may set on Tenure's Secrets. List none that makes a tool
+# copy or fill a Secret.
+ownerSecretAnnotations: [reloader.stakater.com/match, reloader.stakater.com/ignore]
+
 # Other operators that work inside tenant namespaces, by name. See docs/operators.md.
 workloadOperators: {}
 

@@ -68,11 +68,14 @@ data:
         },
         "workloadOperators": []
       },
+      "fillsNodeSelector": false,
+      "hasPodNodeSelector": false,
       "installationId": "default",
       "maxConcurrentDeletions": 10,
       "name": "tenure",
       "namespace": "tenure-system",
       "namespacePrefix": "tenant-",
+      "objectKinds": [],
       "ownerClusterRoles": [
         "admin",
         "edit",
@@ -84,6 +87,7 @@ data:
         "kube-*",
         "openshift*"
       ],
+      "sharedSecrets": [],
       "trustedNamespaces": [
         "tenure-system"
       ],
@@ -422,8 +426,8 @@ spec:
             description: What the controller last saw.
             properties:
               conditions:
-                description: '`Ready`, `NamespaceReady` and `SecretAccessReady`; `Reconciling`
-                  or `Stalled` while true.'
+                description: '`Ready`, `NamespaceReady`, `SecretAccessReady` and perhaps
+                  `ObjectsReady`; `Reconciling` or `Stalled` while true.'
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -712,8 +716,8 @@ spec:
                   is configured, every tenant has one.
                 properties:
                   domains:
-                    description: The Organization's e-mail domains. A domain belongs
-                      to one Organization.
+                    description: The Organization's e-mail domains. `*.` before one
+                      takes in its subdomains. A domain belongs to one tenant.
                     items:
                       maxLength: 253
                       type: string
@@ -782,22 +786,22 @@ spec:
                 maxLength: 320
                 type: string
               namespaceMetadata:
-                description: Labels and annotations for each namespace.
+                description: Labels and annotations for each namespace, merged over
+                  the profile's.
                 properties:
                   annotations:
                     additionalProperties:
                       maxLength: 4096
                       type: string
-                    description: Annotations. Keys under `tenure.dev` and `kubernetes.io`
-                      are refused.
+                    description: Annotations. The same keys are refused.
                     maxProperties: 48
                     type: object
                   labels:
                     additionalProperties:
                       maxLength: 253
                       type: string
-                    description: Labels. Keys under `tenure.dev` and `kubernetes.io`
-                      are refused.
+                    description: Labels. Keys under `tenure.dev` are refused, as are
+                      those that Kubernetes keeps for itself.
                     maxProperties: 64
                     type: object
                 type: object
@@ -832,8 +836,8 @@ spec:
                 type: array
               podSecurity:
                 description: 'The Pod Security level. The stricter of this and the
-                  profile''s applies. Default: the profile''s, which is written here,
-                  so a profile that is loosened later does not loosen this.'
+                  profile''s applies. Default: the profile''s, which is written here
+                  and goes on following the profile.'
                 enum:
                 - unmanaged
                 - privileged
@@ -1464,11 +1468,40 @@ spec:
                           && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
                           && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
                           <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
+                      - message: maxLimitRequestRatio names an unknown resource; use
+                          cpu, memory, ephemeral-storage or one like nvidia.com/gpu,
+                          and storage for a claim
+                        rule: '!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k,
+                          self.type == ''PersistentVolumeClaim'' ? k == ''storage''
+                          : k.matches(''^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'')
+                          && k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'')
+                          && k.indexOf(''/'') <= 253 && size(k) - k.indexOf(''/'')
+                          <= 64 && (!k.startsWith(''requests.'') || k.contains(''kubernetes.io/'')))'
                     maxItems: 3
                     type: array
                     x-kubernetes-validations:
                     - message: a type is listed twice; merge its entries
                       rule: self.all(a, self.exists_one(b, a.type == b.type))
+                type: object
+              namespaceMetadata:
+                description: Labels and annotations for each namespace. A tenant's
+                  own are merged over these.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations. The same keys are refused.
+                    maxProperties: 48
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 253
+                      type: string
+                    description: Labels. Keys under `tenure.dev` are refused, as are
+                      those that Kubernetes keeps for itself.
+                    maxProperties: 64
+                    type: object
                 type: object
               namespaceRequests:
                 description: 'Lets owners create NamespaceRequests. Absent: none are
@@ -1570,6 +1603,15 @@ spec:
                       other.
                     type: boolean
                 type: object
+              objects:
+                description: Whole manifests that are kept in each namespace, of the
+                  kinds in the chart's `objectKinds`. `$(tenure.slug)` and `$(tenure.namespace)`
+                  are replaced here, in `rules` and in `namespaceMetadata`.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 32
+                type: array
               ownerClusterRole:
                 default: admin
                 description: 'The ClusterRole that owners hold in the namespace: one
@@ -1625,6 +1667,125 @@ spec:
                   rule: self.all(k, k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$')
                     && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
                     && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
+              rules:
+                description: What may run in the tenants' namespaces. A rule that
+                  is absent allows everything.
+                properties:
+                  action:
+                    description: 'What happens to an object that breaks any of these
+                      rules. Default: `Deny`.'
+                    enum:
+                    - Deny
+                    - Warn
+                    type: string
+                  hostnames:
+                    description: The hosts of Ingresses and Gateway API routes. A
+                      leading `*` stands for one or more labels.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  ingressClasses:
+                    description: The IngressClasses that Ingresses may use.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  priorityClasses:
+                    description: The PriorityClasses that pods may name.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  registries:
+                    description: 'Where images may come from: a registry''s host,
+                      with a path if you like, such as `docker.io/library/`.'
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  requiredNodeSelector:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: The node labels that every pod's `nodeSelector` must
+                      have.
+                    maxProperties: 16
+                    type: object
+                  runtimeClasses:
+                    description: The RuntimeClasses that pods may name.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  serviceTypes:
+                    description: The types that Services may have.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  storageClasses:
+                    description: The StorageClasses that claims may use.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  tolerations:
+                    description: The keys of the taints that pods may tolerate, beside
+                      `node.kubernetes.io/*`.
+                    properties:
+                      allow:
+                        description: 'What is allowed. Absent or empty: nothing is.'
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                type: object
               selfService:
                 description: 'Opens the profile to self-service NamespaceTenants.
                   Absent: closed.'
@@ -1691,6 +1852,14 @@ spec:
                         type: object
                     type: object
                 type: object
+              sharedSecrets:
+                description: Which of the chart's `sharedSecrets` each namespace gets,
+                  as `tenure-shared-NAME`. Self-service tenants get none.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
               workloadOperators:
                 description: Which of the chart's `workloadOperators` may work in
                   the tenants' namespaces.
@@ -2085,7 +2254,7 @@ spec:
         app.kubernetes.io/instance: tenure
         app.kubernetes.io/name: tenure
       annotations:
-        checksum/config: 19dc7b8d9c627586f49721be21f15b1c27292cffd41713b5ad8955e077b38929
+        checksum/config: 34a7be43a9b38a6a469767f75532a042f79f5ea65ca4a99e17f3d47a103083ce
     spec:
       serviceAccountName: tenure-controller
       enableServiceLinks: false
@@ -2190,7 +2359,7 @@ spec:
         app.kubernetes.io/instance: tenure
         app.kubernetes.io/name: tenure
       annotations:
-        checksum/config: 19dc7b8d9c627586f49721be21f15b1c27292cffd41713b5ad8955e077b38929
+        checksum/config: 34a7be43a9b38a6a469767f75532a042f79f5ea65ca4a99e17f3d47a103083ce
     spec:
       serviceAccountName: tenure-webhook
       enableServiceLinks: false
@@ -2324,6 +2493,24 @@ webhooks:
         expression: "!(request.userInfo.username == \"system:serviceaccount:tenure-system:tenure-controller\")"
       - name: same-spec
         expression: object.?spec == oldObject.?spec
+  # Changes nothing. It runs here, before the schema, to name a profile's mistakes as a tenant's are
+  # named. It may fail open, so that a profile can be applied with the chart and while Tenure is down.
+  - name: profiles.tenure.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tenure-webhook
+        namespace: tenure-system
+        port: 443
+        path: /mutate
+    rules:
+      - {apiGroups: [tenure.dev], apiVersions: [v1alpha1], resources: [tenantprofiles], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - name: spec-changes
+        expression: "request.operation != 'UPDATE' || object.?spec != oldObject.?spec"
 ---
 # Source: tenure/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -2473,7 +2660,7 @@ spec:
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
-        resources: [namespaces, resourcequotas, limitranges, secrets, events]
+        resources: [namespaces, resourcequotas, limitranges, secrets, serviceaccounts, events]
         operations: [CREATE, UPDATE, DELETE]
       - apiGroups: [networking.k8s.io]
         apiVersions: [v1]
@@ -2512,16 +2699,19 @@ spec:
       expression: dyn(object)
     - name: old
       expression: dyn(oldObject)
+    # A custom resource may share its plural with one of Kubernetes' own.
     - name: resource
-      expression: request.resource.resource
+      expression: >-
+        request.resource.group == '' && request.resource.resource == 'serviceaccounts' && request.name == 'default' ? 'defaultaccount'
+        : request.resource.group + '/' + request.resource.resource in [] ? 'objects' : request.resource.resource
     - name: written
-      expression: "request.operation == 'DELETE' ? '' : request.resource.resource"
+      expression: "request.operation == 'DELETE' ? '' : variables.resource"
     - name: place
       expression: "variables.resource == 'namespaces' ? request.name : request.namespace"
     - name: isTenant
       expression: variables.resource in ['platformtenants', 'namespacetenants', 'namespacerequests', 'openbaotenants']
     - name: isChild
-      expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings']
+      expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings', 'objects']
     - name: claim
       expression: >-
         variables.resource == 'namespaces' ? variables.oldannotations[?'tenure.dev/owner'].orValue('')
@@ -2538,6 +2728,20 @@ spec:
           : variables.written in ['roles', 'rolebindings']
             && variables.new.?rules == variables.old.?rules && variables.new.?subjects == variables.old.?subjects))
   validations:
+    - expression: variables.resource != 'objects' || request.?namespace.orValue('') != ''
+      reason: Forbidden
+      message: a profile's objects are never cluster-scoped
+    - expression: >-
+        variables.resource != 'defaultaccount' || (request.operation == 'UPDATE' && variables.claim != ''
+          && size(variables.changedlabels) + size(variables.changedannotations) == 0
+          && object.metadata.?finalizers == oldObject.metadata.?finalizers
+          && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+          && variables.new.?secrets == variables.old.?secrets
+          && variables.new.?automountServiceAccountToken == variables.old.?automountServiceAccountToken
+          && variables.new.?imagePullSecrets.orValue([]).map(secret, secret.?name.orValue('')).filter(name, !(name in []))
+            == variables.old.?imagePullSecrets.orValue([]).map(secret, secret.?name.orValue('')).filter(name, !(name in [])))
+      reason: Forbidden
+      message: on a default ServiceAccount, Tenure only adds and removes the chart's pull Secrets, in namespaces that it has claimed
     - expression: variables.isTenant || variables.resource == 'events' || !(variables.place == "tenure-system" || variables.place == "default" || variables.place.startsWith("kube-") || variables.place.startsWith("openshift")) || variables.withdraws
       reason: Forbidden
       message: Tenure writes nothing in a protected namespace
@@ -2560,10 +2764,11 @@ spec:
     - expression: >-
         variables.written != 'namespaces' || ('tenure.dev/owner' in variables.annotations
           && (variables.changedlabels + variables.changedannotations).all(key,
-            key == 'kubernetes.io/metadata.name' || key.startsWith('pod-security.kubernetes.io/')
+            key in ['kubernetes.io/metadata.name', 'kubernetes.io/description']
+            || key.matches('^(pod-security|app|scheduler[.]alpha)[.]kubernetes[.]io/')
             || !key.matches('(^|[.])kubernetes[.]io/')))
       reason: Forbidden
-      message: on a namespace, Tenure keeps its claim and sets no kubernetes.io key but those of Pod Security
+      message: on a namespace, Tenure keeps its claim and sets no kubernetes.io key but those of Pod Security, of apps and of the scheduler, and the description
     - expression: >-
         variables.written != 'roles' || request.name.endsWith('-tenant-secrets-reader') || request.name.endsWith('-tenant-secrets-writer')
         || (oldObject != null && variables.new.?rules == variables.old.?rules)
@@ -2597,9 +2802,10 @@ spec:
     # and loses its finalizers once it is deleted.
     - expression: >-
         variables.written != 'secrets' || variables.new.type == 'Opaque'
+        || (variables.new.type == 'kubernetes.io/dockerconfigjson' && request.name.startsWith('tenure-shared-'))
         || (oldObject != null && has(oldObject.metadata.deletionTimestamp) && !has(object.metadata.finalizers))
       reason: Forbidden
-      message: Tenure writes only Opaque Secrets
+      message: Tenure writes only Opaque Secrets, and copies of pull Secrets
     - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"
       reason: Forbidden
       message: Tenure never changes a tenant's spec
@@ -2733,6 +2939,43 @@ spec:
       expression: >-
         request.?subResource.orValue('') != 'status' || object.metadata.?labels != oldObject.metadata.?labels
         || object.metadata.?annotations != oldObject.metadata.?annotations
+  variables:
+    
+    - name: labels
+      expression: "dyn(object != null && has(object.metadata.labels) ? object.metadata.labels : {})"
+    - name: oldlabels
+      expression: "dyn(oldObject != null && has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})"
+    - name: changedlabels
+      expression: >-
+        variables.labels.filter(key, !(key in variables.oldlabels) || variables.oldlabels[key] != variables.labels[key])
+        + variables.oldlabels.filter(key, !(key in variables.labels))
+    - name: annotations
+      expression: "dyn(object != null && has(object.metadata.annotations) ? object.metadata.annotations : {})"
+    - name: oldannotations
+      expression: "dyn(oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {})"
+    - name: changedannotations
+      expression: >-
+        variables.annotations.filter(key, !(key in variables.oldannotations) || variables.oldannotations[key] != variables.annotations[key])
+        + variables.oldannotations.filter(key, !(key in variables.annotations))
+    - name: isSecret
+      expression: request.resource.group == '' && request.resource.resource == 'secrets'
+    - name: keepsMarks
+      expression: >-
+        request.operation == 'UPDATE' && size(variables.changedlabels) == 0
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+    - name: annotatesSecret
+      expression: >-
+        variables.isSecret && variables.keepsMarks
+        && variables.changedannotations.all(key, key in ["reloader.stakater.com/match","reloader.stakater.com/ignore"])
+        && object.metadata.?finalizers == oldObject.metadata.?finalizers
+        && dyn(object).?data == dyn(oldObject).?data && dyn(object).?immutable == dyn(oldObject).?immutable
+    # The operator of a profile's custom resource may need a finalizer on it. The generation covers the rest.
+    - name: finalizesCustomResource
+      expression: >-
+        variables.keepsMarks && size(variables.changedannotations) == 0
+        && 'tenure.dev/profile-object' in variables.labels
+        && !(request.resource.group in ['', 'networking.k8s.io', 'policy', 'autoscaling', 'resource.k8s.io'])
+        && has(object.metadata.generation) && object.metadata.generation == oldObject.metadata.generation
   validations:
     # The garbage collector removes the finalizer of a foreground deletion; a storage migration
     # rewrites an object unchanged.
@@ -2740,13 +2983,20 @@ spec:
         (request.operation == 'DELETE' && has(namespaceObject.metadata.deletionTimestamp))
         || (request.operation == 'UPDATE' && (dyn(object) == dyn(oldObject)
           || request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector'))
+        || variables.annotatesSecret || variables.finalizesCustomResource
         || authorizer.group('tenure.dev').resource('platformtenants').check('restore').allowed()
       reason: Forbidden
       message: objects labelled tenure.dev/installation are managed by Tenure; change the tenant or its profile instead
+      messageExpression: >-
+        !variables.isSecret || request.operation != 'UPDATE'
+        ? 'objects labelled tenure.dev/installation are managed by Tenure; change the tenant or its profile instead'
+        : 'this Secret is managed by Tenure, and you may set only the annotations in the chart value ownerSecretAnnotations: '
+        + "reloader.stakater.com/match, reloader.stakater.com/ignore"
 ---
 # Source: tenure/templates/guards/profiles.yaml
-# The rules for a TenantProfile that cannot be in its schema: two that depend on chart values, and
-# those that read amounts, which exceed a CRD's cost budget before Kubernetes 1.34.
+# The rules for a TenantProfile that hold while the webhook is down, and that cannot be in its
+# schema: two that depend on chart values, and those that read amounts, which exceed a CRD's cost
+# budget before Kubernetes 1.34.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -2790,55 +3040,66 @@ spec:
       name: amountRule4
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
-        !(!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k,
-        !k.contains(''/'') || !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
-        >= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: an extended
-        resource cannot be overcommitted; make its default and defaultRequest equal'')'
+        !(!has(self.maxLimitRequestRatio) || !has(self.min) || !has(self.max) || self.maxLimitRequestRatio.all(k,
+        !(k in self.min) || !(k in self.max) || quantity(string(self.maxLimitRequestRatio[k])).asApproximateFloat()
+        * 0.999999 * quantity(string(self.min[k])).asApproximateFloat() <= quantity(string(self.max[k])).asApproximateFloat()))).map(self,
+        ''spec.limitRange.limits['' + string(self.type) + '']: a maxLimitRequestRatio
+        is above max divided by min; lower it'')'
       name: amountRule5
+    - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
+        oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
+        !(!has(self.defaultRequest) || self.defaultRequest.all(k, !k.matches(''/|^hugepages-'')
+        || (has(self.default) && k in self.default ? quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
+        >= 0 : self.type != ''Container'' || !has(self.max) || !(k in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k])))
+        >= 0)))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: an extended
+        resource or huge pages cannot be overcommitted; make default and defaultRequest
+        equal'')'
+      name: amountRule6
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.min) || !has(self.defaultRequest) || self.min.all(k, !(k in self.defaultRequest)
         || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
         above defaultRequest; lower the one or raise the other'')'
-      name: amountRule6
+      name: amountRule7
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.min) || !has(self.default) || self.min.all(k, !(k in self.default)
         || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
         above default; lower the one or raise the other'')'
-      name: amountRule7
+      name: amountRule8
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.min) || !has(self.max) || self.min.all(k, !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
         above max; lower the one or raise the other'')'
-      name: amountRule8
+      name: amountRule9
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.defaultRequest) || !has(self.default) || self.defaultRequest.all(k,
         !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: defaultRequest
         is above default; lower the one or raise the other'')'
-      name: amountRule9
+      name: amountRule10
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k, !(k
         in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: defaultRequest
         is above max; lower the one or raise the other'')'
-      name: amountRule10
+      name: amountRule11
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.default) || !has(self.max) || self.default.all(k, !(k in self.max)
         || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: default
         is above max; lower the one or raise the other'')'
-      name: amountRule11
+      name: amountRule12
     - expression: variables.amountRule1 + variables.amountRule2 + variables.amountRule3
         + variables.amountRule4 + variables.amountRule5 + variables.amountRule6 + variables.amountRule7
         + variables.amountRule8 + variables.amountRule9 + variables.amountRule10 + variables.amountRule11
+        + variables.amountRule12
       name: wrongAmounts
   validations:
     - expression: size(variables.wrongAmounts) == 0
@@ -2852,6 +3113,302 @@ spec:
     - expression: size(variables.unknown) == 0
       messageExpression: >-
         'spec.workloadOperators: "' + string(variables.unknown[0]) + '" is not in the chart value workloadOperators; add it there first'
+---
+# Source: tenure/templates/rules/policy.yaml
+# Enforces every profile's rules. It reads them from the namespace, where only Tenure can write them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-rules
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions: [{key: tenure.dev/rules, operator: Exists}]
+    resourceRules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - replicationcontrollers
+        - pods
+        - persistentvolumeclaims
+        - services
+        - pods/ephemeralcontainers
+      - apiGroups:
+        - apps
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - deployments
+        - statefulsets
+        - daemonsets
+        - replicasets
+      - apiGroups:
+        - batch
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - cronjobs
+        - jobs
+      - apiGroups:
+        - gateway.networking.k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - httproutes
+        - grpcroutes
+        - tlsroutes
+        - gateways
+        - listenersets
+      - apiGroups:
+        - networking.k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - ingresses
+  variables:
+    - name: fillsNodeSelector
+      expression: "false"
+    - expression: dyn(request.resource.resource)
+      name: resource
+    - expression: dyn(dyn(namespaceObject).metadata[?'annotations'].orValue({}))
+      name: rules
+    - expression: dyn('profile "' + variables.rules[?'tenure.dev/profile'].orValue('')
+        + '"')
+      name: profile
+    - expression: 'dyn(variables.resource == ''pods'' ? ''spec'' : variables.resource
+        == ''cronjobs'' ? ''spec.jobTemplate.spec.template.spec'' : ''spec.template.spec'')'
+      name: podPath
+    - expression: 'dyn((oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(o,
+        [o, dyn( variables.resource == ''pods'' ? o.spec : variables.resource == ''cronjobs''
+        ? o.spec.jobTemplate.spec.template.spec : o.spec[?''template''].orValue({})[?''spec''].orValue({}))]))'
+      name: sides
+    - expression: 'dyn(!(''tenure.dev/rule-registries'' in variables.rules && variables.resource
+        in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, (p[?''containers''].orValue([]).map(c,
+        [variables.podPath + ''.containers['' + c.name + ''].image'', string(c[?''image''].orValue(''''))])
+        + p[?''initContainers''].orValue([]).map(c, [variables.podPath + ''.initContainers[''
+        + c.name + ''].image'', string(c[?''image''].orValue(''''))]) + p[?''ephemeralContainers''].orValue([]).map(c,
+        [variables.podPath + ''.ephemeralContainers['' + c.name + ''].image'', string(c[?''image''].orValue(''''))])
+        + p[?''volumes''].orValue([]).filter(v, has(v.image)).map(v, [variables.podPath
+        + ''.volumes['' + v.name + ''].image.reference'', string(v.image[?''reference''].orValue(''''))])).filter(u,
+        u[1] != ''''))[0])[0])))'
+      name: registriesUsed
+    - expression: 'dyn(variables.registriesUsed[0].filter(u, size(variables.registriesUsed)
+        == 1 || !(u in variables.registriesUsed[1])).map(u, [string([u[1].split(''@'')[0]].map(n,
+        n.lastIndexOf('':'') > n.lastIndexOf(''/'') ? n.substring(0, n.lastIndexOf('':''))
+        : n).map(n, n.matches(''^(localhost|[^/]*[.:A-Z][^/]*)/'') ? n : ''docker.io/''
+        + n).map(n, n.startsWith(''index.docker.io/'') ? n.substring(6) : n).map(n, n.matches(''^docker[.]io/[^/]*$'')
+        ? ''docker.io/library/'' + n.substring(10) : n)[0])].map(k, [variables.rules[''tenure.dev/rule-registries''].split('','').filter(a,
+        a != '''')].map(allowed, allowed.exists(a, (k + ''/'').startsWith(a)) ? '''' :
+        u[0] + (k == '''' ? '' is not set'' : '': "'' + u[1] + ''" is not allowed'') +
+        '', and '' + variables.profile + '' allows '' + (size(allowed) == 0 ? ''no registries;
+        remove it'' : ''only '' + (size(variables.rules[''tenure.dev/rule-registries''])
+        > 500 ? variables.rules[''tenure.dev/rule-registries''].substring(0, 500) + ''...''
+        : variables.rules[''tenure.dev/rule-registries'']).replace('','', '', '') + '';
+        '' + ''use an image from there'') + (k == '''' ? '''' : '', or ask an admin to
+        add "- '' + k + ''" under spec.rules.registries.allow'') )[0])[0]).filter(m, m
+        != ''''))'
+      name: registriesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-storageClasses'' in variables.rules && variables.resource
+        in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods'',''persistentvolumeclaims''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, (variables.resource
+        == ''persistentvolumeclaims'' ? [[dyn(''spec''), o]] : o.spec[?''volumeClaimTemplates''].orValue([]).map(t,
+        [dyn(''spec.volumeClaimTemplates[].spec''), dyn(t)]) + p[?''volumes''].orValue([]).filter(v,
+        has(v.ephemeral) && has(v.ephemeral.volumeClaimTemplate)).map(v, [dyn(variables.podPath
+        + ''.volumes['' + v.name + ''].ephemeral.volumeClaimTemplate.spec''), dyn(v.ephemeral.volumeClaimTemplate)])).filter(c,
+        c[0] == ''spec'' || c[1][?''metadata''].orValue({})[?''annotations''].orValue({})[?''volume.beta.kubernetes.io/storage-class''].orValue('''')
+        != '''' || has(c[1].spec.storageClassName)).map(c, [string(c[0]) + ''.storageClassName'',
+        string(c[1][?''metadata''].orValue({})[?''annotations''].orValue({})[?''volume.beta.kubernetes.io/storage-class''].orValue('''')
+        != '''' ? c[1][?''metadata''].orValue({})[?''annotations''].orValue({})[?''volume.beta.kubernetes.io/storage-class''].orValue('''')
+        : c[1].spec[?''storageClassName''].orValue(''''))]))[0])[0])))'
+      name: storageClassesUsed
+    - expression: 'dyn(variables.storageClassesUsed[0].filter(u, size(variables.storageClassesUsed)
+        == 1 || !(u in variables.storageClassesUsed[1])).map(u, [string(u[1])].map(k,
+        [variables.rules[''tenure.dev/rule-storageClasses''].split('','').filter(a, a
+        != '''')].map(allowed, k in allowed ? '''' : u[0] + (k == '''' ? '' is not set''
+        : '': "'' + u[1] + ''" is not allowed'') + '', and '' + variables.profile + ''
+        allows '' + (size(allowed) == 0 ? ''no storageClasses; remove it'' : ''only ''
+        + (size(variables.rules[''tenure.dev/rule-storageClasses'']) > 500 ? variables.rules[''tenure.dev/rule-storageClasses''].substring(0,
+        500) + ''...'' : variables.rules[''tenure.dev/rule-storageClasses'']).replace('','',
+        '', '') + ''; '' + ''write "'' + u[0].substring(u[0].lastIndexOf(''.'') + 1) +
+        '': '' + allowed[0] + ''"'') + (k == '''' ? '''' : '', or ask an admin to add
+        "- '' + k + ''" under spec.rules.storageClasses.allow'') )[0])[0]).filter(m, m
+        != ''''))'
+      name: storageClassesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-priorityClasses'' in variables.rules && variables.resource
+        in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, [[variables.podPath
+        + ''.priorityClassName'', string(p[?''priorityClassName''].orValue(''''))]].filter(u,
+        u[1] != ''''))[0])[0])))'
+      name: priorityClassesUsed
+    - expression: 'dyn(variables.priorityClassesUsed[0].filter(u, size(variables.priorityClassesUsed)
+        == 1 || !(u in variables.priorityClassesUsed[1])).map(u, [string(u[1])].map(k,
+        [variables.rules[''tenure.dev/rule-priorityClasses''].split('','').filter(a, a
+        != '''')].map(allowed, k in allowed ? '''' : u[0] + (k == '''' ? '' is not set''
+        : '': "'' + u[1] + ''" is not allowed'') + '', and '' + variables.profile + ''
+        allows '' + (size(allowed) == 0 ? ''no priorityClasses; remove it'' : ''only ''
+        + (size(variables.rules[''tenure.dev/rule-priorityClasses'']) > 500 ? variables.rules[''tenure.dev/rule-priorityClasses''].substring(0,
+        500) + ''...'' : variables.rules[''tenure.dev/rule-priorityClasses'']).replace('','',
+        '', '') + ''; '' + ''write "'' + u[0].substring(u[0].lastIndexOf(''.'') + 1) +
+        '': '' + allowed[0] + ''"'') + (k == '''' ? '''' : '', or ask an admin to add
+        "- '' + k + ''" under spec.rules.priorityClasses.allow'') )[0])[0]).filter(m,
+        m != ''''))'
+      name: priorityClassesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-runtimeClasses'' in variables.rules && variables.resource
+        in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, [[variables.podPath
+        + ''.runtimeClassName'', string(p[?''runtimeClassName''].orValue(''''))]].filter(u,
+        u[1] != ''''))[0])[0])))'
+      name: runtimeClassesUsed
+    - expression: 'dyn(variables.runtimeClassesUsed[0].filter(u, size(variables.runtimeClassesUsed)
+        == 1 || !(u in variables.runtimeClassesUsed[1])).map(u, [string(u[1])].map(k,
+        [variables.rules[''tenure.dev/rule-runtimeClasses''].split('','').filter(a, a
+        != '''')].map(allowed, k in allowed ? '''' : u[0] + (k == '''' ? '' is not set''
+        : '': "'' + u[1] + ''" is not allowed'') + '', and '' + variables.profile + ''
+        allows '' + (size(allowed) == 0 ? ''no runtimeClasses; remove it'' : ''only ''
+        + (size(variables.rules[''tenure.dev/rule-runtimeClasses'']) > 500 ? variables.rules[''tenure.dev/rule-runtimeClasses''].substring(0,
+        500) + ''...'' : variables.rules[''tenure.dev/rule-runtimeClasses'']).replace('','',
+        '', '') + ''; '' + ''write "'' + u[0].substring(u[0].lastIndexOf(''.'') + 1) +
+        '': '' + allowed[0] + ''"'') + (k == '''' ? '''' : '', or ask an admin to add
+        "- '' + k + ''" under spec.rules.runtimeClasses.allow'') )[0])[0]).filter(m, m
+        != ''''))'
+      name: runtimeClassesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-ingressClasses'' in variables.rules && variables.resource
+        in [''ingresses'']) ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p,
+        [[[''spec.ingressClassName'', string(o.spec[?''ingressClassName''].orValue(''''))],
+        [''metadata.annotations[kubernetes.io/ingress.class]'', string(o[?''metadata''].orValue({})[?''annotations''].orValue({})[?''kubernetes.io/ingress.class''].orValue(''''))]]].map(both,
+        both.exists(u, u[1] != '''') ? both.filter(u, u[1] != '''') : [both[0]])[0])[0])[0])))'
+      name: ingressClassesUsed
+    - expression: 'dyn(variables.ingressClassesUsed[0].filter(u, size(variables.ingressClassesUsed)
+        == 1 || !(u in variables.ingressClassesUsed[1])).map(u, [string(u[1])].map(k,
+        [variables.rules[''tenure.dev/rule-ingressClasses''].split('','').filter(a, a
+        != '''')].map(allowed, k in allowed ? '''' : u[0] + (k == '''' ? '' is not set''
+        : '': "'' + u[1] + ''" is not allowed'') + '', and '' + variables.profile + ''
+        allows '' + (size(allowed) == 0 ? ''no ingressClasses; remove it'' : ''only ''
+        + (size(variables.rules[''tenure.dev/rule-ingressClasses'']) > 500 ? variables.rules[''tenure.dev/rule-ingressClasses''].substring(0,
+        500) + ''...'' : variables.rules[''tenure.dev/rule-ingressClasses'']).replace('','',
+        '', '') + ''; '' + ''write "ingressClassName: '' + allowed[0] + ''"'') + (k ==
+        '''' ? '''' : '', or ask an admin to add "- '' + k + ''" under spec.rules.ingressClasses.allow'')
+        )[0])[0]).filter(m, m != ''''))'
+      name: ingressClassesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-serviceTypes'' in variables.rules && variables.resource
+        in [''services'']) ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p,
+        [[''spec.type'', string(o.spec[?''type''].orValue(''ClusterIP''))]])[0])[0])))'
+      name: serviceTypesUsed
+    - expression: 'dyn(variables.serviceTypesUsed[0].filter(u, size(variables.serviceTypesUsed)
+        == 1 || !(u in variables.serviceTypesUsed[1])).map(u, [string(u[1])].map(k, [variables.rules[''tenure.dev/rule-serviceTypes''].split('','').filter(a,
+        a != '''')].map(allowed, k in allowed ? '''' : u[0] + (k == '''' ? '' is not set''
+        : '': "'' + u[1] + ''" is not allowed'') + '', and '' + variables.profile + ''
+        allows '' + (size(allowed) == 0 ? ''no serviceTypes; remove it'' : ''only '' +
+        (size(variables.rules[''tenure.dev/rule-serviceTypes'']) > 500 ? variables.rules[''tenure.dev/rule-serviceTypes''].substring(0,
+        500) + ''...'' : variables.rules[''tenure.dev/rule-serviceTypes'']).replace('','',
+        '', '') + ''; '' + ''write "'' + u[0].substring(u[0].lastIndexOf(''.'') + 1) +
+        '': '' + allowed[0] + ''"'') + (k == '''' ? '''' : '', or ask an admin to add
+        "- '' + k + ''" under spec.rules.serviceTypes.allow'') )[0])[0]).filter(m, m !=
+        ''''))'
+      name: serviceTypesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-hostnames'' in variables.rules && variables.resource
+        in [''ingresses'',''httproutes'',''grpcroutes'',''tlsroutes'',''gateways'',''listenersets''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, variables.resource
+        == ''ingresses'' ? o.spec[?''rules''].orValue([]).map(r, [''spec.rules[].host'',
+        string(r[?''host''].orValue(''''))]) + o.spec[?''tls''].orValue([]).map(t, t[?''hosts''].orValue([]).join('','')).join('','').split('','').filter(h,
+        h != '''').map(h, [''spec.tls[].hosts'', string(h)]) + (has(o.spec.defaultBackend)
+        ? [[''the host of spec.defaultBackend'', '''']] : []) : !variables.resource.endsWith(''routes'')
+        ? o.spec[?''listeners''].orValue([]).filter(l, has(l.hostname)).map(l, [''spec.listeners[].hostname'',
+        string(l.hostname)]) : size(o.spec[?''hostnames''].orValue([])) > 0 ? o.spec.hostnames.map(h,
+        [''spec.hostnames'', string(h)]) : o.spec[?''parentRefs''].orValue([]).all(r,
+        r[?''kind''].orValue(''Gateway'') == ''Service'') ? [] : [[''spec.hostnames'',
+        '''']])[0])[0])))'
+      name: hostnamesUsed
+    - expression: 'dyn(variables.hostnamesUsed[0].filter(u, size(variables.hostnamesUsed)
+        == 1 || !(u in variables.hostnamesUsed[1])).map(u, [string(u[1])].map(k, [variables.rules[''tenure.dev/rule-hostnames''].split('','').filter(a,
+        a != '''')].map(allowed, k != '''' && allowed.exists(a, a.startsWith(''*'') ?
+        k.endsWith(a.substring(1)) : k == a) ? '''' : u[0] + (k == '''' ? '' is not set''
+        : '': "'' + u[1] + ''" is not allowed'') + '', and '' + variables.profile + ''
+        allows '' + (size(allowed) == 0 ? ''no hostnames; remove it'' : ''only '' + (size(variables.rules[''tenure.dev/rule-hostnames''])
+        > 500 ? variables.rules[''tenure.dev/rule-hostnames''].substring(0, 500) + ''...''
+        : variables.rules[''tenure.dev/rule-hostnames'']).replace('','', '', '') + '';
+        '' + ''use such a host'') + (k == '''' ? '''' : '', or ask an admin to add "-
+        '' + k + ''" under spec.rules.hostnames.allow'') )[0])[0]).filter(m, m != ''''))'
+      name: hostnamesBroken
+    - expression: 'dyn(!(''tenure.dev/rule-tolerations'' in variables.rules && variables.resource
+        in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, p[?''tolerations''].orValue([]).filter(t,
+        t[?''key''].orValue('''') != '''').map(t, [variables.podPath + ''.tolerations[].key'',
+        string(t.key)]))[0])[0])))'
+      name: tolerationsUsed
+    - expression: 'dyn(variables.tolerationsUsed[0].filter(u, size(variables.tolerationsUsed)
+        == 1 || !(u in variables.tolerationsUsed[1])).map(u, [string(u[1])].map(k, [variables.rules[''tenure.dev/rule-tolerations''].split('','').filter(a,
+        a != '''')].map(allowed, k.startsWith(''node.kubernetes.io/'') || k in allowed
+        ? '''' : u[0] + (k == '''' ? '' is not set'' : '': "'' + u[1] + ''" is not allowed'')
+        + '', and '' + variables.profile + '' allows '' + (size(allowed) == 0 ? ''no tolerations;
+        remove it'' : ''only '' + (size(variables.rules[''tenure.dev/rule-tolerations''])
+        > 500 ? variables.rules[''tenure.dev/rule-tolerations''].substring(0, 500) + ''...''
+        : variables.rules[''tenure.dev/rule-tolerations'']).replace('','', '', '') + '';
+        '' + ''remove that toleration'') + (k == '''' ? '''' : '', or ask an admin to
+        add "- '' + k + ''" under spec.rules.tolerations.allow'') )[0])[0]).filter(m,
+        m != ''''))'
+      name: tolerationsBroken
+    - expression: 'dyn(!(''tenure.dev/rule-requiredNodeSelector'' in variables.rules &&
+        variables.resource in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, variables.rules[''tenure.dev/rule-requiredNodeSelector''].split('','').map(pair,
+        pair.split(''='')).filter(r, r[0] in p[?''nodeSelector''].orValue({}) ? p.nodeSelector[r[0]]
+        != r[1] : !variables.fillsNodeSelector || variables.resource in [''pods'', ''daemonsets'']).map(r,
+        [string(r[0]), string(p[?''nodeSelector''].orValue({})[?r[0]].orValue(''''))]))[0])[0])))'
+      name: requiredNodeSelectorUsed
+    - expression: 'dyn(variables.requiredNodeSelectorUsed[0].filter(u, size(variables.requiredNodeSelectorUsed)
+        == 1 || !(u in variables.requiredNodeSelectorUsed[1])).map(u, variables.podPath
+        + ''.nodeSelector['' + u[0] + '']'' + (u[1] == '''' ? '' is not set'' : '': "''
+        + u[1] + ''" is not allowed'') + '', and '' + variables.profile + '' requires
+        '' + variables.rules[''tenure.dev/rule-requiredNodeSelector''] + ''; under ''
+        + variables.podPath + '' write: nodeSelector: {'' + variables.rules[''tenure.dev/rule-requiredNodeSelector''].replace(''='',
+        '': "'').replace('','', ''", '') + ''"}''))'
+      name: requiredNodeSelectorBroken
+    - expression: 'dyn(!((''tenure.dev/rule-requiredNodeSelector'' in variables.rules
+        || ''tenure.dev/rule-tolerations'' in variables.rules) && variables.resource in
+        [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])
+        ? dyn([[]]) : dyn(variables.sides.map(s, [s[0]].map(o, [s[1]].map(p, (p[?''nodeName''].orValue('''')
+        == '''' || (has(request.userInfo.groups) && ''system:nodes'' in request.userInfo.groups)
+        ? [] : [''nodeName: "'' + string(p.nodeName) + ''" skips the scheduler'']) + (p[?''tolerations''].orValue([]).exists(t,
+        t[?''key''].orValue('''') == '''') ? [''tolerations: one with no key tolerates
+        every taint''] : []))[0])[0])))'
+      name: placementUsed
+    - expression: dyn(variables.placementUsed[0].filter(u, size(variables.placementUsed)
+        == 1 || !(u in variables.placementUsed[1])).map(u, variables.podPath + '.' + u
+        + ', and ' + variables.profile + ' limits where pods run; remove it'))
+      name: placementBroken
+    - expression: dyn(variables.registriesBroken + variables.storageClassesBroken + variables.priorityClassesBroken
+        + variables.runtimeClassesBroken + variables.ingressClassesBroken + variables.serviceTypesBroken
+        + variables.hostnamesBroken + variables.tolerationsBroken + variables.requiredNodeSelectorBroken
+        + variables.placementBroken)
+      name: violations
+  validations:
+    - expression: size(variables.violations) == 0
+      messageExpression: '[variables.violations.join(''. '').replace(''\n'', '' '')].map(m,
+        size(m) > 4000 ? m.substring(0, 4000) + ''...'' : m)[0] + '' (NotAllowedByProfile)'''
+      reason: Forbidden
 ---
 # Source: tenure/templates/certificates/policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -2935,3 +3492,36 @@ metadata:
 spec:
   policyName: tenure-profiles
   validationActions: [Deny]
+
+---
+# Source: tenure/templates/rules/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-rules-deny
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-rules
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchLabels: {tenure.dev/rules: Deny}
+---
+# Source: tenure/templates/rules/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-rules-warn
+  labels:
+    app.kubernetes.io/name: tenure
+    app.kubernetes.io/instance: "tenure"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: tenure-rules
+  validationActions: [Warn, Audit]
+  matchResources:
+    namespaceSelector:
+      matchLabels: {tenure.dev/rules: Warn}

@@ -1,11 +1,11 @@
-//! The files that are generated from the Rust types: the CRDs, a policy's rules and two pages of the manual.
+//! The files that are generated from the Rust types: the CRDs, the rules of two policies and two pages of the manual.
 
 mod reasons;
 mod reference;
 
 use std::path::{Path, PathBuf};
 
-use tenure_shared::api;
+use tenure_shared::{api, policy};
 
 /// Each file's path in the checkout, and what it should hold.
 pub fn generated() -> anyhow::Result<Vec<(PathBuf, String)>> {
@@ -16,7 +16,7 @@ pub fn generated() -> anyhow::Result<Vec<(PathBuf, String)>> {
         (root.join("docs/reasons.md"), reasons::page()),
     ];
     let chart_file = |name: &str, yaml: String| {
-        let text = format!("# Generated from shared/src/api by `make generate`.\n{yaml}");
+        let text = format!("# Generated from shared/src by `make generate`.\n{yaml}");
         (root.join(format!("manifests/chart/files/{name}.yaml")), text)
     };
     for crd in &crds {
@@ -25,6 +25,7 @@ pub fn generated() -> anyhow::Result<Vec<(PathBuf, String)>> {
     }
     let variables = serde_saphyr::to_string(&api::profile_policy_variables())?;
     files.push(chart_file("profile-amounts", variables));
+    files.push(chart_file("rules", serde_saphyr::to_string(&policy::admission::policy())?));
     Ok(files)
 }
 

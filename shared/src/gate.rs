@@ -6,7 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MatchResources, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 
-use crate::{config::Config, namespace::NamespaceState};
+use crate::{api::RuleAction, config::Config, namespace::NamespaceState, policy};
 
 /// The chart's policies that all grants depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,9 +40,13 @@ pub struct Policies {
 }
 
 impl Policies {
-    /// What keeps the guards from holding; empty if they hold. With no namespace, selectors pass.
+    /// What keeps the guards, and the namespace's rules, from holding; empty if they hold. With no namespace, selectors pass.
     pub fn guard_faults(&self, config: &Config, namespace: Option<&NamespaceState>) -> Vec<String> {
-        Guard::ALL.iter().filter_map(|guard| self.fault(&guard.policy(config), namespace)).collect()
+        let action = namespace.and_then(|it| policy::rules::action(&it.labels));
+        let rules =
+            (action == Some(RuleAction::Deny)).then(|| policy::admission::policy_name(config));
+        let needed = Guard::ALL.iter().map(|guard| guard.policy(config)).chain(rules);
+        needed.filter_map(|name| self.fault(&name, namespace)).collect()
     }
 
     /// What keeps an operator's gate shut; empty if it is open.

@@ -6,12 +6,14 @@ pub mod allowlist;
 pub mod amount;
 pub mod api;
 pub mod config;
+pub mod digest;
 pub mod field_mask;
 pub mod gate;
 pub mod mark;
 pub mod names;
 pub mod namespace;
 pub mod plan;
+pub mod policy;
 #[cfg(feature = "process")]
 pub mod process;
 pub mod providers;

@@ -55,6 +55,24 @@ pub const ACCEPT_LOSS: &str = "tenure.dev/accept-loss";
 pub const NOTHING_ADOPTED: &str = "tenure.dev/nothing-adopted-";
 /// On a dry run by the controller: the guards must treat it as somebody else's write.
 pub const CANARY: &str = "tenure.dev/canary";
+/// On a tenant: the `spec.podSecurity` that the webhook wrote. While they agree, it is only a default.
+pub const DEFAULT_POD_SECURITY: &str = "tenure.dev/default-pod-security";
+/// Label on a namespace whose profile has rules. Its value, the action, selects the policy's binding.
+pub const RULES_LABEL: &str = "tenure.dev/rules";
+/// On a namespace, with a rule's name after it: what that rule allows, separated by commas.
+pub const RULE_PREFIX: &str = "tenure.dev/rule-";
+/// On a namespace: the profile that its rules, or its [`RESTRICTING_OBJECTS`], come from.
+pub const PROFILE: &str = "tenure.dev/profile";
+/// On a NamespaceTenant's namespace: its profile's objects that may restrict it, each as `KIND/NAME=DIGEST`.
+pub const RESTRICTING_OBJECTS: &str = "tenure.dev/restricting-objects";
+/// Label on one of a profile's `objects`.
+pub const PROFILE_OBJECT_LABEL: &str = "tenure.dev/profile-object";
+/// On a profile's object: digests of what was asked and of what was stored, with a dot between.
+pub const APPLIED: &str = "tenure.dev/applied";
+/// On the `default` profile: the spec as the chart last gave it.
+pub const CHART_SPEC: &str = "tenure.dev/chart-spec";
+/// On a namespace: what the admission plugin PodNodeSelector adds to each pod.
+pub const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
 /// Label of the ConfigMap that `helm uninstall` creates first.
 pub const UNINSTALL_CHECK: &str = "tenure.dev/uninstall-check";
 
@@ -68,6 +86,8 @@ pub const GROUP_MEMBERS: &str = "tenure-group-members";
 pub const ACCESS_PREFIX: &str = "tenure-access-";
 pub const STORAGE_SECRET: &str = "tenure-storage";
 pub const DATABASE_SECRET: &str = "tenure-database";
+/// With a source's name after it, the copy of one of the chart's `sharedSecrets`.
+pub const SHARED_SECRET_PREFIX: &str = "tenure-shared-";
 /// Secrets with this prefix are never writable by a workload operator.
 pub const RESERVED_SECRET_PREFIX: &str = "tenure-";
 

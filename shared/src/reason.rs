@@ -95,6 +95,18 @@ reasons! {
         InvalidMetadata,
         /// An e-mail domain is malformed, or is listed twice.
         InvalidDomain,
+        /// Another PlatformTenant has this e-mail domain, and Keycloak gives a domain to one Organization.
+        DomainTaken,
+        /// An entry of a profile's `rules` is malformed, and would match nothing.
+        InvalidRule,
+        /// One of a profile's `objects` is malformed, reaches outside its namespace, or is listed twice.
+        InvalidObject,
+        /// A profile has an object whose kind the chart's `objectKinds` lacks, or a Secret that its `sharedSecrets` lacks.
+        NotInChart,
+        /// A NamespaceTenant names a profile that uses `$(tenure.slug)`, and it has no slug.
+        ProfileNeedsSlug,
+        /// A workload, claim, Service, Ingress or route breaks one of the `rules` of its namespace's profile.
+        NotAllowedByProfile,
         /// A bucket's name is malformed or too long, or is listed twice.
         InvalidBucket,
         /// The tenant asks for a part that this install has no provider for.
@@ -107,7 +119,7 @@ reasons! {
         ProfileClosed,
         /// A self-service tenant sets its own quota or limits.
         SelfServiceValues,
-        /// A self-service tenant names a profile that would loosen its namespace's quota, limits or isolation.
+        /// A self-service tenant names a profile that would loosen its namespace's quota, limits, isolation, rules or objects.
         BoundaryLoosened,
         /// The author adds to `spec.adopt`, or lists an existing namespace, without holding the verb `adopt`.
         AdoptionForbidden,
@@ -155,15 +167,19 @@ reasons! {
         WaitingForQuota,
         /// A namespace waits for its copy of a Secret that the home namespace does not have yet.
         WaitingForSecret,
+        /// A pull Secret waits for Kubernetes to make the namespace's `default` ServiceAccount.
+        WaitingForServiceAccount,
         /// CloudNativePG has yet to act. If this lasts, check that its operator and its Cluster are running.
         WaitingForCloudNativePG,
     }
     "A part is failing" {
-        /// The API server refused a write, or did not answer. Tenure keeps trying.
+        /// The API server refused a write, which makes the tenant `Stalled`, or did not answer. Tenure keeps trying.
         KubernetesError,
         /// An object in the namespace has the name of one of Tenure's. Delete or rename it.
         NameTaken,
-        /// A guard policy is missing or weakened, so nothing new is granted. Restore it with Helm.
+        /// The source of a shared Secret is missing, or is of a type that is not copied. Copies that exist stay.
+        SharedSecretUnusable,
+        /// A guard policy, or the policy that enforces the profile's rules, is missing or weakened, so nothing new is granted. Restore it with Helm.
         GuardsMissing,
         /// An allowlist cannot widen until the policy that the message names is enforced.
         GateClosed,

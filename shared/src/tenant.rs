@@ -135,6 +135,12 @@ impl Tenant {
             spec: read_spec(config, kind, raw),
             status: TenantStatus::read(&object.data["status"]),
         };
+        // A level that the webhook wrote as a default asks for nothing.
+        if let (Ok(spec), Some(default)) =
+            (&mut tenant.spec, tenant.annotations.get(names::DEFAULT_POD_SECURITY))
+        {
+            spec.pod_security.take_if(|level| level.as_str() == default);
+        }
         tenant.name_others(config);
         tenant
     }

@@ -24,6 +24,7 @@ const KINDS: &[(&str, bool, &[&str])] = &[
     ("v1", false, &["namespaces namespace"]),
     ("v1", true, &["configmaps configmap configMap", "secrets secret", "pods pod", "events event"]),
     ("v1", true, &["resourcequotas resourcequota quota", "limitranges limitrange"]),
+    ("v1", true, &["serviceaccounts serviceaccount", "services service"]),
     ("apps/v1", true, &["deployments deployment", "statefulsets statefulset"]),
     ("apiextensions.k8s.io/v1", false, &["customresourcedefinitions crd"]),
     ("postgresql.cnpg.io/v1", true, &["databases database", "databaseroles databaserole"]),

@@ -30,9 +30,31 @@ pub fn shared() -> &'static Sandbox {
         if switch("TENURE_REUSE")? {
             return Sandbox::join(&in_repository(".sandbox"));
         }
-        start_shared("shared", json!({}))
+        let mut values = fleet_values();
+        // The cluster has no such CRD until a test installs it.
+        let custom = json!({"apiVersion": "fleet.example/v1", "kind": "Policy"});
+        let service = json!({"apiVersion": "v1", "kind": "Service"});
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount"});
+        for (list, more) in [
+            ("objectKinds", vec![custom, service, account]),
+            ("sharedSecrets", vec![json!({"name": "api-token"}), json!({"name": "planned"})]),
+        ] {
+            values[list] = [crate::items(&values[list]), &more].concat().into();
+        }
+        start_shared("shared", values)
     });
     in_use(&SHARED)
+}
+
+/// The chart values of `make up` that let a profile put something in its namespaces.
+pub fn fleet_values() -> Value {
+    json!({
+        "objectKinds": [
+            {"apiVersion": "v1", "kind": "ConfigMap"},
+            {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"},
+        ],
+        "sharedSecrets": [{"name": "registry-login", "imagePull": true}],
+    })
 }
 
 /// Like [`shared`], for the few tests that wait for a provider's resync. At this pace, the tenants

@@ -38,16 +38,22 @@ struct Registered {
     key: TenantKey,
     slug: String,
     namespaces: Vec<String>,
+    domains: Vec<String>,
 }
 
 impl Cacheable for Registered {
     fn index_keys(&self) -> Vec<String> {
-        [&[slug_key(&self.slug)], &self.namespaces[..]].concat()
+        let domains = self.domains.iter().map(|it| domain_key(it));
+        self.namespaces.iter().cloned().chain([slug_key(&self.slug)]).chain(domains).collect()
     }
 }
 
 fn slug_key(slug: &str) -> String {
     format!("/{slug}")
+}
+
+fn domain_key(domain: &str) -> String {
+    format!("@{domain}")
 }
 
 impl Cluster {
@@ -69,7 +75,8 @@ impl Cluster {
                 let tenant = Tenant::read(&config, kind, object);
                 let namespaces = [&tenant.target].into_iter().chain(tenant.listed_namespaces());
                 let namespaces = namespaces.cloned().collect();
-                Registered { key: tenant.key, slug: tenant.slug, namespaces }
+                let domains = tenant.spec.map(|spec| spec.domains().into()).unwrap_or_default();
+                Registered { key: tenant.key, slug: tenant.slug, namespaces, domains }
             })),
         });
         process.follow(&cluster.profiles, |_, _| {});
@@ -151,6 +158,31 @@ impl Cluster {
             }
         }
         Ok(None)
+    }
+
+    /// Those of its e-mail domains that another PlatformTenant lists.
+    pub async fn taken_domains(
+        &self,
+        tenant: &Tenant,
+        read: Read,
+    ) -> kube::Result<Vec<(String, TenantKey)>> {
+        let mut taken = Vec::new();
+        for domain in tenant.spec.iter().flat_map(|spec| spec.domains()) {
+            let others = self.registered.indexed(&domain_key(domain));
+            for other in others.iter().filter(|other| other.key != tenant.key) {
+                // A domain can move between two tenants in one apply.
+                let has_it =
+                    |live: Tenant| live.spec.is_ok_and(|spec| spec.domains().contains(domain));
+                if read == Read::Cached
+                    || process::read_tenant(&self.client, &self.config, &other.key)
+                        .await?
+                        .is_some_and(has_it)
+                {
+                    taken.push((domain.clone(), other.key.clone()));
+                }
+            }
+        }
+        Ok(taken)
     }
 
     /// Asks the API server whether the author of a request may do something.

@@ -17,6 +17,7 @@ pub enum Verdict {
         warnings: Vec<String>,
     },
     Patch(Patch),
+    PatchAndWarn(Patch, Vec<String>),
     Deny(Vec<Violation>),
     /// A read failed, and unknown is not absent. The client may try again.
     Undecided(String),
@@ -34,7 +35,7 @@ impl Verdict {
     pub fn label(&self) -> &'static str {
         match self {
             Self::Allow { .. } => "allowed",
-            Self::Patch(_) => "patched",
+            Self::Patch(_) | Self::PatchAndWarn(..) => "patched",
             Self::Deny(_) => "denied",
             Self::Undecided(_) => "error",
         }
@@ -46,11 +47,14 @@ impl Verdict {
                 json!({"status": "Failure", "code": code, "reason": reason, "message": message});
             json!({"allowed": false, "status": status})
         };
+        let patched = |patch: Patch, warnings: Vec<String>| {
+            let patch = STANDARD.encode(patch.to_string());
+            json!({"allowed": true, "patchType": "JSONPatch", "patch": patch, "warnings": warnings})
+        };
         let mut response = match self {
             Self::Allow { warnings } => json!({"allowed": true, "warnings": warnings}),
-            Self::Patch(patch) => {
-                json!({"allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())})
-            }
+            Self::Patch(patch) => patched(patch, Vec::new()),
+            Self::PatchAndWarn(patch, warnings) => patched(patch, warnings),
             Self::Deny(violations) => {
                 let message = match &violations[..] {
                     [only] => only.to_string(),

@@ -3,6 +3,7 @@
 //! The providers' branches come from the tenant's status: only the controller holds their credentials.
 
 mod events;
+mod fleet_policy;
 mod tree;
 
 use anyhow::Result;
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 use tenure_shared::{
+    api::OBJECTS_READY,
     plan::{
         children::{ChildKind, ObservedChild},
         status,
@@ -61,12 +63,25 @@ pub async fn run(cluster: &Cluster, name: Option<&str>) -> Result<Description> {
     let found @ Found { tenant, is_summary } = &find::one(cluster, name).await?;
     let mut unknown = Gaps::default();
     let namespaces = read_namespaces(cluster, found, &mut unknown).await;
+    let furnishings = match tenant.status.condition(OBJECTS_READY).filter(|_| !is_summary) {
+        None => None,
+        Some(_) => Some(read_furnishings(cluster, &namespaces).await.unwrap_or_else(|error| {
+            match is_forbidden(&error) {
+                true => {
+                    unknown.expected(format!("which of the profile's objects are there: {error:#}"))
+                }
+                false => unknown.failed(&error),
+            }
+            Vec::new()
+        })),
+    };
     let (requests, events) = read_home(cluster, found, &mut unknown).await;
     let row = Row::new(tenant, namespaces.iter().map(|it| it.share.clone()).collect());
     let tree = Tree {
         tenant,
         is_summary: *is_summary,
         namespaces: &namespaces,
+        furnishings: furnishings.as_deref(),
         total: row.quota.as_deref(),
         requests: requests.as_deref().unwrap_or_default(),
     };
@@ -80,10 +95,15 @@ pub async fn run(cluster: &Cluster, name: Option<&str>) -> Result<Description> {
 }
 
 async fn read_namespaces(cluster: &Cluster, found: &Found, gaps: &mut Gaps) -> Vec<Inside> {
-    let bare = |share| Inside { share, held: None, objects: Vec::new() };
+    let bare = |share| Inside { share, held: None, rules: None, objects: Vec::new() };
     if found.is_summary {
-        let shares = Share::read_each(cluster, &found.tenant, gaps).await;
-        return shares.into_iter().map(bare).collect();
+        let shares = stream::iter(Share::read_each(cluster, &found.tenant, gaps).await);
+        // Where a member may not read the namespace, its share has said so.
+        let reads = shares.map(async |share: Share| {
+            let state = cluster.find_namespace(&share.namespace).await.ok().flatten();
+            Inside { rules: state.as_ref().and_then(fleet_policy::rules), ..bare(share) }
+        });
+        return reads.buffered(CONCURRENCY).collect().await;
     }
     let mut namespaces: Vec<_> = Share::all(&found.tenant).into_iter().map(bare).collect();
     let reads = stream::iter(&mut namespaces).map(|it| read_inside(cluster, &found.tenant, it));
@@ -92,20 +112,30 @@ async fn read_namespaces(cluster: &Cluster, found: &Found, gaps: &mut Gaps) -> V
     namespaces
 }
 
+async fn read_furnishings(cluster: &Cluster, namespaces: &[Inside]) -> Result<Vec<String>> {
+    let (config, mut all) = (cluster.config().await?, Vec::new());
+    for held in namespaces.iter().filter_map(|it| it.held.as_ref()) {
+        let place = if namespaces.len() > 1 { format!(" in {}", held.name) } else { String::new() };
+        let found = fleet_policy::objects(cluster, &config, &held.name).await?;
+        all.extend(found.into_iter().map(|it| it + &place));
+    }
+    Ok(all)
+}
+
 /// Gives what could not be read.
 async fn read_inside(
     cluster: &Cluster,
     tenant: &Tenant,
     inside: &mut Inside,
 ) -> Vec<anyhow::Error> {
-    let (Inside { share, held, objects }, key) = (inside, &tenant.key);
+    let (Inside { share, held, rules, objects }, key) = (inside, &tenant.key);
     *held = match cluster.find_namespace(&share.namespace).await {
         Ok(state) => {
             state.filter(|it| it.mark().is_some_and(|mark| mark.tenant == *key && !mark.retained))
         }
         Err(error) => return vec![error],
     };
-    share.quota = Some(Vec::new());
+    (share.quota, *rules) = (Some(Vec::new()), held.as_ref().and_then(fleet_policy::rules));
     // Other people's bindings let them in, whatever the spec says.
     let is_shown = |(child, _): &(ObservedChild, Value)| {
         child.marked || (key.is_platform() && child.kind == ChildKind::RoleBinding)

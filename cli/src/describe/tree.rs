@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use tenure_shared::{
-    api::{Credential, Origin, Part, Phase, RoleGrant, SECRET_ACCESS_READY},
+    api::{Credential, OBJECTS_READY, Origin, Part, Phase, RoleGrant, SECRET_ACCESS_READY},
     names,
     namespace::NamespaceState,
     plan::{
@@ -38,6 +38,8 @@ pub struct Node {
 pub struct Inside {
     pub share: Share,
     pub held: Option<NamespaceState>,
+    /// A title and its lines.
+    pub rules: Option<(String, Vec<String>)>,
     pub objects: Vec<(ObservedChild, Value)>,
 }
 
@@ -46,6 +48,8 @@ pub struct Tree<'a> {
     pub is_summary: bool,
     /// Home first.
     pub namespaces: &'a [Inside],
+    /// The profile's objects and shared Secrets. `None` if it has none.
+    pub furnishings: Option<&'a [String]>,
     pub total: Option<&'a [Use]>,
     pub requests: &'a [RequestState],
 }
@@ -86,6 +90,9 @@ impl Tree<'_> {
             }
         };
         nodes.push(self.with_condition(Part::Namespace.condition(), boundary));
+        nodes.extend(self.furnishings.map(|all| {
+            self.with_condition(OBJECTS_READY, listing("From the profile", all.into(), ""))
+        }));
         let requests = self.requests.iter().map(request).collect();
         let grants = tenant.spec.iter().flat_map(|spec| &spec.access).map(grant).collect();
         let lists: [(_, Vec<_>); 2] = [("Requests", requests), ("Access", grants)];
@@ -155,7 +162,7 @@ impl Tree<'_> {
         asked.map_or(&[], Vec::as_slice)
     }
 
-    fn contents(&self, Inside { share, held, objects }: &Inside) -> Vec<Node> {
+    fn contents(&self, Inside { share, held, rules, objects }: &Inside) -> Vec<Node> {
         let level = match held {
             Some(held) => Some(held.pod_security().map_or("not enforced", |it| it.as_str())),
             None => {
@@ -177,6 +184,7 @@ impl Tree<'_> {
         });
         let found = held.as_ref().and_then(|held| held.annotations.get(names::FOUND_WHEN_CLAIMED));
         (level.map(|level| leaf(format!("Pod Security: {level}"))).into_iter())
+            .chain(rules.iter().map(|(title, lines)| listing(title, lines.clone(), "")))
             .chain(quota)
             .chain(boundary.map(|(child, fields)| object(child, fields)))
             .chain(foreign)

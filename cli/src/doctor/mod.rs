@@ -4,6 +4,7 @@ mod admission;
 mod certificate;
 mod database;
 mod leftovers;
+mod profiles;
 mod storage;
 mod teams;
 mod tenants;
@@ -80,6 +81,7 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
         Ok(fleet) => checks.extend([
             ("providers", Ok(tenants::providers(&fleet))),
             ("database", Ok(database::catalog_login(&fleet))),
+            ("profiles", profiles::check(cluster, &fleet).await),
             ("tenants", Ok(tenants::health(&fleet))),
             ("teams", budgets(cluster, &fleet).await.map(|it| teams::check(&fleet, &it, overdue))),
             ("deletions", Ok(tenants::deletions(&fleet, overdue))),

@@ -6,9 +6,11 @@ use boon::{
     Compiler, Draft, ErrorKind, InstanceToken, SchemaIndex, Schemas, Type, ValidationError,
 };
 use kube_cel::{CompiledSchema, Validator};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tenure_shared::{
-    api, names,
+    api::{self, TenantProfileSpec},
+    names, rules,
     violation::{Reason, Violation, some_of},
 };
 
@@ -46,6 +48,14 @@ pub fn check(kind: Kind, written: &Value) -> (Value, Vec<Violation>) {
         schema.explain(&error, &object, &mut violations);
     }
     violations.sort_by(|a, b| a.field.cmp(&b.field));
+    // As in a cluster, a profile meets the webhook before its schema.
+    let refused =
+        TenantProfileSpec::deserialize(&object["spec"]).ok().filter(|_| kind == Kind::Profile);
+    let refused = refused.map(|spec| rules::check_profile(None, &spec).violations);
+    if let Some(refused) = refused.filter(|it| !it.is_empty()) {
+        violations.retain(|it| !refused.iter().any(|other| other.field == it.field));
+        violations.extend(refused);
+    }
     // As in the API server, CEL sees only what has the right shape.
     if violations.iter().all(|violation| violation.reason == Reason::UnknownField) {
         violations.extend(schema.broken_rules(&object));

@@ -75,14 +75,14 @@ fn a_mistake_is_named_with_its_place_and_remedy() {
 }
 
 #[test]
-fn a_profile_answers_to_its_cel_rules() {
+fn a_profile_answers_to_its_rules() {
     let profile = |pods| {
         let spec = json!({"quota": {"hard": {"pods": pods}}, "quotaCeiling": {"pods": "1k"}});
         complaints(manifest("TenantProfile", "p", spec).to_string())
     };
     assert_eq!(profile(1000), "");
-    assert!(profile(1001).contains("spec.quota.hard: "), "{}", profile(1001));
-    assert!(profile(1001).contains("a quota is above its quotaCeiling"));
+    let said = r#"spec.quota.hard[pods]: "1001" is above its quotaCeiling of 1k"#;
+    assert!(profile(1001).contains(said), "{}", profile(1001));
 }
 
 #[test]

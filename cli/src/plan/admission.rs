@@ -93,6 +93,9 @@ impl<'a> Admission<'a> {
             _ => {
                 let (name, profile) = (reference.name.clone(), read_profile(&stored));
                 if self.fleet.profiles.get(&name) != Some(&profile) {
+                    let found =
+                        profile.iter().map(|it| rules::check_profile(Some(&self.fleet.config), it));
+                    entry.warnings.extend(found.flat_map(|it| it.warnings));
                     self.changed_profiles.insert(name.clone());
                 }
                 self.fleet.profiles.insert(name, profile);
@@ -122,13 +125,9 @@ impl<'a> Admission<'a> {
     ) -> Result<DynamicObject, Vec<String>> {
         let (fleet, config) = (&self.fleet, &self.fleet.config);
         let bare = Tenant::read(config, kind, &decode(&sent)?);
-        let defaults = rules::defaults(
-            config,
-            &bare,
-            &sent,
-            live.map(|it| json!(it)).as_ref(),
-            fleet.gather(&bare).facts(),
-        );
+        let (old, gathered) = (live.map(|it| json!(it)), fleet.gather(&bare));
+        let defaults = rules::defaults(config, &bare, &sent, old.as_ref(), gathered.facts());
+        let kept = old.map(|old| rules::kept_values(config, &bare, &sent, &old, gathered.facts()));
         json_patch::patch(&mut sent, &defaults).map_err(|error| vec![error.to_string()])?;
         let stored = match &answer {
             Ok(stored) if live.is_some() => stored.clone(),
@@ -143,6 +142,7 @@ impl<'a> Admission<'a> {
             }
             None => rules::check_create(config, &new, now.facts()),
         })?;
+        entry.left_out = kept.unwrap_or_default();
         let Err(refusal) = answer else { return Ok(stored) };
         let is_given = |name: &String| self.given_namespaces.iter().any(|it| it.name == *name);
         let is_stale = match (&refusal.reasons[..], &refusal.missing) {
@@ -232,6 +232,7 @@ impl<'a> Admission<'a> {
                 entry.outcome =
                     if key.is_some() { ObjectOutcome::Reached } else { ObjectOutcome::Unchanged };
             }
+            entry.warnings.append(&mut entry.left_out);
         }
         for request in before.requests.values().flatten().filter(|it| it.deleted.is_some()) {
             let object = Reference::from(&**request).to_string();
@@ -285,6 +286,7 @@ fn applied_fields(object: &DynamicObject) -> Value {
     let meta = &object.metadata;
     let mut annotations = meta.annotations.clone().unwrap_or_default();
     annotations.remove(LAST_APPLIED);
+    annotations.remove(names::DEFAULT_POD_SECURITY);
     let mut finalizers = meta.finalizers.clone().unwrap_or_default();
     finalizers.retain(|name| name != names::CLEANUP_FINALIZER);
     json!({

@@ -11,7 +11,6 @@ use tenure_shared::{
     plan::{
         ProviderPlan,
         children::{self, Child, ChildKind},
-        credentials::secret_name,
         forecast::NamespaceForecast,
     },
     providers::{ProviderModel, Resource},
@@ -23,7 +22,10 @@ use super::{
     Action, Effect,
     diff::{self, FieldChange},
 };
-use crate::contents::{self, Contents};
+use crate::{
+    contents::{self, Contents},
+    furnishings::Furnishings,
+};
 
 const COPY: &str = "a copy of the home's";
 const KEPT: &str = "access is withdrawn; the data stays until the tenant is deleted";
@@ -43,7 +45,8 @@ pub fn of_namespace(
     // Tenure's own marks, and the labels that follow `enforce`, would bury the rest.
     let enforce = format!("{POD_SECURITY_PREFIX}enforce");
     let is_telling = |key: &str| {
-        [&*enforce, names::DELETION_PROTECTION].contains(&key)
+        [&*enforce, names::DELETION_PROTECTION, names::RULES_LABEL].contains(&key)
+            || key.starts_with(names::RULE_PREFIX)
             || !(key.starts_with("tenure.dev/") || key.starts_with(POD_SECURITY_PREFIX))
     };
     let absent = NamespaceState::bare(&after.name);
@@ -79,19 +82,56 @@ pub fn leaving(namespace: &str) -> Effect {
 }
 
 /// What becomes of Tenure's objects, and of the copies of Secrets, in one namespace.
-pub fn in_namespace(contents: &Contents, forecast: &NamespaceForecast) -> Vec<Effect> {
-    let copy = |(part, is_written): (&Part, &bool)| {
-        let on = |action: Action| action.on("Secret", secret_name(*part).unwrap_or_default());
-        match (contents.secrets.contains_key(part), is_written) {
+pub fn in_namespace(
+    config: &Config,
+    contents: &Contents,
+    forecast: &NamespaceForecast,
+) -> Vec<Effect> {
+    let copy = |(name, is_written): (&String, &bool)| {
+        let on = |action: Action| action.on("Secret", name);
+        let source = name.strip_prefix(names::SHARED_SECRET_PREFIX);
+        let note = source.map_or(COPY.into(), |it| format!("a copy of {}/{it}", config.namespace));
+        let exists =
+            contents.secrets.contains_key(name) || contents.furnishings.secrets.contains_key(name);
+        match (exists, is_written) {
             (false, false) => None,
             (true, false) => Some(on(Action::Remove)),
-            (false, true) => Some(on(Action::Create).noting(COPY)),
-            (true, true) => Some(on(Action::Change).noting(COPY)),
+            (false, true) => Some(on(Action::Create).noting(note)),
+            (true, true) => Some(on(Action::Change).noting(note)),
         }
     };
     let mut effects = of_objects(contents, &forecast.objects);
+    effects.extend(of_profile_objects(config, &contents.furnishings, forecast));
     effects.extend(forecast.secrets.iter().filter_map(copy));
+    if let Some(after) = &forecast.pull_secrets {
+        let before = contents.furnishings.account.as_ref().map(|it| &it.pull_secrets);
+        let changes = diff::between("imagePullSecrets", &json!(before), &json!(after));
+        effects.push(Action::Change.on("ServiceAccount", "default").with(changes));
+    }
     effects
+}
+
+/// Each is compared with what was last asked for, since the API server adds fields of its own.
+fn of_profile_objects(
+    config: &Config,
+    has: &Furnishings,
+    forecast: &NamespaceForecast,
+) -> Vec<Effect> {
+    let effect = |((kind, name), after): (&(usize, String), &Option<Value>)| {
+        let on = |action: Action| action.on(&config.object_kinds[*kind].kind, name);
+        let asked = has.asked.iter().find(|(of, it)| of == kind && it["metadata"]["name"] == *name);
+        match (has.objects.iter().any(|it| it.kind == *kind && it.name == *name), after, asked) {
+            (_, None, _) => on(Action::Remove),
+            (false, ..) => on(Action::Create),
+            (true, Some(after), Some((_, before))) if before != after => {
+                let mut changes = diff::between("", before, after);
+                changes.retain(|change| !change.field.contains(names::APPLIED));
+                on(Action::Change).with(changes)
+            }
+            (true, ..) => on(Action::Change).noting("put back as the profile has it"),
+        }
+    };
+    forecast.profile_objects.iter().map(effect).collect()
 }
 
 /// A forecast does not know what a Secret holds, so it misses that a copy follows such a change.
@@ -101,8 +141,8 @@ pub fn of_followers(
     forecast: &NamespaceForecast,
 ) -> Vec<Effect> {
     let copies = contents.secrets.iter().filter(|(_, copy)| copy.is_guarded);
-    let untouched = copies.filter(|(part, _)| !forecast.secrets.contains_key(part));
-    let names = untouched.filter_map(|(part, _)| secret_name(*part));
+    let untouched = copies.filter(|(name, _)| !forecast.secrets.contains_key(*name));
+    let names = untouched.map(|(name, _)| name.as_str());
     let follows = |name: &&str| {
         of_providers
             .iter()

@@ -210,7 +210,7 @@ impl<'a> Deletion<'a> {
             if forecast.state.as_ref().is_none_or(|it| it.terminating) {
                 destroyed.push(name.clone());
             } else {
-                told.effects.extend(changes::in_namespace(contents, forecast));
+                told.effects.extend(changes::in_namespace(config, contents, forecast));
                 told.effects.extend(issued_secrets(tenant).filter(|_| *name == tenant.target));
                 told.warnings.extend(workloads_left(contents, forecast));
                 let foreign = warnings::foreign_bindings(contents);

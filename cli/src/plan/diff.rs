@@ -50,9 +50,10 @@ pub fn between(field: &str, from: &Value, to: &Value) -> Vec<FieldChange> {
                 between(&path, &from[key], &to[key])
             };
             let changes: Vec<_> = keys.into_iter().flat_map(inner).collect();
-            // An empty map means something: `selfService: {}` opens a profile to all.
+            // An empty map means something: `selfService: {}` opens a profile to all, and an empty rule allows nothing.
             let appears = changes.is_empty() && (from.is_null() || to.is_null());
-            if appears && field.ends_with("selfService") { vec![change(from, to)] } else { changes }
+            let has_meaning = field.ends_with("selfService") || field.starts_with("spec.rules.");
+            if appears && has_meaning { vec![change(from, to)] } else { changes }
         }
         (Value::Array(_) | Value::Null, Value::Array(_) | Value::Null) => {
             let (from, to) = (items(from), items(to));

@@ -5,6 +5,7 @@ mod apply;
 mod changes;
 mod delete;
 mod diff;
+mod fleet_policy;
 mod merge;
 mod requests;
 mod transition;
@@ -51,6 +52,9 @@ struct Entry {
     effects: Vec<Effect>,
     warnings: Vec<String>,
     unknown: Vec<String>,
+    /// Warnings of fields that the manifest drops and the webhook keeps. They hold even if nothing changes.
+    #[serde(skip)]
+    left_out: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -141,6 +145,7 @@ impl Entry {
             effects: Vec::new(),
             warnings: Vec::new(),
             unknown: Vec::new(),
+            left_out: Vec::new(),
         }
     }
 

@@ -64,7 +64,7 @@ pub async fn take_down(
         told.effects = destroy(cluster, name).await?;
     } else {
         told.effects.push(changes::leaving(name));
-        told.effects.extend(changes::in_namespace(contents.of(name), fate));
+        told.effects.extend(changes::in_namespace(config, contents.of(name), fate));
         told.warnings.extend(warnings::foreign_bindings(contents.of(name)));
     }
     entry.absorb(told, Some(name));
@@ -76,7 +76,7 @@ pub async fn take_down(
     if freed.iter().all(|(other, _)| **other <= request.name) {
         for (name, forecast) in &end.namespaces {
             if !freed.iter().any(|(_, namespace)| *namespace == name) {
-                let effects = changes::in_namespace(contents.of(name), forecast);
+                let effects = changes::in_namespace(config, contents.of(name), forecast);
                 entry.absorb(Entry { effects, ..Entry::scratch() }, Some(name));
             }
         }

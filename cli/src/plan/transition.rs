@@ -146,7 +146,7 @@ impl Transition<'_> {
             told.warnings.extend(warnings::foreign_bindings(contents));
         }
         told.effects.extend(claim);
-        told.effects.extend(changes::in_namespace(contents, forecast));
+        told.effects.extend(changes::in_namespace(&fleet.config, contents, forecast));
         if name != new.target {
             told.effects.extend(changes::of_followers(provided, contents, forecast));
         }

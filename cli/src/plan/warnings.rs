@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use tenure_shared::{
     amount::Amount,
-    api::{Amounts, Part, SECRET_ACCESS_READY, TenantStatus},
+    api::{Amounts, OBJECTS_READY, Part, SECRET_ACCESS_READY, TenantStatus},
     config::{Config, StorageCredentials},
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
     plan::{NamespaceEdit, adoption, children::ChildKind, forecast::NamespaceForecast, status},
@@ -12,7 +12,7 @@ use tenure_shared::{
     reason::Reason,
 };
 
-use super::{Action, Effect, Entry, diff};
+use super::{Action, Effect, Entry, diff, fleet_policy};
 use crate::{
     cluster::{Cluster, OrCannot},
     contents::Contents,
@@ -21,7 +21,10 @@ use crate::{
 
 /// In the words of the conditions that the controller would publish.
 pub fn not_ready(status: &TenantStatus) -> Vec<String> {
-    let names = Part::VARIANTS.iter().map(|part| part.condition()).chain([SECRET_ACCESS_READY]);
+    let names = Part::VARIANTS
+        .iter()
+        .map(|part| part.condition())
+        .chain([SECRET_ACCESS_READY, OBJECTS_READY]);
     let mut parts: Vec<_> = names.filter_map(|name| status.condition(name)).collect();
     // An OpenBaoTenant has only the one.
     if parts.is_empty() {
@@ -82,6 +85,14 @@ pub async fn ask_cluster(
         Ok(warnings) => entry.warnings.extend(warnings),
         Err(error) => entry.unknown.push(format!("{error:#}")),
     }
+    let after = forecast.state.as_deref().unwrap_or(before);
+    match fleet_policy::broken_rules(cluster, config, before, after).await {
+        Ok(warnings) => entry.warnings.extend(warnings),
+        Err(error) => entry.unknown.push(format!("what the rules would refuse: {error:#}")),
+    }
+    entry
+        .warnings
+        .extend(fleet_policy::invalid_objects(cluster, config, &before.name, forecast).await);
     if let Err(error) = exceeded_quota(cluster, &before.name, contents, forecast, entry).await {
         entry.unknown.push(format!("whether use exceeds the quota: {error:#}"));
     }

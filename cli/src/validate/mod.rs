@@ -53,10 +53,7 @@ pub fn validate(input: Input, config: Option<Config>) -> Validation {
     for manifest in &manifests {
         match manifest.reference.kind {
             Kind::Tenant(kind) => judge.tenant(kind, manifest),
-            Kind::Profile => {
-                judge.later_profiles.remove(&*manifest.reference.name);
-                judge.defer("whether the chart lists each profile's owner role and operators");
-            }
+            Kind::Profile => judge.profile(manifest),
             Kind::Request | Kind::Namespace => {}
         }
     }
@@ -114,6 +111,23 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn defer(&mut self, check: impl Into<String>) {
         self.found.needs_cluster.insert(check.into());
+    }
+
+    /// What is wrong with it whatever the install has been found with its schema.
+    fn profile(&mut self, Manifest { source, reference, object, .. }: &Manifest) {
+        self.later_profiles.remove(&*reference.name);
+        self.defer("whether the chart lists each profile's owner role and operators");
+        let Ok(spec) = read_profile(object) else { return };
+        if !self.knows_install && spec.objects.len() + spec.shared_secrets.len() > 0 {
+            self.defer("whether the chart lists each profile's kinds of object and shared Secrets (or give --config)");
+        }
+        let found = rules::check_profile(self.knows_install.then_some(&self.fleet.config), &spec);
+        let unlisted = found.violations.into_iter().filter(|it| it.reason == Reason::NotInChart);
+        self.found
+            .problems
+            .extend(unlisted.map(|it| Remark::violated(source, Some(reference), it)));
+        let warn = |warning| Remark::new(source, Some(reference), warning);
+        self.found.warnings.extend(found.warnings.into_iter().map(warn));
     }
 
     fn tenant(&mut self, kind: TenantKind, manifest: &Manifest) {
@@ -280,6 +294,49 @@ mod tests {
             assert_eq!(reasons(&[first.clone(), second]), [(2, reason)]);
         }
         assert_eq!(reasons(&[acme, tenant("other", json!({})), own, trusted]), []);
+    }
+
+    #[test]
+    fn one_domain_on_two_tenants_is_refused() {
+        let tenant = |name, domain| {
+            manifest("PlatformTenant", name, json!({"identity": {"domains": [domain]}}))
+        };
+        let acme = tenant("acme", "acme.example");
+        assert_eq!(
+            reasons(&[acme.clone(), tenant("other", "acme.example")]),
+            [(2, Reason::DomainTaken)]
+        );
+        assert_eq!(reasons(&[acme, tenant("other", "*.other.example")]), []);
+    }
+
+    #[test]
+    fn a_profile_gets_the_messages_that_a_tenant_gets() {
+        let said = |kind, spec: &Value| {
+            let found = check(&[manifest(kind, "acme", spec.clone())]);
+            Vec::from_iter(found.problems.into_iter().chain(found.warnings).map(|it| it.message))
+        };
+        let memory = |amount| json!({"quota": {"hard": {"requests.storage": amount}}});
+        let ratio = |most| {
+            let limit = json!({"type": "Container", "min": {"cpu": "250m"}, "max": {"cpu": 1},
+                "default": {"cpu": 1}, "maxLimitRequestRatio": {"cpu": most}});
+            json!({"limitRange": {"limits": [limit]}})
+        };
+        for (spec, words) in [
+            (memory("8GB"), "is not a quantity"),
+            (memory("512m"), "is less than a byte"),
+            (ratio(10), "is above max 1 divided by min 250m"),
+            (json!({"quota": {"hard": {"count/deployments": 1}}}), "write count/deployments.apps"),
+        ] {
+            let told = said("TenantProfile", &spec);
+            assert!(told.len() == 1 && told[0].contains(words), "{told:?}");
+            assert_eq!(told, said("PlatformTenant", &spec));
+        }
+        assert_eq!(said("TenantProfile", &ratio(4)), [""; 0]);
+        let mut capped = memory("8GB");
+        capped["quotaCeiling"] = json!({"requests.storage": "16Gi"});
+        assert_eq!(said("TenantProfile", &capped), said("PlatformTenant", &memory("8GB")));
+        let week = said("TenantProfile", &json!({"deletionGracePeriod": "7d"}));
+        assert!(week.len() == 1 && week[0].contains("like 168h"), "{week:?}");
     }
 
     #[test]

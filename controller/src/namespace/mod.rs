@@ -3,6 +3,7 @@
 mod claim;
 pub mod locks;
 mod objects;
+mod profile_objects;
 mod secrets;
 mod workloads;
 
@@ -24,13 +25,19 @@ pub fn observe(ctx: &Context, name: &str) -> ObservedNamespace {
         };
         (operator.clone(), listed)
     });
-    let secrets = ctx.secrets.iter().filter_map(|(part, cache)| {
-        Some((*part, ObservedSecret::clone(cache.in_namespace(name).first()?)))
+    let secrets = ctx.secrets.iter().filter_map(|(secret, cache)| {
+        Some((secret.clone(), ObservedSecret::clone(&*cache.get(name, secret)?)))
     });
     ObservedNamespace {
         state: ctx.namespace(name),
         objects: ctx.children.values().flat_map(|cache| cache.in_namespace(name)).collect(),
         secrets: secrets.collect(),
+        profile_objects: ctx
+            .profile_objects
+            .iter()
+            .flat_map(|cache| cache.in_namespace(name))
+            .collect(),
+        account: ctx.accounts.as_ref().and_then(|cache| cache.get(name, "default")),
         workloads: workloads.collect(),
         ..ObservedNamespace::default()
     }
@@ -73,13 +80,27 @@ pub async fn carry_out(
                 return Err(Failure::transient(Reason::GateClosed, faults.join(", and ")));
             }
         }
-        NamespaceAction::CopySecret { part, source, over } => {
-            let copy = secrets::copy(ctx, *part, source, name, over.as_deref()).await?;
-            observed.secrets.insert(*part, copy);
+        NamespaceAction::CopySecret { name: secret, mark, source, over } => {
+            let copy = secrets::copy(ctx, source, (name, secret), mark, over.as_deref()).await?;
+            observed.secrets.insert(secret.clone(), copy);
         }
-        NamespaceAction::DeleteSecret(part, copy) => {
-            secrets::delete(ctx, *part, copy).await?;
-            observed.secrets.remove(part);
+        NamespaceAction::DeleteSecret(copy) => {
+            secrets::delete(ctx, copy).await?;
+            observed.secrets.remove(&copy.name);
+        }
+        NamespaceAction::SetPullSecrets(account, names) => {
+            let written = ctx.writer().set_pull_secrets(account, names).await;
+            let written = written
+                .map_err(|error| Failure::kubernetes("edit ServiceAccount default", &error))?;
+            observed.account = ctx.accounts.as_ref().map(|cache| cache.remember(&written));
+        }
+        NamespaceAction::PutObject { kind, manifest } => {
+            let written = profile_objects::put(ctx, name, *kind, manifest).await?;
+            observed.set_profile_object(*kind, &written.name, Some(written.clone()));
+        }
+        NamespaceAction::DeleteObject(object) => {
+            profile_objects::delete(ctx, object).await?;
+            observed.set_profile_object(object.kind, &object.name, None);
         }
         NamespaceAction::ListWorkloads(resources) => {
             observed.live_workloads = workloads::list(ctx, name, resources).await?

@@ -1,14 +1,11 @@
-//! Copies of the home's Secrets. Each write lands only on the copy that was observed, or on none.
+//! Copies of Secrets. Each write lands only on the copy that was observed, or on none.
 
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 use tenure_shared::{
-    api::Part,
+    mark::Mark,
     names,
-    plan::{
-        Failure,
-        credentials::{ObservedSecret, secret_name},
-    },
+    plan::{Failure, credentials::ObservedSecret},
     process::{self, ONLY_IF_ABSENT, setting},
     reason::Reason,
 };
@@ -17,16 +14,16 @@ use crate::runtime::context::Context;
 
 pub async fn copy(
     ctx: &Context,
-    part: Part,
     source: &ObservedSecret,
-    namespace: &str,
+    (namespace, name): (&str, &str),
+    mark: &Mark,
     over: Option<&ObservedSecret>,
 ) -> Result<ObservedSecret, Failure> {
-    let (name, cache) = (secret_name(part).unwrap_or_default(), &ctx.secrets[&part]);
-    let action = format!("copy Secret {name} to namespace {namespace}");
+    let cache = &ctx.secrets[name];
+    let action = format!("copy Secret {} to namespace {namespace}", source.name);
     let failed = |error| Failure::kubernetes(&action, &error);
     let api = |namespace| process::api(&ctx.client, &cache.resource, namespace);
-    let original = api(&source.namespace).get(name).await.map_err(failed)?;
+    let original = api(&source.namespace).get(&source.name).await.map_err(failed)?;
     // The plan judged that version alone. An owner may have put her own Secret there since.
     if original.metadata.resource_version.as_ref() != Some(&source.resource_version) {
         return Err(Failure::transient(
@@ -34,32 +31,36 @@ pub async fn copy(
             format!("cannot {action}: it has changed"),
         ));
     }
-    let mark = source.mark.as_ref();
-    let annotations = json!({
-        names::OWNER: mark.map(ToString::to_string),
-        names::CREDENTIALS_REVISION: source.revision.map(|revision| revision.to_string()),
-    });
-    let (labels, data) = (
-        json!({names::INSTALLATION_LABEL: mark.map(|it| &it.installation)}),
-        &original.data["data"],
-    );
+    let mut annotations = json!({names::OWNER: mark.to_string()});
+    if let Some(revision) = source.revision {
+        annotations[names::CREDENTIALS_REVISION] = revision.to_string().into();
+    }
+    let (labels, data) =
+        (json!({names::INSTALLATION_LABEL: mark.installation}), &original.data["data"]);
+    let mut metadata = json!({"name": name, "labels": labels, "annotations": annotations});
     let (copies, params) = (api(namespace), PatchParams::apply(names::FIELD_MANAGER));
     let written = match over {
         Some(old) => {
+            // Merged, so that an owner's annotation for Reloader stays.
+            let live = copies.get_metadata(name).await.map_err(failed)?;
+            let mut merged = json!({"annotations": live.metadata.annotations});
+            json_patch::merge(
+                &mut merged,
+                &json!({"annotations": {names::CREDENTIALS_REVISION: null}}),
+            );
+            json_patch::merge(&mut merged, &metadata);
             let fields = [
                 ("/metadata/resourceVersion", json!(old.resource_version)),
-                ("/metadata/annotations", annotations),
+                ("/metadata/annotations", merged["annotations"].take()),
                 ("/metadata/labels", labels),
                 ("/data", data.clone()),
             ];
             copies.patch(name, &params, &setting(fields.map(|(path, it)| (path.into(), it)))).await
         }
         None => {
-            let metadata = json!({
-                "name": name, "resourceVersion": ONLY_IF_ABSENT, "labels": labels, "annotations": annotations,
-            });
+            metadata["resourceVersion"] = ONLY_IF_ABSENT.into();
             let secret = json!({
-                "apiVersion": "v1", "kind": "Secret", "type": "Opaque", "metadata": metadata, "data": data,
+                "apiVersion": "v1", "kind": "Secret", "type": original.data["type"], "metadata": metadata, "data": data,
             });
             copies.patch(name, &params, &Patch::Apply(secret)).await
         }
@@ -67,8 +68,8 @@ pub async fn copy(
     Ok(ObservedSecret::clone(&cache.remember(&written.map_err(failed)?)))
 }
 
-pub async fn delete(ctx: &Context, part: Part, copy: &ObservedSecret) -> Result<(), Failure> {
-    let name = secret_name(part).unwrap_or_default();
-    let deleted = ctx.writer().delete_secret(part, copy).await;
-    deleted.map_err(|error| Failure::kubernetes(format_args!("delete Secret {name}"), &error))
+pub async fn delete(ctx: &Context, copy: &ObservedSecret) -> Result<(), Failure> {
+    let deleted = ctx.writer().delete_secret(copy).await;
+    deleted
+        .map_err(|error| Failure::kubernetes(format_args!("delete Secret {}", copy.name), &error))
 }

@@ -1,7 +1,6 @@
 //! Keycloak, S3 and CloudNativePG: the half of each provider that makes calls, and its workers.
 
 mod database;
-mod digest;
 mod identity;
 mod job;
 mod mounted;
@@ -15,7 +14,7 @@ mod survey;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use tenure_shared::{api::Part, process::Process};
+use tenure_shared::{api::Part, plan::credentials::secret_name, process::Process};
 use tokio::sync::Notify;
 
 use self::{
@@ -86,7 +85,7 @@ fn repair_credentials(
     part: Part,
     queue: Arc<ProviderQueue>,
 ) {
-    let Some(secrets) = ctx.secrets.get(&part) else { return };
+    let Some(secrets) = secret_name(part).and_then(|name| ctx.secrets.get(name)) else { return };
     let ctx = ctx.clone();
     process.follow(secrets, move |old, new| {
         let Some(secret) = new.or(old) else { return };

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use tenure_shared::{
     api::{Kept, Part, RetainedTenantSpec},
+    digest::digest,
     mark::Mark,
     plan::Failure,
     reason::Reason,
@@ -18,7 +19,7 @@ use tenure_shared::{
 };
 use tokio::sync::Notify;
 
-use super::{digest::digest, provider::Provider};
+use super::provider::Provider;
 use crate::runtime::{context::Context, queue::Priority};
 
 /// Requests that come closer together than this share a survey.

@@ -14,7 +14,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 use k8s_openapi::{
-    api::core::v1::Secret,
+    api::core::v1::{Secret, ServiceAccount},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{
@@ -33,7 +33,9 @@ use tenure_shared::{
         children::{ChildKind, ObservedChild},
         credentials::{ObservedSecret, secret_name},
         deletion,
+        shared_secrets::ObservedAccount,
     },
+    policy::objects::ObservedObject,
     process::{self, Cache, Cacheable, NamedProfile, Process, Writer},
     request::{self, StoredRequest},
     retained::{self, RetentionRecord},
@@ -95,8 +97,14 @@ pub struct Context {
     pub children: BTreeMap<ChildKind, Arc<Cache<ObservedChild>>>,
     pub requests: Arc<Cache<StoredRequest>>,
     pub request_crd: Arc<Cache<Crd>>,
-    /// For each provider that writes one.
-    pub secrets: BTreeMap<Part, Arc<Cache<ObservedSecret>>>,
+    /// By name: each provider's Secret, and the copy of each shared one.
+    pub secrets: BTreeMap<String, Arc<Cache<ObservedSecret>>>,
+    /// The source of each of the chart's `sharedSecrets`.
+    pub shared_secrets: Vec<Arc<Cache<ObservedSecret>>>,
+    /// The `default` ServiceAccounts, if the chart has a pull Secret.
+    pub accounts: Option<Arc<Cache<ObservedAccount>>>,
+    /// One for each of the chart's `objectKinds`.
+    pub profile_objects: Vec<Arc<Cache<ObservedObject>>>,
     /// The tenants whose plan would change if one of their namespaces used less.
     pub following_use: Mutex<HashSet<TenantKey>>,
     /// By operator, one for each of its kinds.
@@ -127,7 +135,9 @@ impl Context {
         let children = |kind: ChildKind| {
             let cache =
                 Cache::new(kind.api_resource(), move |object| ObservedChild::read(kind, object));
-            (kind, Arc::new(cache.with_label(names::INSTALLATION_LABEL)))
+            let selector =
+                format!("{},!{}", names::INSTALLATION_LABEL, names::PROFILE_OBJECT_LABEL);
+            (kind, Arc::new(cache.with_label(&selector)))
         };
         let workloads = config.workload_operators.iter().map(|(name, operator)| {
             let caches = operator.workloads.iter().cloned().map(|kind| {
@@ -140,10 +150,25 @@ impl Context {
             });
             (name.clone(), caches.collect())
         });
-        let secrets = Part::PROVIDED.into_iter().filter(|part| config.provides(*part));
-        let secrets = secrets.filter_map(|part| {
-            let cache = Cache::new(ApiResource::erase::<Secret>(&()), ObservedSecret::read);
-            Some((part, Arc::new(cache.with_name(secret_name(part)?))))
+        let secret = |name: &str| {
+            Cache::new(ApiResource::erase::<Secret>(&()), ObservedSecret::read).with_name(name)
+        };
+        let provided = Part::PROVIDED.into_iter().filter(|part| config.provides(*part));
+        let copies = config.shared_secrets.iter().map(|shared| shared.copy_name());
+        let secrets = provided.filter_map(secret_name).map(String::from).chain(copies);
+        let secrets = secrets.map(|name| (name.clone(), Arc::new(secret(&name))));
+        let sources = config.shared_secrets.iter();
+        let sources =
+            sources.map(|shared| Arc::new(secret(&shared.name).within(&config.namespace)));
+        let accounts = config.has_pull_secrets().then(|| {
+            let resource = ApiResource::erase::<ServiceAccount>(&());
+            Arc::new(Cache::new(resource, ObservedAccount::read).with_name("default"))
+        });
+        let objects = config.object_kinds.iter().enumerate().map(|(i, kind)| {
+            let selector = format!("{},{}", names::INSTALLATION_LABEL, names::PROFILE_OBJECT_LABEL);
+            let cache =
+                Cache::new(kind.api_resource(), move |object| ObservedObject::read(i, object));
+            Arc::new(cache.with_label(&selector).optional(kind.api_resource().group.contains('.')))
         });
         Self {
             config: config.clone(),
@@ -161,6 +186,9 @@ impl Context {
             ),
             request_crd: Crd::cache(request::CRD_NAME),
             secrets: secrets.collect(),
+            shared_secrets: sources.collect(),
+            accounts,
+            profile_objects: objects.collect(),
             following_use: Mutex::default(),
             workloads: workloads.collect(),
             policies: Arc::new(Cache::new(
@@ -285,7 +313,9 @@ impl Context {
             self.tenants.iter().partition(|(kind, _)| **kind == TenantKind::OpenBaoTenant);
         join_all(own.iter().map(|(_, cache)| cache.synced())).await;
         join_all(self.children.values().map(|cache| cache.synced())).await;
-        join_all(self.secrets.values().map(|cache| cache.synced())).await;
+        join_all(self.secrets.values().chain(&self.shared_secrets).map(|cache| cache.synced()))
+            .await;
+        join_all(self.accounts.iter().map(|cache| cache.synced())).await;
         tokio::join!(
             self.profiles.synced(),
             self.namespaces.synced(),
@@ -294,6 +324,7 @@ impl Context {
         );
         let optional = async {
             tokio::join!(self.retained.synced(), self.requests.synced());
+            join_all(self.profile_objects.iter().map(|cache| cache.synced())).await;
             join_all(foreign.iter().map(|(_, cache)| cache.synced())).await;
             join_all(self.workloads.values().flatten().map(|cache| cache.synced())).await;
         };

@@ -14,7 +14,7 @@ use kube::{
 use serde_json::{Value, json};
 use tenure_shared::{
     api::{API_VERSION, DEFAULT_PROFILE},
-    names,
+    names::{self, CHART_SPEC},
     plan::Failure,
     process,
     reason::Reason,
@@ -23,8 +23,6 @@ use tenure_shared::{
 
 use super::{context::Context, metrics};
 
-/// The spec as the chart last gave it.
-const RENDERED_FROM: &str = "tenure.dev/chart-spec";
 const RETRY: Duration = Duration::from_secs(5);
 
 pub async fn keep(ctx: Arc<Context>) -> anyhow::Result<()> {
@@ -57,7 +55,7 @@ fn check_replaceable(ctx: &Context, spec: &Value) -> Result<(), Failure> {
     }
     let message = format!(
         "it was deleted while tenants use it; apply it again, or to get the chart's, create an \
-         empty one with the annotation {RENDERED_FROM}=\"\""
+         empty one with the annotation {CHART_SPEC}=\"\""
     );
     Err(Failure::needs_admin(Reason::ProfileNotFound, message))
 }
@@ -69,14 +67,14 @@ async fn write(ctx: &Context, spec: &Value) -> Result<(), Failure> {
     match api.get_metadata_opt(DEFAULT_PROFILE).await.map_err(failed)? {
         None => check_replaceable(ctx, spec)?,
         // One without the annotation is the admin's own.
-        Some(found) if found.annotations().get(RENDERED_FROM).is_none_or(|it| *it == rendered) => {
+        Some(found) if found.annotations().get(CHART_SPEC).is_none_or(|it| *it == rendered) => {
             return Ok(());
         }
         Some(_) => {}
     }
     let profile = json!({
         "apiVersion": API_VERSION, "kind": "TenantProfile",
-        "metadata": {"name": DEFAULT_PROFILE, "annotations": {RENDERED_FROM: rendered}},
+        "metadata": {"name": DEFAULT_PROFILE, "annotations": {CHART_SPEC: rendered}},
         "spec": spec,
     });
     let params = PatchParams::apply(names::FIELD_MANAGER).force().validation_strict();

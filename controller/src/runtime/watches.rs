@@ -79,6 +79,33 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>) {
             }
         });
     }
+    for cache in &ctx.profile_objects {
+        on(process, ctx, cache, |ctx, old, new| {
+            let changed = new.or(old).filter(|_| old != new);
+            changed.inspect(|object| ctx.enqueue_namespace(&object.namespace, priority(ctx)));
+        });
+    }
+    for (shared, source) in ctx.config.shared_secrets.iter().zip(&ctx.shared_secrets) {
+        let name = shared.name.clone();
+        on(process, ctx, source, move |ctx, _, _| {
+            let users = ctx.profiles.all().into_iter().filter(|profile| {
+                profile.spec.as_ref().is_ok_and(|spec| spec.shared_secrets.contains(&name))
+            });
+            let users: Vec<_> = users.map(|profile| profile.name.clone()).collect();
+            wake_tenants(ctx, |tenant| users.iter().any(|it| it == tenant.profile_name()));
+        });
+        on(process, ctx, &ctx.secrets[&shared.copy_name()], |ctx, old, new| {
+            new.or(old).inspect(|copy| ctx.enqueue_namespace(&copy.namespace, priority(ctx)));
+        });
+    }
+    if let Some(cache) = &ctx.accounts {
+        on(process, ctx, cache, |ctx, old, new| {
+            let differs =
+                old.zip(new).is_none_or(|(old, new)| old.pull_secrets != new.pull_secrets);
+            let changed = new.or(old).filter(|_| differs);
+            changed.inspect(|account| ctx.enqueue_namespace(&account.namespace, priority(ctx)));
+        });
+    }
     for cache in ctx.workloads.values().flatten() {
         on(process, ctx, cache, |ctx, old, new| {
             let changed = new.or(old).filter(|_| old != new);

@@ -42,6 +42,8 @@ pub fn from_caches(ctx: &Context, providers: &ProviderQueues, tenant: &Tenant) -
         crd_is_deleted: ctx.request_crd.all().iter().any(|crd| crd.is_deleted),
         ..ObservedRequests::default()
     };
+    let kinds = ctx.profile_objects.iter().enumerate();
+    let unknown_kinds = kinds.filter(|(_, cache)| !cache.is_synced()).map(|(i, _)| i).collect();
     let namespaces = names_with(ctx, tenant, &requests.all).into_iter().map(|name| {
         let mut observed = namespace::observe(ctx, &name);
         let rivals = ctx.claimants(&name).filter(|it| it.key != tenant.key && it.target == name);
@@ -49,7 +51,10 @@ pub fn from_caches(ctx: &Context, providers: &ProviderQueues, tenant: &Tenant) -
         (name, observed)
     });
     let asked = providers.iter().filter(|_| tenant.key.is_platform());
+    let sources = ctx.shared_secrets.iter().flat_map(|cache| cache.all());
     Observed {
+        shared_secrets: sources.map(|it| (it.name.clone(), Arc::unwrap_or_clone(it))).collect(),
+        unknown_kinds,
         profile: ctx.profile_of(tenant),
         namespaces: namespaces.collect(),
         policies: ctx.policies(),

@@ -11,13 +11,15 @@ use tenure_shared::{
 
 use crate::{namespace, runtime::context::Context};
 
-/// The resource of the first such cache. Workloads are not among them: the plan is told of those.
+/// The resource of the first such cache. The plan is told of workloads and of profiles' objects.
 pub fn unknown_resource(ctx: &Context, kind: TenantKind) -> Option<&str> {
     unknown(&ctx.tenants[&kind])
         .or(unknown(&ctx.tenants[&TenantKind::PlatformTenant]))
         .or(unknown(&ctx.profiles))
         .or(unknown(&ctx.namespaces))
         .or(ctx.children.values().find_map(|cache| unknown(cache)))
+        .or(ctx.secrets.values().chain(&ctx.shared_secrets).find_map(|cache| unknown(cache)))
+        .or(ctx.accounts.as_deref().and_then(unknown))
         .or(unknown(&ctx.policies))
         .or(unknown(&ctx.bindings))
 }

@@ -16,11 +16,16 @@
 {{- range $name, $operator := $operators -}}
   {{- include "tenure.checkOperator" (dict "name" $name "operator" $operator) -}}
   {{- range $operator.workloads -}}
-    {{- $plural := regexReplaceAll "([^aeiou])y$" (regexReplaceAll "(s|x|z|ch|sh)$" (lower .kind) "${1}e") "${1}ie" -}}
-    {{- $_ := set . "resource" (.resource | default (printf "%ss" $plural)) -}}
+    {{- $_ := set . "resource" (include "tenure.plural" .) -}}
   {{- end -}}
 {{- end -}}
 {{- toJson $operators -}}
+{{- end -}}
+
+{{/* The resource of a {kind, resource}, as text. */}}
+{{- define "tenure.plural" -}}
+{{- $stem := regexReplaceAll "([^aeiou])y$" (regexReplaceAll "(s|x|z|ch|sh)$" (lower .kind) "${1}e") "${1}ie" -}}
+{{- .resource | default (printf "%ss" $stem) -}}
 {{- end -}}
 
 {{/* RBAC is rendered from these rules, so a bad one must stop the render, not only the binaries. */}}

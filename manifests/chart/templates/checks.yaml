@@ -29,6 +29,52 @@
 {{- fail (printf "%s.existingSecret is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $part $name) }}
 {{- end }}
 {{- end }}
+{{- range .Values.ownerSecretAnnotations }}
+{{- if regexMatch "(^|[.])(tenure[.]dev|kubernetes[.]io)/" . }}
+{{- fail (printf "ownerSecretAnnotations: %q means something to Tenure or Kubernetes; remove it" .) }}
+{{- end }}
+{{- end }}
+{{- /* The controller writes the default profile later, when a refusal would reach only its log. */}}
+{{- if .Values.defaultProfile.enabled }}
+{{- $profile := .Values.defaultProfile.spec | default dict }}
+{{- with $profile.deletionGracePeriod }}
+{{- if not (regexMatch "^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$" .) }}
+{{- fail (printf "defaultProfile.spec.deletionGracePeriod: %q is not a duration; write hours, minutes and seconds, like 168h for a week" .) }}
+{{- end }}
+{{- end }}
+{{- $amounts := dict "quota.hard" (dig "quota" "hard" dict $profile) "quotaCeiling" $profile.quotaCeiling }}
+{{- range $i, $limit := dig "limitRange" "limits" list $profile }}
+{{- range $bound, $map := omit $limit "type" }}{{ $_ := set $amounts (printf "limitRange.limits[%d].%s" $i $bound) $map }}{{ end }}
+{{- end }}
+{{- range $field, $map := $amounts }}
+{{- range $key, $amount := $map }}
+{{- $pattern := ternary "^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$" "^[0-9]+$" (kindIs "string" $amount) }}
+{{- if not (regexMatch $pattern (toJson $amount | trimAll "\"")) }}
+{{- fail (printf "defaultProfile.spec.%s[%s]: %s is not a quantity; write zero or more, like 4, 500m or 8Gi, and put a fraction in quotes" $field $key (toJson $amount)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if not (has ($profile.ownerClusterRole | default (first .Values.ownerClusterRoles)) .Values.ownerClusterRoles) }}
+{{- fail (printf "defaultProfile.spec.ownerClusterRole: %q is not in ownerClusterRoles; add it there" $profile.ownerClusterRole) }}
+{{- end }}
+{{- range $profile.workloadOperators }}
+{{- if not (hasKey (include "tenure.operators" $ | fromJson) .) }}
+{{- fail (printf "defaultProfile.spec.workloadOperators: %q is not in workloadOperators; add it there" .) }}
+{{- end }}
+{{- end }}
+{{- range $profile.sharedSecrets }}
+{{- if not (has . (include "tenure.sharedSecrets" $ | fromJson).sources) }}
+{{- fail (printf "defaultProfile.spec.sharedSecrets: %q is not in sharedSecrets; add it there" .) }}
+{{- end }}
+{{- end }}
+{{- $kinds := list }}
+{{- range .Values.objectKinds }}{{ $kinds = append $kinds (pick . "apiVersion" "kind") }}{{ end }}
+{{- range $i, $object := $profile.objects }}
+{{- if not (has (pick . "apiVersion" "kind") $kinds) }}
+{{- fail (printf "defaultProfile.spec.objects[%d]: %s is not in objectKinds; add it there" $i (pick . "apiVersion" "kind" | toJson)) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- /* Only a render that can read the cluster sees this, which helm template cannot. */}}
 {{- $installed := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-config" (include "tenure.fullname" .)) }}
 {{- $old := get (dig "data" "config.json" "{}" $installed | fromJson) "installationId" }}

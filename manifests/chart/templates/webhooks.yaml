@@ -58,6 +58,15 @@ webhooks:
         expression: {{ printf "!(%s)" (include "tenure.byController" .) | quote }}
       - name: same-spec
         expression: object.?spec == oldObject.?spec
+  # Changes nothing. It runs here, before the schema, to name a profile's mistakes as a tenant's are
+  # named. It may fail open, so that a profile can be applied with the chart and while Tenure is down.
+  - name: profiles.tenure.dev
+    {{- include "tenure.webhook" (list . "/mutate" "Ignore") | nindent 4 }}
+    rules:
+      - {apiGroups: [tenure.dev], apiVersions: [v1alpha1], resources: [tenantprofiles], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - name: spec-changes
+        expression: {{ quote $specChanges }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -60,10 +60,21 @@ fn rules() -> Vec<Rule> {
         ),
         rule(
             Subject::EachLimit,
-            "!has(self.default) || !has(self.defaultRequest) || self.defaultRequest.all(k, \
-             !k.contains('/') || !(k in self.default) || \
-             quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) >= 0)",
-            "an extended resource cannot be overcommitted; make its default and defaultRequest equal",
+            "!has(self.maxLimitRequestRatio) || !has(self.min) || !has(self.max) || \
+             self.maxLimitRequestRatio.all(k, !(k in self.min) || !(k in self.max) || \
+             quantity(string(self.maxLimitRequestRatio[k])).asApproximateFloat() * 0.999999 \
+             * quantity(string(self.min[k])).asApproximateFloat() \
+             <= quantity(string(self.max[k])).asApproximateFloat())",
+            "a maxLimitRequestRatio is above max divided by min; lower it",
+        ),
+        rule(
+            Subject::EachLimit,
+            "!has(self.defaultRequest) || self.defaultRequest.all(k, \
+             !k.matches('/|^hugepages-') || (has(self.default) && k in self.default \
+             ? quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k]))) >= 0 \
+             : self.type != 'Container' || !has(self.max) || !(k in self.max) || \
+             quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k]))) >= 0))",
+            "an extended resource or huge pages cannot be overcommitted; make default and defaultRequest equal",
         ),
     ];
     for (i, low) in ASCENDING.iter().enumerate() {

@@ -100,7 +100,7 @@ fn retained_tenants() -> Value {
     define::<RetainedTenant>(columns, |_| {})
 }
 
-/// No webhook sees a profile, so its rules are here and in [`amount_rules`].
+/// The webhook for profiles fails open, so what must hold regardless is here and in [`amount_rules`].
 fn tenant_profiles() -> Value {
     let columns = json!([
         column("Pod Security", ".spec.podSecurity"),
@@ -148,7 +148,8 @@ fn limit_rules(limits: &mut Value) {
             "message": "type PersistentVolumeClaim needs min.storage or max.storage",
         }),
     ];
-    rules.extend(amount_rules::ASCENDING.map(|bound| {
+    let bounds = amount_rules::ASCENDING.into_iter().chain(["maxLimitRequestRatio"]);
+    rules.extend(bounds.map(|bound| {
         json!({
             "rule": format!(
                 "!has(self.{bound}) || self.{bound}.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' \
@@ -184,7 +185,9 @@ fn bound_selector(selector: &mut Value) {
 /// CEL cannot see an untyped value, so a profile's amounts are integers or strings.
 fn type_amounts(schema: &mut Value) {
     let Value::Object(fields) = schema else { return };
-    if fields.remove("x-kubernetes-preserve-unknown-fields").is_some() {
+    if !fields.contains_key("type")
+        && fields.remove("x-kubernetes-preserve-unknown-fields").is_some()
+    {
         fields.insert("x-kubernetes-int-or-string".into(), true.into());
         fields.insert("pattern".into(), amount::PATTERN.into());
         fields.insert("minimum".into(), 0.into());

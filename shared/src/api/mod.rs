@@ -8,6 +8,7 @@ mod platform_tenant;
 mod profile;
 mod resources;
 mod retained;
+mod rules;
 mod status;
 mod team;
 
@@ -19,6 +20,7 @@ pub use platform_tenant::*;
 pub use profile::*;
 pub use resources::*;
 pub use retained::*;
+pub use rules::*;
 pub use status::*;
 pub use team::*;
 

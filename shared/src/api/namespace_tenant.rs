@@ -54,7 +54,7 @@ pub struct NamespaceTenantStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, `NamespaceReady` and `SecretAccessReady`; `Reconciling` or `Stalled` while true.
+    /// `Ready`, `NamespaceReady`, `SecretAccessReady` and perhaps `ObjectsReady`; `Reconciling` or `Stalled` while true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -60,7 +60,7 @@ pub struct PlatformTenantSpec {
     #[schemars(length(max = 256))]
     pub access: Vec<RoleGrant>,
 
-    /// The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here, so a profile that is loosened later does not loosen this.
+    /// The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here and goes on following the profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_security: Option<PodSecurity>,
 
@@ -72,7 +72,7 @@ pub struct PlatformTenantSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit_range: Option<LimitRange>,
 
-    /// Labels and annotations for each namespace.
+    /// Labels and annotations for each namespace, merged over the profile's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace_metadata: NamespaceMetadata,
 
@@ -149,11 +149,11 @@ pub enum OwnerKind {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NamespaceMetadata {
-    /// Labels. Keys under `tenure.dev` and `kubernetes.io` are refused.
+    /// Labels. Keys under `tenure.dev` are refused, as are those that Kubernetes keeps for itself.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 64, "additionalProperties" = {"type": "string", "maxLength": 253}))]
     pub labels: BTreeMap<String, String>,
-    /// Annotations. Keys under `tenure.dev` and `kubernetes.io` are refused.
+    /// Annotations. The same keys are refused.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 48, "additionalProperties" = {"type": "string", "maxLength": 4096}))]
     pub annotations: BTreeMap<String, String>,

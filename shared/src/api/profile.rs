@@ -5,10 +5,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Amounts, LimitRange, Quota, is_default, stored_names};
+use super::{Amounts, LimitRange, NamespaceMetadata, Quota, Rules, is_default, stored_names};
 
 pub const DEFAULT_PROFILE: &str = "default";
+pub const GRACE_PERIOD_PATTERN: &str = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$";
 pub const DEFAULT_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(10);
 
 /// Defaults and bounds. An edit reaches every tenant that uses the profile.
@@ -54,6 +56,27 @@ pub struct TenantProfileSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub network_isolation: NetworkIsolation,
 
+    /// What may run in the tenants' namespaces. A rule that is absent allows everything.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Rules,
+
+    /// Labels and annotations for each namespace. A tenant's own are merged over these.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespace_metadata: NamespaceMetadata,
+
+    /// Whole manifests that are kept in each namespace, of the kinds in the chart's `objectKinds`.
+    /// `$(tenure.slug)` and `$(tenure.namespace)` are replaced here, in `rules` and in
+    /// `namespaceMetadata`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("items" = {"type": "object", "x-kubernetes-preserve-unknown-fields": true}))]
+    pub objects: Vec<Value>,
+
+    /// Which of the chart's `sharedSecrets` each namespace gets, as `tenure-shared-NAME`.
+    /// Self-service tenants get none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 253)))]
+    pub shared_secrets: Vec<String>,
+
     /// The ClusterRole that owners hold in the namespace: one of the chart's `ownerClusterRoles`.
     #[schemars(length(min = 1, max = 253))]
     pub owner_cluster_role: String,
@@ -68,7 +91,7 @@ pub struct TenantProfileSpec {
     pub workload_operators: Vec<String>,
 
     /// How long a deleted PlatformTenant or NamespaceRequest is served as before, such as `10s`, `15m` or `72h`.
-    #[schemars(length(max = 24), regex(pattern = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$"))]
+    #[schemars(length(max = 24), regex(pattern = GRACE_PERIOD_PATTERN))]
     #[schemars(extend("minLength" = 2))]
     pub deletion_grace_period: String,
 }
@@ -83,6 +106,10 @@ impl Default for TenantProfileSpec {
             default_quota_percent: None,
             namespace_requests: None,
             network_isolation: NetworkIsolation::default(),
+            rules: Rules::default(),
+            namespace_metadata: NamespaceMetadata::default(),
+            objects: Vec::new(),
+            shared_secrets: Vec::new(),
             owner_cluster_role: "admin".into(),
             self_service: None,
             workload_operators: Vec::new(),

@@ -10,6 +10,8 @@ use super::{
 
 pub const READY: &str = "Ready";
 pub const SECRET_ACCESS_READY: &str = "SecretAccessReady";
+/// Present only while the profile has `objects` or `sharedSecrets`, or some are still to be pruned.
+pub const OBJECTS_READY: &str = "ObjectsReady";
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,9 +1,12 @@
 //! The install's configuration: `config.json`, which the chart renders from its values.
 
+mod fleet;
 mod operators;
 
 use std::{collections::BTreeMap, path::Path};
 
+pub use fleet::*;
+use kube::core::{ApiResource, GroupVersionKind};
 pub use operators::*;
 use serde::Deserialize;
 use serde_json::Value;
@@ -47,6 +50,12 @@ pub struct Config {
     /// The spec of the `default` profile, unless the admin keeps that profile.
     pub default_profile: Option<Value>,
     pub workload_operators: BTreeMap<String, WorkloadOperator>,
+    pub object_kinds: Vec<ObjectKind>,
+    pub shared_secrets: Vec<SharedSecret>,
+    /// Whether the cluster adds a profile's `requiredNodeSelector` to each pod.
+    pub fills_node_selector: bool,
+    /// Whether the API server runs the admission plugin PodNodeSelector.
+    pub has_pod_node_selector: bool,
     pub openbao: Option<OpenBaoPreset>,
     pub identity: Option<IdentityConfig>,
     pub storage: Option<StorageConfig>,
@@ -79,6 +88,10 @@ impl Default for Config {
             concurrency: 16,
             default_profile: None,
             workload_operators: BTreeMap::new(),
+            object_kinds: Vec::new(),
+            shared_secrets: Vec::new(),
+            fills_node_selector: false,
+            has_pod_node_selector: false,
             openbao: None,
             identity: None,
             storage: None,
@@ -152,7 +165,16 @@ impl Config {
         TenantKind::ALL.into_iter().filter(served)
     }
 
+    pub fn has_pull_secrets(&self) -> bool {
+        self.shared_secrets.iter().any(|it| it.image_pull)
+    }
+
     pub fn bucket_prefix(&self) -> &str {
         self.storage.as_ref().map_or("", |storage| &storage.bucket_prefix)
     }
+}
+
+fn api_resource(api_version: &str, kind: &str, plural: &str) -> ApiResource {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
 }

@@ -1,7 +1,7 @@
 //! Workload operators: other operators that work inside tenant namespaces.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use kube::core::{ApiResource, GroupVersionKind};
+use kube::core::ApiResource;
 use serde::Deserialize;
 
 use crate::allowlist::{Access, NamesExpression};
@@ -52,9 +52,7 @@ pub struct SecretRule {
 
 impl WorkloadKind {
     pub fn api_resource(&self) -> ApiResource {
-        let (group, version) = self.api_version.split_once('/').unwrap_or(("", &self.api_version));
-        let kind = GroupVersionKind::gvk(group, version, &self.kind);
-        ApiResource::from_gvk_with_plural(&kind, &self.resource)
+        super::api_resource(&self.api_version, &self.kind, &self.resource)
     }
 }
 

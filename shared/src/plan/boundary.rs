@@ -12,6 +12,7 @@ use crate::{
     mark::Mark,
     names,
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
+    policy,
     team::{Member, MemberState, Team, summary},
     tenant::{Tenant, TenantKind},
 };
@@ -25,6 +26,7 @@ pub struct Boundary {
     /// As the API server stores them.
     pub limits: Vec<Limit>,
     pub isolation: NetworkIsolation,
+    /// With the profile's, and its rules.
     pub metadata: NamespaceMetadata,
     pub operators: Vec<String>,
     /// The bindings of owners and groups.
@@ -83,7 +85,7 @@ impl Boundary {
             quota,
             limits,
             isolation: profile.network_isolation.clone(),
-            metadata: spec.namespace_metadata.clone(),
+            metadata: policy::namespace_metadata(tenant, spec, profile, &tenant.target),
             operators,
             bindings: bindings(config, tenant, spec, &profile.owner_cluster_role, Some(HOME)),
         }
@@ -92,13 +94,19 @@ impl Boundary {
     /// That of one of the team's namespaces, given the home's. Its quota is planned apart.
     pub(super) fn for_member(&self, team: &Team, member: &Member) -> Self {
         let mut boundary = self.clone();
-        match (&team.tenant.spec, team.profile()) {
-            _ if member.origin == Origin::Home => {}
-            (Ok(spec), Some(profile)) if member.state != MemberState::Left => {
+        let (Ok(spec), Some(profile), false) =
+            (&team.tenant.spec, team.profile(), member.origin == Origin::Home)
+        else {
+            return boundary;
+        };
+        boundary.metadata =
+            policy::namespace_metadata(team.tenant, spec, profile, member.namespace);
+        match member.state {
+            MemberState::Left => (boundary.bindings, boundary.operators) = (Vec::new(), Vec::new()),
+            _ => {
                 let (role, name) = (&profile.owner_cluster_role, member.name_in_spec());
                 boundary.bindings = bindings(team.config, team.tenant, spec, role, name);
             }
-            _ => (boundary.bindings, boundary.operators) = (Vec::new(), Vec::new()),
         }
         boundary
     }

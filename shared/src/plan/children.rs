@@ -10,7 +10,10 @@ use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
     rbac::v1::{PolicyRule, Role, RoleBinding},
 };
-use kube::core::{ApiResource, DynamicObject};
+use kube::{
+    ResourceExt,
+    core::{ApiResource, DynamicObject},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -21,7 +24,6 @@ use crate::{
     api::{OwnerKind, stored_names},
     mark::Mark,
     names,
-    reason::Reason,
     team::amounts::QuotaAmounts,
 };
 
@@ -193,11 +195,7 @@ impl Child {
 
     /// Why this cannot be created while somebody else's object has its name.
     pub fn name_taken(&self, namespace: &str) -> Failure {
-        let Self { kind, name, .. } = self;
-        let message = format!(
-            "{kind} {name} exists in namespace {namespace} and is not Tenure's; delete or rename it"
-        );
-        Failure::needs_admin(Reason::NameTaken, message)
+        Failure::name_taken(self.kind, &self.name, namespace)
     }
 
     pub fn is(&self, observed: &ObservedChild) -> bool {
@@ -255,7 +253,9 @@ impl ObservedChild {
             namespace: meta.namespace.clone().unwrap_or_default(),
             uid: meta.uid.clone().unwrap_or_default(),
             resource_version: meta.resource_version.clone().unwrap_or_default(),
-            marked: label.is_some() || owner.is_some(),
+            // A profile's NetworkPolicy is not part of the boundary.
+            marked: (label.is_some() || owner.is_some())
+                && !object.labels().contains_key(names::PROFILE_OBJECT_LABEL),
             terminating: meta.deletion_timestamp.is_some(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),
             rules: is_allowlist

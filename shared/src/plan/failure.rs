@@ -23,6 +23,13 @@ impl Failure {
         Self { reason, message: message.into(), needs_admin: true }
     }
 
+    pub fn name_taken(kind: impl std::fmt::Display, name: &str, namespace: &str) -> Self {
+        let message = format!(
+            "{kind} {name} exists in namespace {namespace} and is not Tenure's; delete or rename it"
+        );
+        Self::needs_admin(Reason::NameTaken, message)
+    }
+
     pub fn unreadable_record(part: Part, error: &serde_json::Error) -> Self {
         let annotation = record::annotation(part);
         let message =

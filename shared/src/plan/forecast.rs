@@ -6,6 +6,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     Area, Failure, Goal, LiveWorkload, Mode, NamespaceAction, ObjectWrite, Observed,
@@ -14,15 +16,11 @@ use super::{
     credentials::{ObservedSecret, secret_name},
     deletion, plan,
     retention::RecordWrite,
+    shared_secrets::ObservedAccount,
 };
 use crate::{
-    api::{DeletionStage, Part},
-    config::Config,
-    names,
-    namespace::NamespaceState,
-    record,
-    request::StoredRequest,
-    tenant::Tenant,
+    api::DeletionStage, config::Config, names, namespace::NamespaceState,
+    policy::objects::ObservedObject, record, request::StoredRequest, tenant::Tenant,
 };
 
 /// A tenant, once nothing more would be done for it.
@@ -41,7 +39,11 @@ pub struct NamespaceForecast {
     /// What each object that is written ends as. `None` if it is deleted.
     pub objects: BTreeMap<(ChildKind, String), Option<Child>>,
     /// The copies of Secrets that are written (true) or deleted (false).
-    pub secrets: BTreeMap<Part, bool>,
+    pub secrets: BTreeMap<String, bool>,
+    /// Likewise the profile's objects, by their place in `objectKinds` and their name.
+    pub profile_objects: BTreeMap<(usize, String), Option<Value>>,
+    /// The `imagePullSecrets` of the `default` ServiceAccount, if they change.
+    pub pull_secrets: Option<Vec<String>>,
     pub deleted_workloads: Vec<LiveWorkload>,
     /// The workloads that somebody would have to delete first.
     pub awaited_workloads: Vec<LiveWorkload>,
@@ -163,13 +165,17 @@ fn answer_providers(
         } else if plan.goal == Goal::Ensure {
             let after = provider.record_after(tenant, &plan.resources, plan.credentials_revision);
             tenant.annotations.insert(record::annotation(*part), after.to_string());
-            let issues = secret_name(*part).is_some() && !plan.resources.is_empty();
-            if let Some(home) = observed.namespaces.get_mut(&tenant.target).filter(|_| issues) {
+            let name = secret_name(*part).filter(|_| !plan.resources.is_empty());
+            if let Some((home, name)) = observed.namespaces.get_mut(&tenant.target).zip(name) {
                 let revision = plan.credentials_revision;
-                if home.secrets.get(part).is_none_or(|it| it.revision != Some(revision)) {
-                    let issued =
-                        ObservedSecret::issued(&tenant.target, &tenant.mark(config), revision);
-                    home.secrets.insert(*part, issued);
+                if home.secrets.get(name).is_none_or(|it| it.revision != Some(revision)) {
+                    let issued = ObservedSecret::issued(
+                        &tenant.target,
+                        name,
+                        &tenant.mark(config),
+                        revision,
+                    );
+                    home.secrets.insert(name.into(), issued);
                 }
             }
         }
@@ -216,15 +222,37 @@ impl NamespaceForecast {
                 let state =
                     namespace.state.get_or_insert_with(|| NamespaceState::bare(name).into());
                 edit.apply_to(Arc::make_mut(state));
+                namespace.account.get_or_insert_default();
             }
             NamespaceAction::Delete => namespace.state = None,
-            NamespaceAction::CopySecret { part, source, .. } => {
-                namespace.secrets.insert(*part, ObservedSecret::clone(source));
-                self.secrets.insert(*part, true);
+            NamespaceAction::CopySecret { name: copy, mark, source, .. } => {
+                namespace.secrets.insert(copy.clone(), source.copied(name, copy, mark));
+                self.secrets.insert(copy.clone(), true);
             }
-            NamespaceAction::DeleteSecret(part, _) => {
-                namespace.secrets.remove(part);
-                self.secrets.insert(*part, false);
+            NamespaceAction::DeleteSecret(copy) => {
+                namespace.secrets.remove(&copy.name);
+                self.secrets.insert(copy.name.clone(), false);
+            }
+            NamespaceAction::SetPullSecrets(account, names) => {
+                let account = ObservedAccount { pull_secrets: names.clone(), ..account.clone() };
+                (namespace.account, self.pull_secrets) =
+                    (Some(account.into()), Some(names.clone()));
+            }
+            NamespaceAction::PutObject { kind, manifest } => {
+                let object = Deserialize::deserialize(manifest).expect("a manifest is an object");
+                let written = ObservedObject::read(*kind, &object);
+                let key = (*kind, written.name.clone());
+                let mut there = namespace.profile_objects.iter();
+                if there.any(|it| (it.kind, &it.name) == (key.0, &key.1) && !it.is_from_profile) {
+                    let kind = manifest["kind"].as_str().unwrap_or_default();
+                    return Err(Failure::name_taken(kind, &key.1, name));
+                }
+                namespace.set_profile_object(key.0, &key.1, Some(written.into()));
+                self.profile_objects.insert(key, Some(manifest.clone()));
+            }
+            NamespaceAction::DeleteObject(object) => {
+                namespace.set_profile_object(object.kind, &object.name, None);
+                self.profile_objects.insert((object.kind, object.name.clone()), None);
             }
             NamespaceAction::Write(writes) => {
                 return writes.iter().try_for_each(|write| self.write(name, namespace, write));

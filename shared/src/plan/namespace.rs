@@ -37,6 +37,8 @@ pub(super) struct Served {
     pub plan: NamespacePlan,
     pub boundary: TenantCondition,
     pub access: TenantCondition,
+    /// `None` unless the profile puts something in the namespace.
+    pub objects: Option<TenantCondition>,
     /// The boundary is in place and the guards are enforced, so something new may be granted.
     pub may_grant: bool,
     /// Set if the boundary is in place, and only the guards are missing.
@@ -94,6 +96,8 @@ impl Planner<'_> {
         let is_writable =
             self.held().is_some_and(|it| !it.terminating && !config.protects(self.name));
         let copied = if is_writable { self.copy_secrets(team, member, may_grant) } else { Ok(()) };
+        let is_sound = sound.is_some() && member.state != MemberState::Blocked;
+        let objects = self.furnish(&service, is_sound, may_grant);
 
         // Why the boundary is blocked says more than these failures, which are retried anyway.
         for result in [&revoked, &apportioned, &copied] {
@@ -112,7 +116,7 @@ impl Planner<'_> {
         let access = self.operators(entitlement, policies);
         let waits = first.is_some()
             || (service.quota.is_none() && boundary.reason == Reason::WaitingForQuota);
-        Served { plan: self.finish(), boundary, access, may_grant, unguarded, waits }
+        Served { plan: self.finish(), boundary, access, objects, may_grant, unguarded, waits }
     }
 
     /// Whoever has left the spec loses access, whatever else is wrong. Without a profile, those who

@@ -1,16 +1,23 @@
 //! The input of [`plan`](super::plan): all that is known of a tenant's surroundings.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use kube::core::ApiResource;
 
-use super::{Failure, ProviderResult, Task, children::ObservedChild, credentials::ObservedSecret};
+use super::{
+    Failure, ProviderResult, Task, children::ObservedChild, credentials::ObservedSecret,
+    shared_secrets::ObservedAccount,
+};
 use crate::{
     allowlist::Workload,
     api::Part,
     gate::Policies,
     namespace::NamespaceState,
+    policy::objects::ObservedObject,
     request::StoredRequest,
     retained::RetentionRecord,
     tenant::{Profile, Tenant},
@@ -31,6 +38,10 @@ pub struct Observed {
     pub retention: ObservedRetention,
     pub requests: ObservedRequests,
     pub budget: ObservedBudget,
+    /// Those of the chart's `sharedSecrets` that exist, by name.
+    pub shared_secrets: BTreeMap<String, ObservedSecret>,
+    /// Those of the chart's `objectKinds` that cannot be listed.
+    pub unknown_kinds: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -81,8 +92,12 @@ pub struct ObservedNamespace {
     pub state: Option<Arc<NamespaceState>>,
     /// The plan reads only those that are marked as Tenure's.
     pub objects: Vec<Arc<ObservedChild>>,
-    /// The Secrets there that have the name of a provider's.
-    pub secrets: BTreeMap<Part, ObservedSecret>,
+    /// By name, the Secrets there that have the name of one of Tenure's.
+    pub secrets: BTreeMap<String, ObservedSecret>,
+    /// What is there of the chart's `objectKinds`. Other people's objects may be left out.
+    pub profile_objects: Vec<Arc<ObservedObject>>,
+    /// Its `default` ServiceAccount. Read only if the chart has a pull Secret.
+    pub account: Option<Arc<ObservedAccount>>,
     /// By operator: its workloads, or the resource that cannot be listed.
     pub workloads: BTreeMap<String, Result<Vec<Arc<Workload>>, String>>,
     /// What [`Task::ListWorkloads`] found. A deletion does not trust the cache.
@@ -107,6 +122,17 @@ impl ObservedNamespace {
     pub fn put(&mut self, object: Arc<ObservedChild>) {
         self.remove(&object);
         self.objects.push(object);
+    }
+
+    /// Takes in one of the profile's objects as a write left it, or its absence.
+    pub fn set_profile_object(
+        &mut self,
+        kind: usize,
+        name: &str,
+        object: Option<Arc<ObservedObject>>,
+    ) {
+        self.profile_objects.retain(|it| (it.kind, &*it.name) != (kind, name));
+        self.profile_objects.extend(object);
     }
 
     /// Whether nothing that Tenure granted is left in an additional namespace.

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Part, Phase, READY, SECRET_ACCESS_READY, TenantStatus},
+    api::{OBJECTS_READY, Part, Phase, READY, SECRET_ACCESS_READY, TenantStatus},
     reason::Reason,
     tenant::{Tenant, TenantKind},
     violation::{Violation, shorten, some_of},
@@ -137,7 +137,10 @@ pub(super) struct StatusDraft<'a> {
 
 impl<'a> StatusDraft<'a> {
     pub fn new(tenant: &'a Tenant) -> Self {
-        let names = Part::VARIANTS.iter().map(|part| part.condition()).chain([SECRET_ACCESS_READY]);
+        let names = Part::VARIANTS
+            .iter()
+            .map(|part| part.condition())
+            .chain([SECRET_ACCESS_READY, OBJECTS_READY]);
         let parts = names.map(|name| (name, None)).collect();
         Self { tenant, parts, deletion: None, fields: tenant.status.clone() }
     }

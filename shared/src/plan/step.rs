@@ -1,13 +1,15 @@
 //! What a plan asks to be done in a namespace.
 
 use kube::core::ApiResource;
+use serde_json::Value;
 
 use super::{
     LiveWorkload, NamespaceEdit,
     children::{self, Change, Child, ChildKind, ObservedChild},
     credentials::ObservedSecret,
+    shared_secrets::ObservedAccount,
 };
-use crate::{api::Part, mark::Mark};
+use crate::{mark::Mark, names, policy::objects::ObservedObject};
 
 /// The steps of one plan do not depend on each other. What depends on one comes in a later plan.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,17 +24,22 @@ pub enum Task {
     /// Narrows or deletes one Role or binding. It depends on nothing but the claim being held.
     Revoke(ChildKind, String),
     /// Deletes a copy of a Secret. It too depends only on the claim.
-    RevokeSecret(Part),
+    RevokeSecret(String),
     /// Writes a share of a budget with no amount above what it was.
     LimitQuota,
     Claim,
     /// The limits, the isolation and, unless the budget is split, the quota.
     Boundary,
+    /// Writes or prunes one of the profile's objects, by its kind and name. It may restrict the
+    /// namespace, so it is tried before anybody is let in.
+    Object(usize, String),
     /// Writes a share that has been granted.
     GrowQuota,
     /// The bindings of owners and groups.
     GrantPeople,
-    CopySecret(Part),
+    CopySecret(String),
+    /// Edits the `imagePullSecrets` of the `default` ServiceAccount.
+    PullSecrets,
     /// An operator's tenant Role, which reaches no Secret.
     GrantOperator(String),
     ProveGuards(String),
@@ -51,6 +58,7 @@ pub enum Area {
     Boundary,
     Allowlist,
     Teardown,
+    Objects,
 }
 
 impl Area {
@@ -59,6 +67,7 @@ impl Area {
             Self::Boundary => "boundary",
             Self::Allowlist => "allowlist",
             Self::Teardown => "teardown",
+            Self::Objects => "objects",
         }
     }
 }
@@ -74,6 +83,12 @@ impl Task {
         match self {
             Revoke(_, name) if children::operator_of(name).is_some() => Area::Allowlist,
             Revoke(..) | Claim | Boundary | GrantPeople => Area::Boundary,
+            RevokeSecret(name) | CopySecret(name)
+                if name.starts_with(names::SHARED_SECRET_PREFIX) =>
+            {
+                Area::Objects
+            }
+            Object(..) | PullSecrets => Area::Objects,
             RevokeSecret(_) | LimitQuota | GrowQuota | CopySecret(_) => Area::Boundary,
             GrantOperator(_) | ProveGuards(_) | WidenAllowlist(_) => Area::Allowlist,
             ListWorkloads | DeleteWorkloads | Withdraw(..) | Release => Area::Teardown,
@@ -96,13 +111,22 @@ pub enum NamespaceAction {
         operator: String,
         mark: Mark,
     },
-    /// Makes the part's Secret here hold what the home's does.
+    /// Makes the Secret `name` here hold what `source` does.
     CopySecret {
-        part: Part,
+        name: String,
+        mark: Mark,
         source: Box<ObservedSecret>,
         over: Option<Box<ObservedSecret>>,
     },
-    DeleteSecret(Part, ObservedSecret),
+    DeleteSecret(ObservedSecret),
+    SetPullSecrets(ObservedAccount, Vec<String>),
+    /// Makes one of the profile's objects exactly this manifest. It fails with `NameTaken` if
+    /// somebody else's has that name. `kind` is its place in the chart's `objectKinds`.
+    PutObject {
+        kind: usize,
+        manifest: Value,
+    },
+    DeleteObject(ObservedObject),
     ListWorkloads(Vec<ApiResource>),
     DeleteWorkloads(Vec<LiveWorkload>),
 }

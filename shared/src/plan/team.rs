@@ -31,6 +31,8 @@ pub(super) struct TeamPlan {
     /// How the spec's other namespaces stand, and their operators.
     pub boundaries: Vec<TenantCondition>,
     pub accesses: Vec<TenantCondition>,
+    /// How the profile's objects stand in those, and in the ones that have left.
+    pub objects: Vec<TenantCondition>,
     pub statuses: Vec<NamespaceStatus>,
     pub budget: Option<Quota>,
     pub pod_security: Option<PodSecurity>,
@@ -93,7 +95,7 @@ impl TeamPlan {
         let mut served: Vec<_> = team.members.iter().enumerate().map(serve).collect();
 
         let standings: Vec<_> = served.iter().map(Served::standing).collect();
-        let (boundaries, accesses) = conditions(&team, &served);
+        let [boundaries, accesses, objects] = conditions(&team, &served);
         let plans = team.members.iter().zip(&mut served);
         let namespaces =
             plans.map(|(it, served)| (it.namespace.into(), std::mem::take(&mut served.plan)));
@@ -105,6 +107,7 @@ impl TeamPlan {
             requests: RequestsPlan::of(&team, &standings, now),
             boundaries,
             accesses,
+            objects,
             statuses: statuses(&team, &standings),
             budget: match (&wanted, &team.budget) {
                 _ if team.members.len() == 1 => None,
@@ -126,7 +129,8 @@ impl TeamPlan {
 
 impl Served {
     fn standing(&self) -> TenantCondition {
-        TenantCondition::worst([&self.boundary, &self.access]).unwrap_or(&self.boundary).clone()
+        let all = [&self.boundary, &self.access].into_iter().chain(&self.objects);
+        TenantCondition::worst(all).unwrap_or(&self.boundary).clone()
     }
 }
 
@@ -138,6 +142,7 @@ impl Planner<'_> {
             boundary: self.conclude(Area::Teardown, gone),
             plan: self.finish(),
             access: not_requested(),
+            objects: None,
             may_grant: false,
             unguarded: None,
             waits: false,
@@ -146,14 +151,14 @@ impl Planner<'_> {
 }
 
 /// A request has a status of its own, and the tenant's does not depend on what its owners ask for.
-fn conditions(team: &Team, served: &[Served]) -> (Vec<TenantCondition>, Vec<TenantCondition>) {
+fn conditions(team: &Team, served: &[Served]) -> [Vec<TenantCondition>; 3] {
     let refused = team.refused.iter().filter(|(asker, _)| matches!(asker, Asker::Entry(_)));
     let mut violations: Vec<Violation> = refused.map(|(_, violation)| violation.clone()).collect();
     violations
         .extend(team.tenant.spec.iter().flat_map(|spec| rules::unknown_roles(team.config, spec)));
     let mut boundaries: Vec<_> =
         violations.iter().map(|it| TenantCondition::violated([it])).collect();
-    let mut accesses = Vec::new();
+    let (mut accesses, mut objects) = (Vec::new(), Vec::new());
     for (member, served) in team.members.iter().zip(served).skip(1) {
         let named = |condition: &TenantCondition| match condition.message.contains(member.namespace)
         {
@@ -167,14 +172,18 @@ fn conditions(team: &Team, served: &[Served]) -> (Vec<TenantCondition>, Vec<Tena
             (Some(Asker::Entry(_)), MemberState::Served) => {
                 boundaries.push(named(&served.boundary));
                 accesses.extend(member.is_held().then(|| named(&served.access)));
+                objects.extend(served.objects.iter().filter(|_| member.is_held()).map(named));
             }
             (None, MemberState::Left) => {
-                boundaries.extend(served.plan.failures.values().map(|it| named(&it.condition())))
+                let failures =
+                    served.plan.failures.iter().filter(|(area, _)| **area != Area::Objects);
+                boundaries.extend(failures.map(|(_, it)| named(&it.condition())));
+                objects.extend(served.objects.iter().map(named));
             }
             _ => {}
         }
     }
-    (boundaries, accesses)
+    [boundaries, accesses, objects]
 }
 
 /// The worst of the home's condition and the others', with the message of each that is not ready.

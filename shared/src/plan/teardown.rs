@@ -292,7 +292,8 @@ impl Planner<'_> {
     /// Takes away all that Tenure has granted, to people and to operators.
     fn withdraw(&mut self) -> Result<(), Halt> {
         let grants = self.objects(ObservedChild::still_grants);
-        self.revoke(Task::Withdraw, changes(&[], &grants, false)).and(self.revoke_copies(|_| false))
+        let revoked = self.revoke(Task::Withdraw, changes(&[], &grants, false));
+        revoked.and(self.revoke_copies(|_| false)).and(self.unshare_secrets())
     }
 
     fn retain(&mut self) -> Result<(), Halt> {

@@ -17,7 +17,10 @@ use super::{
     teardown::Teardown,
 };
 use crate::{
-    api::{DeletionStage, Kept, Part, QuotaGrant, SECRET_ACCESS_READY, Services, TenantStatus},
+    api::{
+        DeletionStage, Kept, OBJECTS_READY, Part, QuotaGrant, SECRET_ACCESS_READY, Services,
+        TenantStatus,
+    },
     config::Config,
     names, providers,
     reason::Reason,
@@ -222,6 +225,9 @@ impl<'a> Draft<'a> {
         }
         self.status.set(Part::Namespace.condition(), summed_up(boundary, &team.boundaries));
         self.status.set(SECRET_ACCESS_READY, summed_up(served.access, &team.accesses));
+        if let Some(first) = served.objects.or(team.objects.first().cloned()) {
+            self.status.set(OBJECTS_READY, summed_up(first, &team.objects));
+        }
         match observed.budget {
             _ if team.wanted_grants.is_empty() => {}
             ObservedBudget { has_noted_grants: true, .. } => self.plan.retry = true,

@@ -2,22 +2,22 @@
 
 use std::fmt::Display;
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{
     Client,
-    api::{DynamicObject, Patch, PatchParams},
+    api::{ApiResource, DynamicObject, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 
 use super::{api, namespace_resource, only, unless_gone};
 use crate::{
-    api::Part,
     namespace::NamespaceState,
     plan::{
         Failure, NamespaceEdit,
         children::ObservedChild,
-        credentials::{ObservedSecret, secret_name},
+        credentials::ObservedSecret,
         requests::{RequestEdit, RequestWrite},
+        shared_secrets::ObservedAccount,
     },
     reason::Reason,
     request::{self, StoredRequest},
@@ -76,11 +76,22 @@ impl Writer<'_> {
         .await
     }
 
-    /// Deletes a copy of a tenant's Secret.
-    pub async fn delete_secret(self, part: Part, copy: &ObservedSecret) -> kube::Result<()> {
+    /// Deletes a copy of a Secret.
+    pub async fn delete_secret(self, copy: &ObservedSecret) -> kube::Result<()> {
         let secrets = kube::Api::<Secret>::namespaced(self.client.clone(), &copy.namespace);
-        let name = secret_name(part).unwrap_or_default();
-        unless_gone(secrets.delete(name, &only(Some(copy.uid.clone()))).await)
+        unless_gone(secrets.delete(&copy.name, &only(Some(copy.uid.clone()))).await)
+    }
+
+    pub async fn set_pull_secrets(
+        self,
+        account: &ObservedAccount,
+        names: &[String],
+    ) -> kube::Result<DynamicObject> {
+        let listed: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
+        let patch = json!({"metadata": {"resourceVersion": account.resource_version}, "imagePullSecrets": listed});
+        api(self.client, &ApiResource::erase::<ServiceAccount>(&()), &account.namespace)
+            .patch("default", &self.params(), &Patch::Merge(patch))
+            .await
     }
 
     /// The pin comes off last, since a controller would put it back on an object that is live.
@@ -135,6 +146,35 @@ impl Failure {
                 "the API server did not answer"
             }
         };
-        Self::transient(Reason::KubernetesError, format!("cannot {action}: {why}"))
+        let message = format!("cannot {action}: {why}");
+        Self { reason: Reason::KubernetesError, message, needs_admin: is_permanent(error) }
+    }
+}
+
+/// Whether the API server would refuse the same call again, until a person changes something.
+fn is_permanent(error: &kube::Error) -> bool {
+    let kube::Error::Api(status) = error else { return false };
+    // These pass by themselves: the namespace goes, or the quota is counted.
+    let passes = ["because it is being terminated", "status unknown for quota"];
+    matches!(status.code, 400 | 403 | 405 | 413 | 422)
+        && !passes.iter().any(|words| status.message.contains(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_that_waiting_cannot_end_needs_a_person() {
+        let needs_admin = |code, message| {
+            let status = kube::core::Status::failure(message, "").with_code(code);
+            Failure::kubernetes("write", &kube::Error::Api(status.boxed())).needs_admin
+        };
+        assert!([400, 403, 422].into_iter().all(|code| needs_admin(code, "no")));
+        assert!([401, 404, 409, 429, 500, 503].into_iter().all(|code| !needs_admin(code, "no")));
+        assert!(!needs_admin(
+            403,
+            "unable to create new content in namespace a because it is being terminated"
+        ));
     }
 }

@@ -159,6 +159,13 @@ impl ProviderModel for DatabaseModel {
     }
 
     fn check(&self, _: &Config, _: &Tenant, spec: &PlatformTenantSpec, found: &mut Findings) {
+        if spec.database.as_ref().is_some_and(|it| !it.enabled && it.connection_limit.is_some()) {
+            found.warnings.push(
+                "spec.database.connectionLimit has no effect, because the tenant gets no database; \
+                 add enabled: true to spec.database"
+                    .into(),
+            );
+        }
         if spec.enabled_database().is_some_and(|database| database.connection_limit == Some(0)) {
             found.warnings.push(
                 "spec.database.connectionLimit: 0 allows no connection in PostgreSQL, and \

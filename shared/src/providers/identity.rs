@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
-    /// The Organization's e-mail domains. A domain belongs to one Organization.
+    /// The Organization's e-mail domains. `*.` before one takes in its subdomains. A domain belongs to one tenant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(max = 253)))]
     pub domains: Vec<String>,
@@ -120,13 +120,18 @@ impl ProviderModel for IdentityModel {
         let mut seen = BTreeSet::new();
         for (i, domain) in spec.domains().iter().enumerate() {
             let field = format!("spec.identity.domains[{i}]");
-            if !domain.contains('.') || !domain.split('.').all(names::is_dns_label) {
+            let base = domain.strip_prefix("*.").unwrap_or(domain);
+            // Keycloak bounds the labels only under a wildcard.
+            let most = if base == domain { usize::MAX } else { 10 };
+            if !(2..=most).contains(&base.split('.').count())
+                || !base.split('.').all(names::is_dns_label)
+            {
                 found.refuse(
                     Reason::InvalidDomain,
                     field,
                     domain,
                     "is not a domain",
-                    "write it in lower case, like acme.example",
+                    "write it in lower case, like acme.example or *.acme.example",
                 );
             } else if !seen.insert(domain) {
                 found.refuse(Reason::InvalidDomain, field, domain, "is listed twice", "remove one");

@@ -1,11 +1,11 @@
 //! The policy defaults that the mutating webhook writes.
 
-use json_patch::{AddOperation, Patch, PatchOperation, jsonptr::PointerBuf};
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
 use serde_json::{Map, Value, json};
 
-use super::Facts;
+use super::{Facts, pod_security};
 use crate::{
-    api::{DeletionPolicy, Part},
+    api::{DeletionPolicy, Part, PlatformTenantSpec},
     config::Config,
     names,
     plan::Boundary,
@@ -13,7 +13,9 @@ use crate::{
     tenant::{Tenant, TenantKind},
 };
 
-/// The additions to `object`; no value that the user gave is edited.
+const POD_SECURITY: &str = "podSecurity";
+
+/// The additions to `object`. No value that the user gave is edited.
 ///
 /// On update, what is omitted keeps its old value: `kubectl replace` sends neither the defaults,
 /// nor the finalizer, nor the records. `tenant` is `object` as read.
@@ -39,6 +41,24 @@ pub fn defaults(
         }
     }
     let mut annotations = Map::new();
+    let noted = &object["metadata"]["annotations"][names::DEFAULT_POD_SECURITY];
+    let is_default = is_level_a_default(tenant, object, old, facts);
+    if is_default {
+        // An edit of the metadata alone leaves the spec, and so the generation, as it is.
+        let current = spec_defaults(config, tenant, &old["spec"], facts).into_iter();
+        let current =
+            current.filter(|(field, _)| *field == POD_SECURITY && object["spec"] != old["spec"]);
+        let level = current.filter_map(|(_, level)| level).next();
+        spec.extend(
+            level
+                .filter(|it| *it != object["spec"][POD_SECURITY])
+                .map(|it| (POD_SECURITY.into(), it)),
+        );
+        let level = spec.get(POD_SECURITY).unwrap_or(&object["spec"][POD_SECURITY]);
+        if !level.is_null() && level != noted {
+            annotations.insert(names::DEFAULT_POD_SECURITY.into(), level.clone());
+        }
+    }
     // `Retain` that answers a deletion acts at once, unlike one that was there before it.
     let is_deleted = !old["metadata"]["deletionTimestamp"].is_null();
     let retains =
@@ -79,7 +99,46 @@ pub fn defaults(
             add(&["metadata", "finalizers", "-"], json!(names::CLEANUP_FINALIZER));
         }
     }
+    if !is_default && !noted.is_null() {
+        let path =
+            PointerBuf::from_tokens(["metadata", "annotations", names::DEFAULT_POD_SECURITY]);
+        patch.push(PatchOperation::Remove(RemoveOperation { path }));
+    }
     Patch(patch)
+}
+
+/// Warns of each field that an update leaves out, and that keeps a value other than its default.
+pub fn kept_values(
+    config: &Config,
+    tenant: &Tenant,
+    object: &Value,
+    old: &Value,
+    facts: Facts,
+) -> Vec<String> {
+    let kept = spec_defaults(config, tenant, &old["spec"], facts).into_iter().filter_map(
+        |(field, default)| {
+            let had = old["spec"][field].as_str().filter(|_| object["spec"][field].is_null())?;
+            let remedy = match field {
+                "slug" | "namespace" | "targetNamespace" => return None,
+                POD_SECURITY if is_level_a_default(tenant, object, old, facts) => return None,
+                POD_SECURITY => format!(
+                    "to follow the profile, annotate the tenant with {}={had}",
+                    names::DEFAULT_POD_SECURITY
+                ),
+                _ => format!(
+                    "to get the default, write {field}: {}",
+                    default.filter(|it| it != had)?.as_str()?
+                ),
+            };
+            Some(format!("spec.{field} is left out, and stays {had:?}; {remedy}"))
+        },
+    );
+    kept.collect()
+}
+
+fn is_level_a_default(tenant: &Tenant, object: &Value, old: &Value, facts: Facts) -> bool {
+    let floor = facts.profile.and_then(|profile| Some(profile.as_ref().ok()?.pod_security));
+    tenant.key.kind != TenantKind::OpenBaoTenant && pod_security::is_default(object, old, floor)
 }
 
 fn spec_defaults(
@@ -91,9 +150,10 @@ fn spec_defaults(
     let Ok(spec) = &tenant.spec else { return Vec::new() };
     let pod_security = facts.profile.and_then(|profile| profile.as_ref().ok());
     let pod_security = pod_security.map(|profile| {
-        json!(Boundary::pod_security(config, tenant, spec, profile, facts.namespace))
+        let unstated = PlatformTenantSpec::default();
+        json!(Boundary::pod_security(config, tenant, &unstated, profile, facts.namespace))
     });
-    let shared = [("profile", Some(json!(tenant.profile_name()))), ("podSecurity", pod_security)];
+    let shared = [("profile", Some(json!(tenant.profile_name()))), (POD_SECURITY, pod_security)];
     // With generateName the object has no name yet. Validation then asks for a slug.
     let slug = Some(old["slug"].as_str().unwrap_or(&tenant.slug)).filter(|slug| !slug.is_empty());
     let policy: DeletionPolicy = spec.deletion_policy();

@@ -1,6 +1,6 @@
 //! The fields that only a PlatformTenant has, and the names that derive from them.
 
-use super::Findings;
+use super::{Findings, metadata};
 use crate::{
     api::{Owner, OwnerKind, Part, PlatformTenantSpec},
     config::Config,
@@ -40,9 +40,9 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
         );
     }
     for (i, owner) in spec.owners.iter().enumerate() {
-        check_subject(&format!("spec.owners[{i}]"), owner, found);
+        check_subject(config, &format!("spec.owners[{i}]"), owner, found);
     }
-    check_metadata(spec, found);
+    metadata::check(config, &spec.namespace_metadata, str::to_owned, found);
     for (_, provider) in providers::all() {
         provider.check(config, tenant, spec, found);
     }
@@ -62,7 +62,7 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
 }
 
 /// One of the owners, or the subject of an entry of `access`.
-pub(super) fn check_subject(at: &str, subject: &Owner, found: &mut Findings) {
+pub(super) fn check_subject(config: &Config, at: &str, subject: &Owner, found: &mut Findings) {
     let mut refuse = |field: &str, value: &str, rule: &str, remedy: &str| {
         found.refuse(Reason::InvalidOwner, format!("{at}.{field}"), value, rule, remedy);
     };
@@ -89,43 +89,15 @@ pub(super) fn check_subject(at: &str, subject: &Owner, found: &mut Findings) {
     if subject.kind == OwnerKind::Group && everyone.contains(&subject.name.as_str()) {
         found.warnings.push(format!("{at}: {} opens this tenant to every other", subject.name));
     }
-}
-
-fn check_metadata(spec: &PlatformTenantSpec, found: &mut Findings) {
-    let metadata = &spec.namespace_metadata;
-    for (map, entries) in [("labels", &metadata.labels), ("annotations", &metadata.annotations)] {
-        let field = format!("spec.namespaceMetadata.{map}");
-        for (key, value) in entries {
-            let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-            let reserved = |root: &&str| domain == *root || domain.ends_with(&format!(".{root}"));
-            if let Some(root) = ["tenure.dev", "kubernetes.io"].into_iter().find(reserved) {
-                let rule = format!("is a key under {root}, which is reserved");
-                found.refuse(
-                    Reason::InvalidMetadata,
-                    &field,
-                    key,
-                    rule,
-                    "use a prefix of your own",
-                );
-            } else if !names::is_qualified_name(key) {
-                found.refuse(
-                    Reason::InvalidMetadata,
-                    &field,
-                    key,
-                    "is not a valid key",
-                    "write it like example.com/team",
-                );
-            } else if map == "labels" && !names::is_label_value(value) {
-                let remedy =
-                    "use up to 63 letters, digits, '-', '_' or '.', or make it an annotation";
-                found.refuse(
-                    Reason::InvalidMetadata,
-                    format!("{field}[{key}]"),
-                    value,
-                    "is not a label value",
-                    remedy,
-                );
-            }
-        }
+    let prefix = config.identity.as_ref().map_or("", |identity| &identity.groups_prefix);
+    if subject.kind == OwnerKind::Group
+        && subject.name.starts_with('/')
+        && !subject.name.starts_with(prefix)
+    {
+        found.warnings.push(format!(
+            "{at}: {0:?} matches nobody who logs in through Keycloak, because the API server puts \
+             {prefix:?} before their groups; write \"{prefix}{0}\"",
+            subject.name
+        ));
     }
 }

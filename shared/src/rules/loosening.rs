@@ -1,12 +1,17 @@
 //! Self-service never loosens the boundary that a namespace has, by changing its profile or by
 //! leaving and coming back under another.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     api::{Amounts, Limit},
+    names,
+    namespace::NamespaceState,
     plan::{Boundary, children::ChildKind},
+    policy,
     tenant::Tenant,
     violation::{Reason, Violation, some_of},
 };
@@ -18,8 +23,16 @@ pub fn check_loosening(
     tenant: &Tenant,
     wanted: &Boundary,
     in_force: &[InForce],
+    namespace: Option<&NamespaceState>,
 ) -> Option<Violation> {
-    let losses: Vec<_> = in_force.iter().flat_map(|it| losses(wanted, it)).collect();
+    let mut losses: Vec<_> = in_force.iter().flat_map(|it| losses(wanted, it)).collect();
+    // What the same profile now says is its admin's doing.
+    let is_same = |it: &&NamespaceState| {
+        it.annotations.get(names::PROFILE).is_some_and(|it| it == tenant.profile_name())
+    };
+    losses.extend(
+        namespace.filter(|it| !is_same(it)).into_iter().flat_map(|it| policy_losses(wanted, it)),
+    );
     (!losses.is_empty()).then(|| {
         Violation::new(
             Reason::BoundaryLoosened,
@@ -29,6 +42,29 @@ pub fn check_loosening(
             "choose a profile that is at least as strict, or ask an admin to make this change",
         )
     })
+}
+
+fn policy_losses(wanted: &Boundary, namespace: &NamespaceState) -> Vec<String> {
+    let (had, new) = (&namespace.annotations, &wanted.metadata.annotations);
+    let listed = |of: &BTreeMap<String, String>, key| -> Vec<String> {
+        of.get(key).into_iter().flat_map(|it| it.split(',')).map(String::from).collect()
+    };
+    let rules = policy::rules::loosened(namespace, &wanted.metadata).into_iter();
+    let kept = listed(new, names::RESTRICTING_OBJECTS);
+    let objects =
+        listed(had, names::RESTRICTING_OBJECTS).into_iter().filter(|it| !kept.contains(it));
+    let objects = objects.filter_map(|it| Some(it.split_once('=')?.0.replace('/', " ")));
+    // These steer pods to nodes. A selector that comes from a rule is judged as that rule.
+    let scheduling =
+        listed(had, names::MANAGED_ANNOTATIONS).into_iter().filter(|key| match &**key {
+            names::NODE_SELECTOR
+                if had.contains_key(&policy::rules::Rule::NodeSelector.annotation()) =>
+            {
+                false
+            }
+            _ => key.starts_with("scheduler.alpha.kubernetes.io/") && had.get(key) != new.get(key),
+        });
+    rules.map(|rule| format!("rules.{rule}")).chain(objects).chain(scheduling).collect()
 }
 
 fn losses(wanted: &Boundary, (kind, spec): &InForce) -> Vec<String> {
@@ -95,7 +131,7 @@ mod tests {
         };
         let children = boundary(json!({})).children().into_iter();
         let in_force: Vec<_> = children.map(|it| (it.kind, it.content["spec"].clone())).collect();
-        let refusal = |change| check_loosening(&tenant, &boundary(change), &in_force);
+        let refusal = |change| check_loosening(&tenant, &boundary(change), &in_force, None);
 
         assert_eq!(refusal(json!({})), None);
         let tighter = json!({"quota": {"hard": {"pods": 4, "secrets": 9}}, "networkIsolation": {"allowFrom": []}});

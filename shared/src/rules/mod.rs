@@ -5,6 +5,11 @@ mod claim;
 mod defaults;
 mod fields;
 mod loosening;
+mod metadata;
+mod plain_pod;
+mod pod_security;
+mod profile;
+mod quota_keys;
 mod request;
 mod resources;
 mod self_service;
@@ -13,13 +18,14 @@ mod team;
 use std::sync::Arc;
 
 pub use claim::{Claim, claim, holds};
-pub use defaults::defaults;
+pub use defaults::{defaults, kept_values};
 pub use loosening::{InForce, check_loosening};
+pub use profile::{check_profile, check_profile_update, unknown_shared_secrets};
+pub use quota_keys::QUOTA_KEY_PATTERN;
 pub use request::{
     changes_share, check_request, check_request_alone, claim_request, not_in_home,
     tenant_is_leaving,
 };
-pub use resources::QUOTA_KEY_PATTERN;
 pub use team::{adopted_namespaces, claim_entry, unknown_roles};
 
 use crate::{
@@ -47,6 +53,8 @@ pub struct Facts<'a> {
     pub others: &'a [Arc<NamespaceState>],
     /// Those of [`Tenant::others`] that another PlatformTenant names, each with that tenant.
     pub rivals: &'a [(String, TenantKey)],
+    /// Those of its e-mail domains that another PlatformTenant lists, each with that tenant.
+    pub taken_domains: &'a [(String, TenantKey)],
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -67,6 +75,16 @@ impl Findings {
         self.violations.push(Violation::new(reason, field, value, rule, remedy));
     }
 
+    /// Drops the violations that the object had before an update.
+    fn forgive(&mut self, before: &[Violation]) {
+        // An entry that moved within its list has not changed.
+        let place = |it: &Violation| it.field.replace(|c: char| c.is_ascii_digit(), "");
+        let same = |a: &Violation, b: &Violation| {
+            a.reason == b.reason && a.value == b.value && place(a) == place(b)
+        };
+        self.violations.retain(|violation| !before.iter().any(|had| same(had, violation)));
+    }
+
     /// The violations that keep the controller from acting. For the others it has a safe reading:
     /// the stricter level, the ceiling, or a condition on that part alone.
     pub fn blocking(&self) -> impl Iterator<Item = &Violation> {
@@ -84,6 +102,20 @@ impl Findings {
 pub fn check(config: &Config, tenant: &Tenant, facts: Facts) -> Findings {
     let mut found = check_home(config, tenant, facts);
     team::check(config, tenant, facts, &mut found);
+    let domains = tenant.spec.iter().flat_map(PlatformTenantSpec::domains);
+    for (i, domain) in domains.enumerate() {
+        if let Some((_, holder)) = facts.taken_domains.iter().find(|(taken, _)| taken == domain) {
+            let (field, rule) =
+                (format!("spec.identity.domains[{i}]"), format!("belongs to {holder}"));
+            found.refuse(
+                Reason::DomainTaken,
+                field,
+                domain,
+                rule,
+                "remove it here, or there first",
+            );
+        }
+    }
     found
 }
 
@@ -102,11 +134,15 @@ pub fn check_home(config: &Config, tenant: &Tenant, facts: Facts) -> Findings {
     if tenant.key.is_self_service(config) {
         self_service::check(config, tenant, spec, profile, facts.namespace, &mut found);
     }
-    resources::check(spec, &mut found);
+    resources::check(spec.quota.as_ref(), spec.limit_range.as_ref(), &mut found);
     if let Some(profile) = profile {
         check_pod_security(tenant, spec, profile, &mut found);
         resources::check_ceiling(tenant, spec, profile, &mut found);
-        resources::warn(&Boundary::of(config, tenant, spec, profile, facts.namespace), &mut found);
+        profile::check_use(config, tenant, profile, &tenant.target, &mut found);
+        let boundary = Boundary::of(config, tenant, spec, profile, facts.namespace);
+        metadata::check_size(&boundary.metadata, &mut found);
+        found.warnings.extend(plain_pod::warnings(&boundary.quota, &boundary.limits));
+        found.warnings.extend(resources::lacks_room(&boundary));
     }
     found
 }
@@ -149,13 +185,8 @@ fn check_record(config: &Config, tenant: &Tenant, part: Part, found: &mut Findin
 /// be repaired or deleted.
 pub fn check_update(config: &Config, old: (&Tenant, Facts), new: (&Tenant, Facts)) -> Findings {
     let before = check(config, old.0, old.1).violations;
-    // An entry that moved within its list has not changed.
-    let place = |violation: &Violation| violation.field.replace(|c: char| c.is_ascii_digit(), "");
-    let same = |a: &Violation, b: &Violation| {
-        a.reason == b.reason && a.value == b.value && place(a) == place(b)
-    };
     let mut found = check(config, new.0, new.1);
-    found.violations.retain(|violation| !before.iter().any(|had| same(had, violation)));
+    found.forgive(&before);
 
     let (old, new) = (old.0, new.0);
     team::check_update(old, new, &mut found);

@@ -1,13 +1,9 @@
 //! Quota and limits: what Kubernetes would refuse later, and what it accepts and then ignores.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use super::Findings;
+use super::{Findings, plain_pod, quota_keys};
 use crate::{
     amount::Amount,
-    api::{Amounts, Limit, LimitType, PlatformTenantSpec, Quota, TenantProfileSpec},
+    api::{Amounts, Limit, LimitRange, LimitType, PlatformTenantSpec, Quota, TenantProfileSpec},
     names,
     plan::Boundary,
     team::Asker,
@@ -15,41 +11,12 @@ use crate::{
     violation::Reason,
 };
 
-/// The quota keys that enforce something. `nvidia.com/gpu` and `limits.nvidia.com/gpu` do not.
-pub const QUOTA_KEY_PATTERN: &str = concat!(
-    r"^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage",
-    r"|(requests\.)?hugepages-[0-9A-Za-z]+",
-    r"|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims",
-    r"|replicationcontrollers|resourcequotas",
-    r"|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$",
-);
-static QUOTA_KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(QUOTA_KEY_PATTERN).expect("the pattern is valid"));
-
-pub fn check(spec: &PlatformTenantSpec, found: &mut Findings) {
-    for (key, amount) in spec.quota.iter().flat_map(|quota| &quota.hard) {
-        let field = format!("spec.quota.hard[{key}]");
-        if !QUOTA_KEY.is_match(key) || !names::is_qualified_name(key) {
-            let remedy = match key.contains('/') {
-                true => format!(
-                    "use requests.{}",
-                    key.trim_start_matches("limits.").trim_start_matches("requests.")
-                ),
-                false => {
-                    "use a key such as requests.cpu, limits.memory, pods or count/jobs.batch".into()
-                }
-            };
-            found.refuse(
-                Reason::InvalidQuota,
-                "spec.quota.hard",
-                key,
-                "is a key that would enforce nothing",
-                remedy,
-            );
-        }
-        check_amount(field, key, amount, found);
+/// A tenant's or a profile's.
+pub fn check(quota: Option<&Quota>, limit_range: Option<&LimitRange>, found: &mut Findings) {
+    if let Some(quota) = quota {
+        check_quota("spec.quota.hard", &quota.hard, found);
     }
-    let limits = spec.limit_range.as_ref().map_or(&[][..], |range| &range.limits);
+    let limits = limit_range.map_or(&[][..], |range| &range.limits);
     for (i, limit) in limits.iter().enumerate() {
         let field = format!("spec.limitRange.limits[{i}]");
         if limits[..i].iter().any(|earlier| earlier.applies_to == limit.applies_to) {
@@ -62,6 +29,13 @@ pub fn check(spec: &PlatformTenantSpec, found: &mut Findings) {
             );
         }
         check_limit(&field, limit, found);
+    }
+}
+
+pub fn check_quota(field: &str, hard: &Amounts, found: &mut Findings) {
+    for (key, amount) in hard {
+        quota_keys::check(field, key, found);
+        check_amount(format!("{field}[{key}]"), key, amount, found);
     }
 }
 
@@ -89,10 +63,20 @@ fn check_amount(field: String, key: &str, amount: &Amount, found: &mut Findings)
                 "round it",
             );
         }
-        Ok(1..1000) if key.contains("memory") || key.contains("storage") => {
-            found.warnings.push(format!(
-                "{field}: {amount} is less than a byte; m means a thousandth, Mi a mebibyte"
-            ));
+        Ok(millis)
+            if !key.contains("cpu")
+                && millis > 0
+                && (millis < 1000 || amount.as_str().ends_with('m'))
+                && divisible =>
+        {
+            let size = if millis < 1000 {
+                "less than a byte".into()
+            } else {
+                format!("{} bytes", millis / 1000)
+            };
+            found
+                .warnings
+                .push(format!("{field}: {amount} is {size}; m means a thousandth, Mi a mebibyte"));
         }
         Ok(_) => {}
     }
@@ -108,11 +92,7 @@ fn check_limit(field: &str, limit: &Limit, found: &mut Findings) {
     for (i, (name, amounts)) in ascending.iter().enumerate() {
         for (key, amount) in *amounts {
             let at = format!("{field}.{name}[{key}]");
-            if !is_limited_resource(limit.applies_to, key) {
-                let rule = format!("is not a resource of a {}", limit.applies_to);
-                let remedy = "use cpu, memory, ephemeral-storage or one like nvidia.com/gpu; storage for a claim";
-                found.refuse(Reason::InvalidLimits, format!("{field}.{name}"), key, rule, remedy);
-            }
+            check_resource(&format!("{field}.{name}"), limit, key, found);
             let mut higher = ascending[i + 1..]
                 .iter()
                 .filter_map(|(name, bounds)| Some((name, bounds.get(key)?)));
@@ -129,16 +109,20 @@ fn check_limit(field: &str, limit: &Limit, found: &mut Findings) {
         }
     }
     for (key, ratio) in &limit.max_limit_request_ratio {
-        if !ratio.millis().is_ok_and(|millis| millis >= 1000) {
-            let at = format!("{field}.maxLimitRequestRatio[{key}]");
-            found.refuse(
-                Reason::InvalidLimits,
-                at,
-                ratio,
-                "is not a ratio of 1 or more",
-                "correct it",
-            );
-        }
+        let map = format!("{field}.maxLimitRequestRatio");
+        check_resource(&map, limit, key, found);
+        let millis = |bounds: &Amounts| bounds.get(key)?.millis().ok().map(|it| it as f64);
+        // In floating point, as the API server does it.
+        let widest = millis(&limit.max).zip(millis(&limit.min)).map(|(max, min)| max / min);
+        let (rule, remedy) = match (ratio.millis(), widest) {
+            (Err(_) | Ok(..1000), _) => ("is not a ratio of 1 or more".into(), "correct it"),
+            (Ok(ratio), Some(widest)) if ratio as f64 / 1000.0 > widest => (
+                format!("is above max {} divided by min {}", limit.max[key], limit.min[key]),
+                "lower it, or leave it out, since min and max are the tighter bound",
+            ),
+            _ => continue,
+        };
+        found.refuse(Reason::InvalidLimits, format!("{map}[{key}]"), ratio, rule, remedy);
     }
     let mut refuse_type = |rule, remedy| {
         found.refuse(Reason::InvalidLimits, format!("{field}.type"), limit.applies_to, rule, remedy)
@@ -167,8 +151,11 @@ fn check_container(field: &str, limit: &Limit, found: &mut Findings) {
             false => found.warnings.push(format!("{at}: {max} {rule}; add a default")),
         }
     }
-    for (key, request) in limit.default_request.iter().filter(|(key, _)| key.contains('/')) {
-        if limit.default.get(key).is_some_and(|default| default.exceeds(request)) {
+    let stored = limit.as_stored();
+    for (key, request) in
+        limit.default_request.iter().filter(|(key, _)| plain_pod::is_exclusive(key))
+    {
+        if stored.default.get(key).is_some_and(|default| default.exceeds(request)) {
             let rule = "differs from default, and this resource cannot be overcommitted";
             found.refuse(
                 Reason::InvalidLimits,
@@ -178,6 +165,15 @@ fn check_container(field: &str, limit: &Limit, found: &mut Findings) {
                 "make them equal",
             );
         }
+    }
+}
+
+fn check_resource(field: &str, limit: &Limit, key: &str, found: &mut Findings) {
+    if !is_limited_resource(limit.applies_to, key) {
+        let rule = format!("is not a resource of a {}", limit.applies_to);
+        let remedy =
+            "use cpu, memory, ephemeral-storage or one like nvidia.com/gpu; storage for a claim";
+        found.refuse(Reason::InvalidLimits, field, key, rule, remedy);
     }
 }
 
@@ -214,33 +210,23 @@ pub fn check_ceiling(
     }
 }
 
-/// Warns where quota and limits together refuse a pod that sets no resources.
-pub fn warn(boundary: &Boundary, found: &mut Findings) {
-    let none = Amounts::new();
-    let container = boundary.limits.iter().find(|limit| limit.applies_to == LimitType::Container);
-    let (requests, limits) =
-        container.map_or((&none, &none), |limit| (&limit.default_request, &limit.default));
-    for (key, hard) in &boundary.quota {
-        let (resource, defaults, field) = match key.strip_prefix("limits.") {
-            Some(resource) => (resource, limits, "default"),
-            None => (key.trim_start_matches("requests."), requests, "defaultRequest"),
-        };
-        let why = match defaults.get(resource) {
-            None if ["cpu", "memory"].contains(&resource) => {
-                format!(
-                    "every pod that does not set it; add a Container {field} for {resource} to limitRange"
-                )
-            }
-            Some(default) if default.exceeds(hard) => {
-                format!(
-                    "every pod that takes the {field} of {default}; raise the quota or lower that"
-                )
-            }
-            _ if ["pods", "count/pods"].contains(&resource) && hard.millis() == Ok(0) => {
-                "every pod".into()
-            }
-            _ => continue,
-        };
-        found.warnings.push(format!("quota {key}: {hard} refuses {why}"));
-    }
+/// Warns of a quota that Tenure's own objects would not fit.
+pub fn lacks_room(boundary: &Boundary) -> Vec<String> {
+    let needs = [
+        ("count/limitranges", 1),
+        ("count/networkpolicies.networking.k8s.io", usize::from(boundary.isolation.enabled)),
+        ("count/roles.rbac.authorization.k8s.io", boundary.operators.len()),
+        (
+            "count/rolebindings.rbac.authorization.k8s.io",
+            boundary.bindings.len() + boundary.operators.len(),
+        ),
+    ];
+    let lacking = needs.into_iter().filter_map(|(key, needed)| {
+        let hard =
+            boundary.quota.get(key).filter(|it| Amount::from(&*needed.to_string()).exceeds(it))?;
+        Some(format!(
+            "quota {key}: {hard} leaves no room for the {needed} that Tenure keeps there; raise it"
+        ))
+    });
+    lacking.collect()
 }

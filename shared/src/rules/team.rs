@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Claim, Facts, Findings, claim::claim_at, fields, resources};
+use super::{Claim, Facts, Findings, claim::claim_at, fields, plain_pod, profile, resources};
 use crate::{
     api::{
         AdditionalNamespace, Credential, EVERY_NAMESPACE, HOME, Origin, Part, PlatformTenantSpec,
@@ -12,7 +12,7 @@ use crate::{
     names,
     namespace::NamespaceState,
     plan::{Boundary, Observed, ObservedNamespace, adoption},
-    team::{Asker, Member, MemberState, Team},
+    team::{Asker, Member, MemberState, Team, amounts::to_amounts},
     tenant::Tenant,
     violation::{Reason, Violation, some_of},
 };
@@ -34,6 +34,12 @@ pub(super) fn check(config: &Config, tenant: &Tenant, facts: Facts, found: &mut 
     let Some(mut team) = Team::of(config, tenant, &observed) else { return };
     if let Some(profile) = team.profile() {
         team.share_out(&Boundary::of(config, tenant, spec, profile, None).quota, profile);
+        for namespace in tenant.listed_namespaces() {
+            // A fault of the profile's own would be repeated for each.
+            if found.violations.iter().all(|it| it.field != "spec.profile") {
+                profile::check_use(config, tenant, profile, namespace, found);
+            }
+        }
     }
     found.violations.extend(team.refused.iter().map(|(_, violation)| violation.clone()));
     for member in &team.members {
@@ -88,6 +94,22 @@ pub(super) fn warnings(team: &Team, member: &Member) -> Vec<String> {
         };
         let (namespace, zeros) = (member.namespace, some_of(zeros, ", "));
         warnings.push(format!("namespace {namespace} gets a quota of 0 for {zeros}; {remedy}"));
+    }
+    if let (Ok(spec), Some(profile), MemberState::Served) =
+        (&team.tenant.spec, team.profile(), member.state)
+    {
+        let Boundary { quota: budget, limits, .. } =
+            Boundary::of(team.config, team.tenant, spec, profile, None);
+        let mut share = to_amounts(&member.target);
+        share.retain(|key, it| {
+            it.millis() != Ok(0)
+                && budget
+                    .get(key)
+                    .is_some_and(|all| plain_pod::quota_refusal(key, all, &limits).is_none())
+        });
+        let refusals =
+            share.iter().filter_map(|(key, it)| plain_pod::quota_refusal(key, it, &limits));
+        warnings.extend(refusals.map(|why| format!("in namespace {}, {why}", member.namespace)));
     }
     let lacking = member.ask.credentials.iter().filter(|it| !team.gets(member, **it));
     for (credential, asker) in lacking.zip(member.asker.into_iter().cycle()) {
@@ -184,7 +206,7 @@ fn check_access(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, fou
     let secrets = Credential::VARIANTS.iter().filter(has);
     let secrets: Vec<_> = secrets.filter_map(|it| it.part().provider()?.names().secret).collect();
     for (i, grant) in spec.access.iter().enumerate() {
-        fields::check_subject(&format!("spec.access[{i}].subject"), &grant.subject, found);
+        fields::check_subject(config, &format!("spec.access[{i}].subject"), &grant.subject, found);
         for name in grant.namespaces.iter().filter(|name| !known.contains(&name.as_str())) {
             found.refuse(
                 Reason::InvalidAccess,

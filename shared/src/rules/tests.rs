@@ -46,6 +46,13 @@ fn each_denial_stands_beside_its_nearest_allowed_case() {
     let range = |min: &str| {
         limits(json!({"type": "Pod", "min": {"memory": min}, "max": {"memory": "2Gi"}}))
     };
+    let selector =
+        |it: &str| json!({"namespaceMetadata": {"annotations": {names::NODE_SELECTOR: it}}});
+    let ratio = |most: u8| {
+        limits(
+            json!({"type": "Pod", "min": {"cpu": "250m"}, "max": {"cpu": 1}, "maxLimitRequestRatio": {"cpu": most}}),
+        )
+    };
     for (reason, refused, allowed) in [
         (InvalidSlug, json!({"slug": "a--b"}), json!({"slug": "a-b"})),
         (
@@ -94,6 +101,13 @@ fn each_denial_stands_beside_its_nearest_allowed_case() {
             label("notkubernetes.io/a", "x"),
         ),
         (InvalidMetadata, label("tenure.dev/tenant", "x"), label("tenant", "x")),
+        (
+            InvalidMetadata,
+            label("kubernetes.io/metadata.name", "x"),
+            label("app.kubernetes.io/part-of", "x"),
+        ),
+        (InvalidMetadata, selector("pool"), selector("pool=a")),
+        (InvalidLimits, ratio(10), ratio(4)),
         (InvalidMetadata, label("team", "a b"), label("team", "a_b")),
         (
             InvalidOwner,
@@ -144,6 +158,104 @@ fn a_quota_that_refuses_ordinary_pods_draws_a_warning() {
     assert!(warnings(json!({})).contains("add a Container defaultRequest for cpu"));
     assert!(warnings(default("2")).contains("raise the quota"));
     assert_eq!(warnings(default("1")), "");
+}
+
+#[test]
+fn what_is_admitted_and_would_not_work_draws_a_warning() {
+    let identity = json!({"url": "", "realm": "", "clientId": "", "groupsPrefix": "oidc:",
+        "timeoutSeconds": 1, "concurrency": 1, "resyncSeconds": 1});
+    let config = Config::parse(&json!({"identity": identity}).to_string()).unwrap();
+    let warnings = |spec: &Value| {
+        let (tenant, profile) = (platform_tenant("acme", spec.clone()), profile(json!({})));
+        check(&config, &tenant, Facts { profile: Some(&profile), ..Facts::default() })
+            .warnings
+            .concat()
+    };
+    let memory = |request| {
+        limits(
+            json!({"type": "Container", "default": {"memory": "1Gi"}, "defaultRequest": {"memory": request},
+            "maxLimitRequestRatio": {"memory": 2}}),
+        )
+    };
+    let count = |key: &str, amount: u8| json!({"quota": {"hard": {key: amount}}});
+    let group = |name| json!({"owners": [{"kind": "Group", "name": name}]});
+    let database = |enabled| json!({"database": {"enabled": enabled, "connectionLimit": 10}});
+    let split = |percent| {
+        let mut spec = limits(json!({"type": "Container", "default": {"cpu": "500m"}}));
+        spec["quota"] = json!({"hard": {"requests.cpu": 2}});
+        spec["additionalNamespaces"] = json!([{"name": "dev", "quotaPercent": percent}]);
+        spec
+    };
+    for (words, doubtful, sound) in [
+        ("may be at most 2 times its request", memory("128Mi"), memory("512Mi")),
+        (
+            "write count/deployments.apps",
+            count("count/deployments", 1),
+            count("count/deployments.apps", 1),
+        ),
+        (
+            "write count/deployments.apps",
+            count("count/deployment.apps", 1),
+            count("count/deployments.apps", 1),
+        ),
+        ("leaves no room for the 1", count("count/limitranges", 0), count("count/limitranges", 1)),
+        (
+            "write \"oidc:/tenants/x/admins\"",
+            group("/tenants/x/admins"),
+            group("oidc:/tenants/x/admins"),
+        ),
+        ("add enabled: true", json!({"database": {"connectionLimit": 10}}), database(true)),
+        ("in namespace tenant-acme--dev, quota requests.cpu: 200m refuses", split(10), split(25)),
+    ] {
+        assert!(warnings(&doubtful).contains(words), "{doubtful}: {}", warnings(&doubtful));
+        assert_eq!(warnings(&sound), "", "{sound}");
+    }
+}
+
+#[test]
+fn a_wildcard_domain_is_accepted_as_keycloak_takes_it() {
+    let is_refused = |domain: &str| {
+        let tenant = platform_tenant("acme", json!({"identity": {"domains": [domain]}}));
+        reasons(judge(&tenant, json!({}), None)).contains(&InvalidDomain)
+    };
+    assert!(!is_refused("*.acme.example") && !is_refused("acme.example"));
+    assert!(
+        ["*.example", "a.*.example", "*.*.acme.example", "*acme.example"]
+            .into_iter()
+            .all(is_refused)
+    );
+}
+
+#[test]
+fn a_level_that_an_earlier_release_wrote_by_default_is_tightened_and_a_stated_one_is_not() {
+    let moved = |fields: Value| {
+        let mut old = json!(fixtures::object(
+            "",
+            "acme",
+            json!({"profile": "lax", "podSecurity": "baseline"})
+        ));
+        old["metadata"]["managedFields"] =
+            json!([{"manager": "kubectl", "fieldsV1": {"f:spec": fields}}]);
+        let mut object = old.clone();
+        object["spec"]["profile"] = "default".into();
+        let (config, profile) = (Config::default(), profile(json!({})));
+        let tenant = Tenant::read(
+            &config,
+            TenantKind::PlatformTenant,
+            &serde_json::from_value(object.clone()).unwrap(),
+        );
+        let patch = defaults(
+            &config,
+            &tenant,
+            &object,
+            Some(&old),
+            Facts { profile: Some(&profile), ..Facts::default() },
+        );
+        json_patch::patch(&mut object, &patch).unwrap();
+        object["spec"]["podSecurity"].take()
+    };
+    assert_eq!(moved(json!({"f:profile": {}})), "restricted");
+    assert_eq!(moved(json!({"f:profile": {}, "f:podSecurity": {}})), "baseline");
 }
 
 #[test]
@@ -313,7 +425,8 @@ proptest! {
         for (field, given) in spec.as_object().unwrap() {
             prop_assert_eq!(&once["spec"][field], given);
         }
-        prop_assert_eq!(&defaulted(once["spec"].clone(), None), &once);
+        prop_assert_eq!(&defaulted(once["spec"].clone(), None)["spec"], &once["spec"]);
+        prop_assert_eq!(&defaulted(spec, Some(&once)), &once);
     }
 
     #[test]

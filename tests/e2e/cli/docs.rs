@@ -16,7 +16,8 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
         return;
     }
     // As `make up` leaves it.
-    let values = json!({"storage": {"isolationCheckSeconds": 86400}});
+    let mut values = harness::fleet_values();
+    values["storage"] = json!({"isolationCheckSeconds": 86400});
     let sandbox = private(Options { providers: Some(providers), values, ..Options::default() });
     for examples in ["tenants", "full", "team"] {
         let examples = in_repository("manifests/examples").join(examples);

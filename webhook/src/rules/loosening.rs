@@ -45,7 +45,9 @@ pub async fn check(
         in_force.extend(ours.map(|mut object| (kind, object.data["spec"].take())));
     }
     let wanted = Boundary::of(config, tenant, spec, profile, None);
-    let Some(violation) = rules::check_loosening(tenant, &wanted, &in_force) else {
+    let namespace = cluster.namespace(home, Read::Live).await?;
+    let Some(violation) = rules::check_loosening(tenant, &wanted, &in_force, namespace.as_deref())
+    else {
         return Ok(None);
     };
     // Whoever may edit the profiles could loosen the boundary anyway.

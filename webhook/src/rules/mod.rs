@@ -4,6 +4,7 @@ mod adoption;
 mod deletion;
 mod gate;
 mod loosening;
+mod profile;
 mod request;
 mod tenant;
 mod uninstall;
@@ -24,6 +25,7 @@ enum Rule {
     Defaults(TenantKind),
     Tenant(TenantKind),
     Deletion(TenantKind),
+    Profile,
     Request,
     Workload,
     Gate,
@@ -38,6 +40,9 @@ impl Rule {
             TenantKind::from_name(kind).filter(|tenant| tenant.api_resource().group == group);
         match (stage, tenant, request.object.is_some()) {
             (Stage::Mutate, Some(kind), true) => Self::Defaults(kind),
+            (Stage::Mutate, None, true) if (group, kind) == (GROUP, "TenantProfile") => {
+                Self::Profile
+            }
             (Stage::Validate, Some(kind), true) => Self::Tenant(kind),
             (Stage::Validate, Some(kind), false) => Self::Deletion(kind),
             (Stage::Validate, None, true) => match (group, kind) {
@@ -56,6 +61,7 @@ impl Rule {
             Self::Defaults(_) => "defaults",
             Self::Tenant(_) => "tenant",
             Self::Deletion(_) => "deletion",
+            Self::Profile => "profile",
             Self::Request => "namespace_request",
             Self::Workload => "workload",
             Self::Gate => "gate",
@@ -73,6 +79,9 @@ impl Rule {
                 tenant::validate(cluster, kind, object, request).await
             }
             (Self::Deletion(kind), _, Some(old)) => deletion::validate(cluster, kind, old).await,
+            (Self::Profile, Some(object), old) => {
+                Ok(profile::validate(&cluster.config, object, old.as_ref()))
+            }
             (Self::Request, Some(object), old) => {
                 request::validate(cluster, object, old.as_ref()).await
             }

@@ -31,10 +31,15 @@ pub async fn default(
         return Ok(Verdict::Deny(vec![unreadable.clone()]));
     }
     let gathered = Gathered::about(cluster, &tenant, first_read(&tenant)).await?;
-    let old = old.map(|old| json!(old));
-    let patch =
-        rules::defaults(&cluster.config, &tenant, &json!(object), old.as_ref(), gathered.facts());
-    Ok(if patch.0.is_empty() { Verdict::ALLOW } else { Verdict::Patch(patch) })
+    let (config, facts) = (&cluster.config, gathered.facts());
+    let (object, old) = (json!(object), old.map(|old| json!(old)));
+    let patch = rules::defaults(config, &tenant, &object, old.as_ref(), facts);
+    let kept = old.map(|old| rules::kept_values(config, &tenant, &object, &old, facts));
+    Ok(match kept.filter(|warnings| !warnings.is_empty()) {
+        _ if patch.0.is_empty() => Verdict::ALLOW,
+        Some(warnings) => Verdict::PatchAndWarn(patch, warnings),
+        None => Verdict::Patch(patch),
+    })
 }
 
 pub async fn validate(
@@ -91,6 +96,7 @@ struct Gathered {
     rivals: [Option<TenantKey>; 2],
     others: Vec<Arc<NamespaceState>>,
     other_rivals: Vec<(String, TenantKey)>,
+    taken_domains: Vec<(String, TenantKey)>,
 }
 
 impl Gathered {
@@ -105,6 +111,7 @@ impl Gathered {
         Ok(Self {
             others: others.into_iter().flatten().collect(),
             other_rivals,
+            taken_domains: cluster.taken_domains(tenant, read).await?,
             profile: cluster.profile(tenant.profile_name(), read).await?,
             namespace: cluster.namespace(&tenant.target, read).await?,
             rivals: cluster.rivals(tenant, read).await?,
@@ -119,6 +126,7 @@ impl Gathered {
             same_namespace: self.rivals[1].as_ref(),
             others: &self.others,
             rivals: &self.other_rivals,
+            taken_domains: &self.taken_domains,
         }
     }
 }

@@ -28,6 +28,7 @@ use std::{path::PathBuf, sync::Arc};
 use tenure_shared::{
     api::{Kept, Services},
     config::DatabaseConfig,
+    digest::digest,
     mark::Mark,
     plan::{Failure, Goal},
     process::Process,
@@ -42,7 +43,6 @@ use self::{
 };
 use crate::{
     providers::{
-        digest::digest,
         job::Job,
         mounted::Mounted,
         provider::{Ensured, IsKnown, Progress, Provider},

@@ -96,13 +96,14 @@ impl Server {
     pub async fn catalog_session(&self) -> Result<Session, Failure> {
         let (user, password) = &self.catalog_login;
         let unknown = Abilities::default();
-        let why = match self.log_in(user, password, MAINTENANCE_DATABASE, &unknown).await? {
-            Login::Open(session) => return Ok(session),
-            Login::Full => "too many connections".into(),
-            Login::Refused(why) => why,
-        };
+        let (why, needs_admin) =
+            match self.log_in(user, password, MAINTENANCE_DATABASE, &unknown).await? {
+                Login::Open(session) => return Ok(session),
+                Login::Full => ("too many connections".into(), false),
+                Login::Refused(why) => (why, true),
+            };
         let message = format!("PostgreSQL refuses the login in the provider's Secret: {why}");
-        Err(Failure::transient(Reason::ProviderAccessDenied, message))
+        Err(Failure { reason: Reason::ProviderAccessDenied, message, needs_admin })
     }
 
     pub async fn log_in(
@@ -236,7 +237,8 @@ async fn call<T>(
                 &SqlState::TOO_MANY_CONNECTIONS => FULL.into(),
                 _ => format!("PostgreSQL answered {operation} with: {}", refusal.message()),
             };
-            Failure::transient(Reason::ProviderError, message)
+            let needs_admin = *refusal.code() == SqlState::INSUFFICIENT_PRIVILEGE;
+            Failure { reason: Reason::ProviderError, message, needs_admin }
         })
     })
     .await

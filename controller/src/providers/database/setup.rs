@@ -122,10 +122,15 @@ impl<'a> Run<'a> {
     async fn check_or_revoke(&mut self, record: &DatabaseRecord) -> Result<TenantSecret<'a>, Halt> {
         let secret = TenantSecret::claim(self.job, names::DATABASE_SECRET).await;
         let is_current = secret.as_ref().is_ok_and(TenantSecret::is_current);
-        let is_known = secret.as_ref().err().is_none_or(|failure| failure.needs_admin);
+        // A call that was refused tells nothing of the Secret or the role.
+        let is_finding = |failure: &Failure| {
+            failure.needs_admin
+                && ![Reason::KubernetesError, Reason::ProviderError].contains(&failure.reason)
+        };
+        let is_known = secret.as_ref().err().is_none_or(is_finding);
         let contained = self.contain_loss(record).await.map_err(Halt::from);
         let checked = contained.and_then(|()| self.check(record)).and(secret.map_err(Halt::from));
-        if matches!(&checked, Err(Halt::Failed(Failure { needs_admin: true, .. }))) {
+        if matches!(&checked, Err(Halt::Failed(failure)) if is_finding(failure)) {
             if is_known && !is_current && record.revision != self.job.plan.credentials_revision {
                 self.lock_out().await?;
             }

@@ -273,21 +273,24 @@ fn refusal(operation: &str, reply: &Reply) -> Failure {
     let answered = format!("Keycloak answered {operation} with {}", reply.status.as_u16());
     let error = reply.error().trim_end_matches('.');
     match reply.status.as_u16() {
-        401 => Failure::transient(
+        401 => Failure::needs_admin(
             Reason::ProviderAccessDenied,
             format!(
                 "{answered}; check identity.clientId and clientSecret in the provider's Secret"
             ),
         ),
-        403 => Failure::transient(
+        403 => Failure::needs_admin(
             Reason::ProviderAccessDenied,
             format!("{answered}; give the service account manage-organizations and manage-users"),
         ),
-        400 if error.contains("at least one domain") => Failure::transient(
+        400 if error.contains("at least one domain") => Failure::needs_admin(
             Reason::ProviderError,
             format!("{answered}: {error}; Tenure needs Keycloak 26.4 or later"),
         ),
-        400 | 404 | 409 if !error.is_empty() => {
+        400 if !error.is_empty() => {
+            Failure::needs_admin(Reason::ProviderError, format!("{answered}: {error}"))
+        }
+        404 | 409 if !error.is_empty() => {
             Failure::transient(Reason::ProviderError, format!("{answered}: {error}"))
         }
         _ => Failure::transient(Reason::ProviderError, answered),

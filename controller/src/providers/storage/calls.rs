@@ -71,7 +71,7 @@ pub fn refusal(
     if matches!(status, 401 | 403) {
         let message =
             format!("{answered}; check the keys in the provider's Secret, and their rights");
-        return Failure::transient(Reason::ProviderAccessDenied, message);
+        return Failure::needs_admin(Reason::ProviderAccessDenied, message);
     }
     // Other messages can quote the signed request, with its key and its time.
     let explains = ["MalformedPolicyDocument", "InvalidParameterValue", "LimitExceeded"];
@@ -83,7 +83,16 @@ pub fn refusal(
         ),
         None => answered,
     };
-    Failure::transient(Reason::ProviderError, message)
+    // Stores answer 400 when they throttle too, so the code decides.
+    let lasts = [
+        "InvalidBucketName",
+        "TooManyBuckets",
+        "IllegalLocationConstraintException",
+        "InvalidLocationConstraint",
+        "ValidationError",
+    ];
+    let needs_admin = explains.contains(&&*code) || lasts.contains(&&*code);
+    Failure { reason: Reason::ProviderError, message, needs_admin }
 }
 
 /// What the store lacks, if that is what its answer means.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenure_shared::{config::StorageConfig, plan::Failure, reason::Reason};
+use tenure_shared::{config::StorageConfig, digest::digest, plan::Failure, reason::Reason};
 
 use super::{
     calls::{ask, call},
@@ -13,10 +13,7 @@ use super::{
     store::{KEY_ID, Keys, SECRET_KEY, Store},
     user::User,
 };
-use crate::providers::{
-    digest::digest,
-    secret::{Data, TenantSecret},
-};
+use crate::providers::secret::{Data, TenantSecret};
 
 const EXPIRES: &str = "tenure.dev/expires";
 /// A digest of the session's policy, which cannot be changed or read back.

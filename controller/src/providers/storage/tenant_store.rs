@@ -16,7 +16,7 @@ use super::{
     store::Store,
     user,
 };
-use crate::providers::digest::digest;
+use tenure_shared::digest::digest;
 
 /// It follows from the slug, as the buckets' names do, so that a later tenant finds what was retained.
 pub fn rgw_owner(mark: &Mark) -> String {

@@ -3,7 +3,7 @@
 use tenure_shared::{mark::Mark, plan::Failure};
 
 use super::{iam::IamUser, rgw::RgwAdmin, store::Keys};
-use crate::providers::digest::digest;
+use tenure_shared::digest::digest;
 
 /// SeaweedFS keeps neither tags nor paths, so the mark is in the name, as a digest.
 pub fn name(mark: &Mark) -> String {

@@ -1,4 +1,4 @@
-# Generated from shared/src/api by `make generate`.
+# Generated from shared/src by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -136,7 +136,7 @@ spec:
             description: What the controller last saw.
             properties:
               conditions:
-                description: "`Ready`, `NamespaceReady` and `SecretAccessReady`; `Reconciling` or `Stalled` while true."
+                description: "`Ready`, `NamespaceReady`, `SecretAccessReady` and perhaps `ObjectsReady`; `Reconciling` or `Stalled` while true."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

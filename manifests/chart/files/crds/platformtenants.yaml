@@ -1,4 +1,4 @@
-# Generated from shared/src/api by `make generate`.
+# Generated from shared/src by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -198,7 +198,9 @@ spec:
                   tenant has one.
                 properties:
                   domains:
-                    description: The Organization's e-mail domains. A domain belongs to one Organization.
+                    description: >-
+                      The Organization's e-mail domains. `*.` before one takes in its subdomains. A
+                      domain belongs to one tenant.
                     items:
                       maxLength: 253
                       type: string
@@ -265,20 +267,22 @@ spec:
                 maxLength: 320
                 type: string
               namespaceMetadata:
-                description: Labels and annotations for each namespace.
+                description: Labels and annotations for each namespace, merged over the profile's.
                 properties:
                   annotations:
                     additionalProperties:
                       maxLength: 4096
                       type: string
-                    description: Annotations. Keys under `tenure.dev` and `kubernetes.io` are refused.
+                    description: Annotations. The same keys are refused.
                     maxProperties: 48
                     type: object
                   labels:
                     additionalProperties:
                       maxLength: 253
                       type: string
-                    description: Labels. Keys under `tenure.dev` and `kubernetes.io` are refused.
+                    description: >-
+                      Labels. Keys under `tenure.dev` are refused, as are those that Kubernetes keeps
+                      for itself.
                     maxProperties: 64
                     type: object
                 type: object
@@ -309,7 +313,7 @@ spec:
                 maxItems: 256
                 type: array
               podSecurity:
-                description: "The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here, so a profile that is loosened later does not loosen this."
+                description: "The Pod Security level. The stricter of this and the profile's applies. Default: the profile's, which is written here and goes on following the profile."
                 enum:
                 - unmanaged
                 - privileged

@@ -1,4 +1,4 @@
-# Generated from shared/src/api by `make generate`.
+# Generated from shared/src by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

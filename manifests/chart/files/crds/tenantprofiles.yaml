@@ -1,4 +1,4 @@
-# Generated from shared/src/api by `make generate`.
+# Generated from shared/src by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -143,11 +143,35 @@ spec:
                           max names an unknown resource; use cpu, memory, ephemeral-storage or one like
                           nvidia.com/gpu, and storage for a claim
                         rule: "!has(self.max) || self.max.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
+                      - message: >-
+                          maxLimitRequestRatio names an unknown resource; use cpu, memory,
+                          ephemeral-storage or one like nvidia.com/gpu, and storage for a claim
+                        rule: "!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, self.type == 'PersistentVolumeClaim' ? k == 'storage' : k.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64 && (!k.startsWith('requests.') || k.contains('kubernetes.io/')))"
                     maxItems: 3
                     type: array
                     x-kubernetes-validations:
                     - message: a type is listed twice; merge its entries
                       rule: self.all(a, self.exists_one(b, a.type == b.type))
+                type: object
+              namespaceMetadata:
+                description: Labels and annotations for each namespace. A tenant's own are merged over these.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations. The same keys are refused.
+                    maxProperties: 48
+                    type: object
+                  labels:
+                    additionalProperties:
+                      maxLength: 253
+                      type: string
+                    description: >-
+                      Labels. Keys under `tenure.dev` are refused, as are those that Kubernetes keeps
+                      for itself.
+                    maxProperties: 64
+                    type: object
                 type: object
               namespaceRequests:
                 description: "Lets owners create NamespaceRequests. Absent: none are allowed."
@@ -245,6 +269,16 @@ spec:
                     description: Whether a PlatformTenant's namespaces may reach each other.
                     type: boolean
                 type: object
+              objects:
+                description: >-
+                  Whole manifests that are kept in each namespace, of the kinds in the chart's
+                  `objectKinds`. `$(tenure.slug)` and `$(tenure.namespace)` are replaced here, in
+                  `rules` and in `namespaceMetadata`.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 32
+                type: array
               ownerClusterRole:
                 default: admin
                 description: "The ClusterRole that owners hold in the namespace: one of the chart's `ownerClusterRoles`."
@@ -300,6 +334,123 @@ spec:
                   rule: >-
                     self.all(k,
                     k.matches(r'^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-[0-9A-Za-z]+|pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|(count|openshift\.io|requests\.[a-z0-9.-]+|[a-z0-9.-]+\.k8s\.io)/[A-Za-z0-9._-]+)$') && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$') && k.indexOf('/') <= 253 && size(k) - k.indexOf('/') <= 64)
+              rules:
+                description: >-
+                  What may run in the tenants' namespaces. A rule that is absent allows
+                  everything.
+                properties:
+                  action:
+                    description: "What happens to an object that breaks any of these rules. Default: `Deny`."
+                    enum:
+                    - Deny
+                    - Warn
+                    type: string
+                  hostnames:
+                    description: >-
+                      The hosts of Ingresses and Gateway API routes. A leading `*` stands for one or
+                      more labels.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  ingressClasses:
+                    description: The IngressClasses that Ingresses may use.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  priorityClasses:
+                    description: The PriorityClasses that pods may name.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  registries:
+                    description: "Where images may come from: a registry's host, with a path if you like, such as `docker.io/library/`."
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  requiredNodeSelector:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: The node labels that every pod's `nodeSelector` must have.
+                    maxProperties: 16
+                    type: object
+                  runtimeClasses:
+                    description: The RuntimeClasses that pods may name.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  serviceTypes:
+                    description: The types that Services may have.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  storageClasses:
+                    description: The StorageClasses that claims may use.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  tolerations:
+                    description: The keys of the taints that pods may tolerate, beside `node.kubernetes.io/*`.
+                    properties:
+                      allow:
+                        description: "What is allowed. Absent or empty: nothing is."
+                        items:
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                type: object
               selfService:
                 description: "Opens the profile to self-service NamespaceTenants. Absent: closed."
                 properties:
@@ -363,6 +514,15 @@ spec:
                         type: object
                     type: object
                 type: object
+              sharedSecrets:
+                description: >-
+                  Which of the chart's `sharedSecrets` each namespace gets, as
+                  `tenure-shared-NAME`. Self-service tenants get none.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
               workloadOperators:
                 description: Which of the chart's `workloadOperators` may work in the tenants' namespaces.
                 items:

@@ -21,6 +21,10 @@
 {{- range include "tenure.protectedNamespaces" . | fromJsonArray -}}
   {{- $protected = append $protected (ternary (printf "variables.place.startsWith(%s)" (trimSuffix "*" . | toJson)) (printf "variables.place == %s" (toJson .)) (hasSuffix "*" .)) -}}
 {{- end -}}
+{{- $kinds := include "tenure.objectKinds" . | fromJsonArray -}}
+{{- $objects := list -}}
+{{- range $kinds -}}{{- $objects = append $objects (printf "%s/%s" .group .resource) -}}{{- end -}}
+{{- $pulls := (include "tenure.sharedSecrets" . | fromJson).pulls -}}
 # What the controller's account may write, beyond what RBAC can say.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -33,7 +37,7 @@ spec:
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
-        resources: [namespaces, resourcequotas, limitranges, secrets, events]
+        resources: [namespaces, resourcequotas, limitranges, secrets, serviceaccounts, events]
         operations: [CREATE, UPDATE, DELETE]
       - apiGroups: [networking.k8s.io]
         apiVersions: [v1]
@@ -47,6 +51,12 @@ spec:
         apiVersions: ["*"]
         resources: [platformtenants, namespacetenants, namespacerequests, openbaotenants]
         operations: [UPDATE]
+      {{- range $kinds }}
+      - apiGroups: [{{ toJson .group }}]
+        apiVersions: ["*"]
+        resources: [{{ toJson .resource }}]
+        operations: [CREATE, UPDATE, DELETE]
+      {{- end }}
       {{- range $workloads }}
       - apiGroups: [{{ toJson .group }}]
         apiVersions: ["*"]
@@ -59,7 +69,7 @@ spec:
     {{- if .Values.database.enabled }}
     # The database policy confines those.
     - name: not-a-database-password
-      expression: {{ printf "request.resource.resource != 'secrets' || request.namespace != %s" (toJson .Values.database.namespace) | quote }}
+      expression: {{ printf "request.resource.group != '' || request.resource.resource != 'secrets' || request.namespace != %s" (toJson .Values.database.namespace) | quote }}
     {{- end }}
   variables:
     {{- include "tenure.changedKeys" . | nindent 4 }}
@@ -67,16 +77,19 @@ spec:
       expression: dyn(object)
     - name: old
       expression: dyn(oldObject)
+    # A custom resource may share its plural with one of Kubernetes' own.
     - name: resource
-      expression: request.resource.resource
+      expression: >-
+        request.resource.group == '' && request.resource.resource == 'serviceaccounts' && request.name == 'default' ? 'defaultaccount'
+        : request.resource.group + '/' + request.resource.resource in {{ toJson $objects }} ? 'objects' : request.resource.resource
     - name: written
-      expression: "request.operation == 'DELETE' ? '' : request.resource.resource"
+      expression: "request.operation == 'DELETE' ? '' : variables.resource"
     - name: place
       expression: "variables.resource == 'namespaces' ? request.name : request.namespace"
     - name: isTenant
       expression: variables.resource in ['platformtenants', 'namespacetenants', 'namespacerequests', 'openbaotenants']
     - name: isChild
-      expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings']
+      expression: variables.resource in ['resourcequotas', 'limitranges', 'secrets', 'networkpolicies', 'roles', 'rolebindings', 'objects']
     - name: claim
       expression: >-
         variables.resource == 'namespaces' ? variables.oldannotations[?'tenure.dev/owner'].orValue('')
@@ -93,6 +106,20 @@ spec:
           : variables.written in ['roles', 'rolebindings']
             && variables.new.?rules == variables.old.?rules && variables.new.?subjects == variables.old.?subjects))
   validations:
+    - expression: variables.resource != 'objects' || request.?namespace.orValue('') != ''
+      reason: Forbidden
+      message: a profile's objects are never cluster-scoped
+    - expression: >-
+        variables.resource != 'defaultaccount' || (request.operation == 'UPDATE' && variables.claim != ''
+          && size(variables.changedlabels) + size(variables.changedannotations) == 0
+          && object.metadata.?finalizers == oldObject.metadata.?finalizers
+          && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+          && variables.new.?secrets == variables.old.?secrets
+          && variables.new.?automountServiceAccountToken == variables.old.?automountServiceAccountToken
+          && variables.new.?imagePullSecrets.orValue([]).map(secret, secret.?name.orValue('')).filter(name, !(name in {{ toJson $pulls }}))
+            == variables.old.?imagePullSecrets.orValue([]).map(secret, secret.?name.orValue('')).filter(name, !(name in {{ toJson $pulls }})))
+      reason: Forbidden
+      message: on a default ServiceAccount, Tenure only adds and removes the chart's pull Secrets, in namespaces that it has claimed
     - expression: variables.isTenant || variables.resource == 'events' || !({{ join " || " $protected }}) || variables.withdraws
       reason: Forbidden
       message: Tenure writes nothing in a protected namespace
@@ -115,10 +142,11 @@ spec:
     - expression: >-
         variables.written != 'namespaces' || ('tenure.dev/owner' in variables.annotations
           && (variables.changedlabels + variables.changedannotations).all(key,
-            key == 'kubernetes.io/metadata.name' || key.startsWith('pod-security.kubernetes.io/')
+            key in ['kubernetes.io/metadata.name', 'kubernetes.io/description']
+            || key.matches('^(pod-security|app|scheduler[.]alpha)[.]kubernetes[.]io/')
             || !key.matches('(^|[.])kubernetes[.]io/')))
       reason: Forbidden
-      message: on a namespace, Tenure keeps its claim and sets no kubernetes.io key but those of Pod Security
+      message: on a namespace, Tenure keeps its claim and sets no kubernetes.io key but those of Pod Security, of apps and of the scheduler, and the description
     - expression: >-
         variables.written != 'roles' || request.name.endsWith('-tenant-secrets-reader') || request.name.endsWith('-tenant-secrets-writer')
         || (oldObject != null && variables.new.?rules == variables.old.?rules)
@@ -152,9 +180,10 @@ spec:
     # and loses its finalizers once it is deleted.
     - expression: >-
         variables.written != 'secrets' || variables.new.type == 'Opaque'
+        || (variables.new.type == 'kubernetes.io/dockerconfigjson' && request.name.startsWith('tenure-shared-'))
         || (oldObject != null && has(oldObject.metadata.deletionTimestamp) && !has(object.metadata.finalizers))
       reason: Forbidden
-      message: Tenure writes only Opaque Secrets
+      message: Tenure writes only Opaque Secrets, and copies of pull Secrets
     - expression: "!variables.isTenant || variables.new.?spec == variables.old.?spec"
       reason: Forbidden
       message: Tenure never changes a tenant's spec

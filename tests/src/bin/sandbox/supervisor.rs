@@ -50,10 +50,12 @@ fn supervise(site: &Arc<Site>) -> Result<()> {
         Providers::start(site).map(Arc::new)
     };
     let providers = harness::wants_providers()?.then(start_providers);
+    let mut values = harness::fleet_values();
+    // As shipped, where tests turn it off.
+    values["storage"] = json!({"isolationCheckSeconds": null});
     let options = Options {
         providers: providers.transpose()?,
-        // As shipped, where tests turn it off.
-        values: json!({"storage": {"isolationCheckSeconds": null}}),
+        values,
         prometheus: true,
         webhook_args: vec!["--drain-seconds=0".into()],
         ..Options::default()

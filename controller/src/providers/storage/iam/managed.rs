@@ -7,14 +7,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tenure_shared::{plan::Failure, reason::Reason, record::StorageRecord};
+use tenure_shared::{digest::digest, plan::Failure, reason::Reason, record::StorageRecord};
 
-use crate::providers::{
-    digest::digest,
-    storage::{
-        calls::{ask, call},
-        policy,
-    },
+use crate::providers::storage::{
+    calls::{ask, call},
+    policy,
 };
 
 const ABSENT: &str = "NoSuchEntity";

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tenure_shared::{
     config::{StorageConfig, StorageCredentials},
+    digest::digest,
     mark::Mark,
     plan::Failure,
     reason::Reason,
@@ -12,20 +13,17 @@ use tenure_shared::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::providers::{
-    digest::digest,
-    storage::{
-        calls::ask,
-        decision::{Found, Tags},
-        iam::IamUser,
-        interceptors::CloseConnection,
-        keys,
-        rgw::RgwAdmin,
-        settling,
-        store::{Keys, Store},
-        tenant_store::{TenantStore, rgw_owner},
-        user,
-    },
+use crate::providers::storage::{
+    calls::ask,
+    decision::{Found, Tags},
+    iam::IamUser,
+    interceptors::CloseConnection,
+    keys,
+    rgw::RgwAdmin,
+    settling,
+    store::{Keys, Store},
+    tenant_store::{TenantStore, rgw_owner},
+    user,
 };
 
 /// Every key that a check writes. Nothing else is ever deleted from its buckets.

@@ -1,4 +1,4 @@
-//! Short names that follow from a text.
+//! Short names that follow from a text, and are the same in every release.
 
 use sha2::{Digest, Sha256};
 
