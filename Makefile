@@ -41,12 +41,12 @@ field: build
 	$(MAKE) field-ceph
 	$(MAKE) field-node
 
-# The tests of the boundary and the guards, on the oldest Kubernetes that the chart allows.
+# The tests of the boundary, the rules and the guards, on the oldest Kubernetes that the chart allows.
 field-versions: export GOMAXPROCS ?= 1
 field-versions: export GOGC ?= 400
 field-versions: export TENURE_KUBERNETES ?= oldest
 field-versions: build
-	cargo test --locked --test e2e -- boundary:: safety:: operators:: install::confinement providers::guard teams::namespaces teams::requests
+	cargo test --locked --test e2e -- boundary:: policy:: safety:: operators:: install::confinement providers::guard teams::namespaces teams::requests
 
 # The storage suite on the oldest Ceph, and a fault at each of storage's writes on the newest.
 field-ceph: export GOMAXPROCS ?= 1

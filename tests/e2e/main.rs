@@ -4,12 +4,14 @@
 
 mod boundary;
 mod cli;
+mod dry_run;
 #[path = "../fixtures/mod.rs"]
 mod fixtures;
 mod install;
 mod lifecycle;
 mod objects;
 mod operators;
+mod policy;
 mod providers;
 mod recovery;
 mod released;

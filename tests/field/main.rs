@@ -15,5 +15,6 @@ mod ip_families;
 mod missing_secret;
 mod network_namespace;
 mod node;
+mod node_selector;
 mod released;
 mod upgrade;

@@ -2,6 +2,8 @@
 
 mod admission;
 mod adoption;
+mod defaults;
+mod differential;
 mod fleet;
 mod namespace;
-mod profile_rules;
+pub mod profile_rules;

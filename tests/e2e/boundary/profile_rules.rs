@@ -1,21 +1,21 @@
-//! Quota and limits are judged by CEL in a profile and by Rust in a tenant. The two must agree.
+//! Quota and limits are judged by Rust, and in a profile by CEL too, for when the webhook is down.
+//! The two must agree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use kube_cel::{CompiledSchema, Validator};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use regex::Regex;
 use serde_json::{Value, json};
-use tenure_shared::api::TenantProfile;
 use tenure_shared::config::Config;
 use tenure_shared::rules::{self, Facts};
 use tenure_shared::tenant::{Tenant, TenantKind};
-use tenure_tests::{block_on, items, shared, text};
+use tenure_tests::{Sandbox, items, text};
 
+use crate::dry_run::refusal;
 use crate::objects::{profile, tenant};
 
 const CASES: usize = 600;
@@ -66,7 +66,7 @@ fn in_a_tenant(spec: &Value) -> Vec<String> {
     found.violations.iter().map(ToString::to_string).collect()
 }
 
-fn pick(random: &mut StdRng, words: &'static str) -> &'static str {
+pub fn pick(random: &mut StdRng, words: &'static str) -> &'static str {
     words.split_whitespace().collect::<Vec<_>>().choose(random).unwrap()
 }
 
@@ -78,7 +78,7 @@ fn amount(random: &mut StdRng, may_be_a_fraction: bool) -> &'static str {
     }
 }
 
-fn quota(random: &mut StdRng) -> Value {
+pub fn quota(random: &mut StdRng) -> Value {
     let key = match random.random_range(0..10) {
         0 => format!("count/{}", "a".repeat(random.random_range(63..=64))),
         1 => format!("requests.{}/gpu", "a".repeat(random.random_range(244..=245))),
@@ -88,7 +88,7 @@ fn quota(random: &mut StdRng) -> Value {
 }
 
 /// An entry has one resource and few bounds, or a second mistake would hide the first.
-fn limits(random: &mut StdRng) -> Value {
+pub fn limits(random: &mut StdRng) -> Value {
     let count = if random.random_bool(0.1) { 2 } else { 1 };
     let entries = (0..count).map(|_| {
         let kind = pick(random, "Container Container Container Pod PersistentVolumeClaim");
@@ -102,6 +102,13 @@ fn limits(random: &mut StdRng) -> Value {
         for _ in 0..random.random_range(1..=3) {
             limit[*BOUNDS.choose(random).unwrap()] =
                 json!({key: amount(random, !key.contains('/'))});
+        }
+        if random.random_bool(0.1) {
+            for (bound, amounts) in
+                [("min", "1 2"), ("max", "2 3"), ("maxLimitRequestRatio", "1 1500m 2")]
+            {
+                limit[bound] = json!({key: pick(random, amounts)});
+            }
         }
         limit
     });
@@ -138,20 +145,11 @@ fn a_profile_and_a_tenant_are_refused_the_same_quotas_and_limits() {
     }
 }
 
-/// The API server has some of the rules in the schema and the others in a policy.
-#[test]
-fn the_api_server_refuses_the_profiles_that_the_rules_refuse_offline() {
-    let resource = ApiResource::erase::<TenantProfile>(&());
-    let api = Api::<DynamicObject>::all_with(shared().client(), &resource);
-    let refusal = |spec: &Value| {
-        let object = serde_json::from_value(profile("dry-run", spec.clone())).unwrap();
-        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-        match block_on(api.create(&dry_run, &object)) {
-            Ok(_) => None,
-            Err(kube::Error::Api(status)) => Some(status.message),
-            Err(error) => panic!("{error}"),
-        }
-    };
+/// The API server has some of the rules in the schema and the others in a policy. The webhook,
+/// which would answer first, must be down.
+pub fn assert_the_api_server_alone_refuses_bad_profiles(sandbox: &Sandbox) {
+    let client = sandbox.client();
+    let refusal = |spec: &Value| refusal(&client, "", &profile("dry-run", spec.clone()));
     // One case for each combination of messages, and as many sound ones.
     let broken = JUDGED.iter().filter(|(_, said)| !said.is_empty() && said[0] != NO_QUANTITY);
     let broken: BTreeMap<_, _> = broken.map(|(spec, said)| (said, spec)).collect();
@@ -200,9 +198,9 @@ fn the_api_server_refuses_the_profiles_that_the_rules_refuse_offline() {
     }
 }
 
-/// Kubernetes stores each of these, so a profile that has one stays valid. The cases above avoid them.
+/// Kubernetes stores each of these, so the schema lets them pass. The cases above avoid them.
 #[test]
-fn a_tenant_alone_is_refused_three_things_that_kubernetes_accepts() {
+fn the_rust_rules_alone_refuse_three_things_that_kubernetes_accepts() {
     let default = |it| json!({"limitRange": {"limits": [{"type": "Container", "default": it}]}});
     for (spec, says) in [
         (default(json!({"nvidia.com/gpu": "0.5"})), "is not a whole number"),

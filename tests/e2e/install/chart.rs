@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use tenure_shared::names;
+use tenure_shared::policy::rules::Rule;
 use tenure_tests::{Program, chart, items, text, tools};
 
 use super::{parse, read};
@@ -66,12 +67,19 @@ fn the_chart_spells_names_as_the_binaries_do() {
         names::CANARY,
         names::DELETION_PROTECTION,
         names::UNINSTALL_CHECK,
+        names::RULES_LABEL,
+        names::PROFILE,
+        names::PROFILE_OBJECT_LABEL,
         // The certificates' own, which the webhook's guard allows.
         "tenure.dev/managed-ca",
         // The prefix of them all.
         "tenure.dev/",
     ];
-    assert_eq!(starting("tenure.dev/"), keys.into());
+    let rules = Vec::from_iter(Rule::VARIANTS.iter().map(|rule| rule.annotation()));
+    assert_eq!(
+        starting("tenure.dev/"),
+        keys.into_iter().chain(rules.iter().map(|it| &**it)).collect()
+    );
     let access = ["admin", "edit", "view"].map(|role| format!("{}{role}", names::ACCESS_PREFIX));
     let children = [
         names::QUOTA,
@@ -83,6 +91,7 @@ fn the_chart_spells_names_as_the_binaries_do() {
         names::STORAGE_SECRET,
         names::DATABASE_SECRET,
         names::RESERVED_SECRET_PREFIX,
+        names::SHARED_SECRET_PREFIX,
         // CloudNativePG's objects, which the test of their guard covers.
         "tenure-tenant-",
         "tenure-tenant-SLUG",
@@ -103,7 +112,20 @@ fn a_mistake_in_the_values_is_named() {
     let render = |values: &Value| chart::render("tenure", "ops", values).unwrap();
     render(&tls(json!({"mode": "secret", "secretName": "s", "caBundle": pem}))).allowed();
     render(&json!({"storage": {"existingSecret": "s3"}})).allowed();
+    let profile = |spec: Value| json!({"defaultProfile": {"spec": spec}});
+    let memory =
+        |amount: Value| profile(json!({"quota": {"hard": {"memory": amount, "pods": 5000000}}}));
+    render(&profile(json!({"deletionGracePeriod": "168h"}))).allowed();
+    render(&memory("8G".into())).allowed();
     for (values, complaint) in [
+        (
+            profile(json!({"deletionGracePeriod": "7d"})),
+            r#"deletionGracePeriod: "7d" is not a duration"#,
+        ),
+        (memory("8GB".into()), r#"quota.hard[memory]: "8GB" is not a quantity"#),
+        (memory(0.5.into()), "put a fraction in quotes"),
+        (profile(json!({"ownerClusterRole": "owner"})), "is not in ownerClusterRoles"),
+        (profile(json!({"sharedSecrets": ["login"]})), "is not in sharedSecrets"),
         (json!({"webhook": {"replica": 3}}), "'replica' not allowed"),
         (json!({"installationId": "Prod"}), "/installationId"),
         (json!({"protectedNamespaces": ["a*b"]}), "/protectedNamespaces/0"),

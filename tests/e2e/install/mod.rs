@@ -1,7 +1,7 @@
 //! Tenure as a platform engineer runs it: the chart, certificates, replicas and monitoring.
 
 mod certificates;
-mod chart;
+pub mod chart;
 mod confinement;
 mod idle_connections;
 mod image;

@@ -119,6 +119,13 @@ fn a_keycloak_login_works_in_its_tenants_namespace_alone_and_carries_the_tenant_
     member.attempt(format!("-n {} get configmap work", acme.namespace)).allowed();
     member.attempt(format!("-n {} delete configmap work", acme.namespace)).denied("forbidden");
 
-    other.edit(json!({"identity": {"domains": [domain]}}));
-    other.wait_false("IdentityReady", "ProviderError", "already linked to organization");
+    let listing = |domain: String| {
+        let spec = json!({"spec": {"identity": {"domains": [domain]}}});
+        sandbox.kubectl.patch(["platformtenant", &other.slug], spec)
+    };
+    listing(domain).denied(&format!("belongs to PlatformTenant {}", acme.slug));
+    let wildcard = format!("*.{}.example", other.slug);
+    listing(wildcard.clone()).allowed();
+    other.wait_ready();
+    assert_eq!(realm.organization(&other.slug).unwrap()["domains"][0]["name"], wildcard);
 }

@@ -105,6 +105,8 @@ fn a_tenant_with_a_rebuilt_record_purges_the_retained_organization() {
     manifest["metadata"]["annotations"] = json!({"tenure.dev/provisioned-identity": record});
     shared().kubectl.apply(manifest);
     tenant.wait_false("IdentityReady", "ProviderError", "already linked");
+    let object = format!("platformtenant {}", tenant.slug);
+    shared().kubectl.wait_condition(&object, "Stalled", "True", "ProviderError");
     tenant.delete().wait_gone();
     assert_eq!(tenant.traces(), [""; 0]);
 }

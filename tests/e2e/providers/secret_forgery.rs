@@ -71,3 +71,29 @@ fn an_unmarked_secret_in_the_way_is_named_and_does_not_keep_the_old_keys_working
     tenant.wait_ready();
     tenant.s3().put(&tenant.bucket, "works", "").unwrap();
 }
+
+#[test]
+fn an_owner_may_annotate_a_secret_for_reloader_and_neither_export_nor_forge_it() {
+    let (tenant, owner) = with_owner("reload", json!({"database": {"enabled": true}}));
+    let (secret, reloader) = ("secret tenure-database", "reloader.stakater.com/match");
+    let remedy = format!(
+        "you may set only the annotations in the chart value ownerSecretAnnotations: {reloader}"
+    );
+    for smuggled in [
+        json!({"metadata": {"annotations": {"replicator.v1.mittwald.de/replicate-to": "other"}}}),
+        json!({"metadata": {"annotations": {"tenure.dev/credentials-revision": "9"}}}),
+        json!({"metadata": {"labels": {"sync": "true"}}}),
+        json!({"metadata": {"finalizers": ["example.com/mine"]}}),
+        json!({"stringData": {"PGPASSWORD": "hers"}}),
+        json!({"immutable": true}),
+    ] {
+        let mut patch = smuggled;
+        patch["metadata"]["annotations"][reloader] = "true".into();
+        owner.patch(secret, patch).denied(&remedy);
+    }
+    owner.run(format!("annotate {secret} {reloader}=true"));
+    let url = tenant.database_url();
+    tenant.edit(json!({"credentialsRevision": 1})).wait_ready();
+    assert_ne!(tenant.database_url(), url);
+    assert_eq!(owner.get(secret)["metadata"]["annotations"][reloader], "true");
+}

@@ -30,9 +30,9 @@ const API_SERVICE: &str = "10.96.0.1";
 pub const TENURE: &str = "localhost/tenure";
 pub const IDLE: &str = "localhost/idle:1";
 
-/// What pods need beyond the sandbox's controllers.
-const CONTROLLERS: &str =
-    "deployment,replicaset,endpointslice,nodelifecycle,root-ca-cert-publisher";
+/// What pods need beyond the sandbox's controllers, and the type checker of admission policies.
+const CONTROLLERS: &str = "deployment,replicaset,endpointslice,nodelifecycle,\
+    root-ca-cert-publisher,validatingadmissionpolicy-status-controller";
 
 /// Dropping it ends its processes, and removes its disks.
 pub struct Node {

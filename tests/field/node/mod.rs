@@ -13,7 +13,7 @@ use tenure_tests::{
 };
 
 use crate::network_namespace::isolated;
-use crate::objects::{owned_by, pod, ready_tenant, tenant};
+use crate::objects::{owned_by, pod, profile, ready_tenant, tenant};
 use guest::Node;
 use traffic::assert_admitted_through;
 
@@ -29,10 +29,11 @@ fn the_image_runs_from_install_to_uninstall_under_a_real_kubelet() {
         let node = Node::start(&site).unwrap();
         let _report = ReportOnFailure(node.cluster.kubectl());
         eprintln!("The node is Ready after {:.0?}", start.elapsed());
-        let steps: [(&str, Step); 6] = [
+        let steps: [(&str, Step); 7] = [
             ("Install", four_pods_become_ready),
             ("Missing Secret", a_missing_secret_degrades_only_its_provider),
             ("Quota", a_deployment_runs_up_to_its_quota),
+            ("Fleet policy", a_pod_gets_the_shared_pull_secret_and_the_profiles_config_map),
             ("Upgrade", a_rolling_upgrade_fails_no_request),
             ("Killed leader", a_killed_leader_fails_no_request),
             ("Uninstall", uninstall_leaves_only_what_the_docs_list),
@@ -65,12 +66,14 @@ fn helm(cluster: &Cluster) -> Program {
         .env("HELM_NAMESPACE", NAMESPACE)
 }
 
-/// The chart's defaults, and a store whose Secret does not exist and whose port is closed.
+/// The chart's defaults, something for profiles to share, and a store whose Secret does not exist and whose port is closed.
 fn deploy(cluster: &Cluster, verb: &str, changes: &[&str]) {
     let endpoint = format!("http://{}:9000", guest::HOST);
     let values = json!({
         "image": {"repository": guest::TENURE},
         "storage": {"enabled": true, "endpoint": endpoint, "existingSecret": "s3"},
+        "objectKinds": [{"apiVersion": "v1", "kind": "ConfigMap"}],
+        "sharedSecrets": [{"name": "registry-login", "imagePull": true}],
     });
     let helm = helm(cluster).args([verb, "tenure"]).arg(in_repository("manifests/chart"));
     helm.args(["--wait", "--timeout=10m", "--set-json", &values.to_string()])
@@ -155,6 +158,53 @@ fn a_deployment_runs_up_to_its_quota(cluster: &Cluster) {
     await_pods(3);
     // An emulated node cannot end these and roll four pods at once.
     alice.run("delete deployment app --cascade=foreground --timeout=240s");
+}
+
+fn a_pod_gets_the_shared_pull_secret_and_the_profiles_config_map(cluster: &Cluster) {
+    let admin = cluster.kubectl();
+    let login = "docker-registry registry-login --docker-server=registry.example --docker-username=fleet --docker-password=p";
+    admin.run(format!("-n {NAMESPACE} create secret {login}"));
+    let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"tenant": "$(tenure.slug)"}});
+    let rules = json!({"registries": {"allow": ["localhost/"]}});
+    admin.apply(profile(
+        "furnished",
+        json!({"rules": rules, "objects": [settings], "sharedSecrets": ["registry-login"]}),
+    ));
+    let slug =
+        ready_tenant(admin, "fleet", json!({"profile": "furnished", "owners": owned_by("alice")}));
+    let alice = admin.as_user("alice").in_namespace(&format!("tenant-{slug}"));
+
+    // It succeeds only if the kubelet has mounted both.
+    let script =
+        format!("[ $(cat /settings/tenant) = {slug} ] && grep -q fleet /login/.dockerconfigjson");
+    let mut reader = pod("reader");
+    let copy = "tenure-shared-registry-login";
+    tenure_tests::release::merge(
+        &mut reader["spec"],
+        &json!({"restartPolicy": "Never", "volumes": [
+            {"name": "settings", "configMap": {"name": "settings"}}, {"name": "login", "secret": {"secretName": copy}},
+        ]}),
+    );
+    tenure_tests::release::merge(
+        &mut reader["spec"]["containers"][0],
+        &json!({
+            "image": guest::IDLE, "command": ["/bin/busybox", "sh", "-c", script],
+            "volumeMounts": [{"name": "settings", "mountPath": "/settings"}, {"name": "login", "mountPath": "/login"}],
+        }),
+    );
+    eventually("the owner to be let in", || alice.feed("create", &reader).result());
+    alice.feed("create", pod("outsider")).denied("NotAllowedByProfile");
+    let ended = alice.wait_until("pod reader", "to end", |it| {
+        ["Succeeded", "Failed"].contains(&text(&it["status"]["phase"]))
+    });
+    assert_eq!(ended["status"]["phase"], "Succeeded", "{:#}", ended["status"]);
+    assert_eq!(ended["spec"]["imagePullSecrets"], json!([{"name": copy}]));
+    // The type checker of a real kube-controller-manager has nothing to say of the policy.
+    let policy = admin.wait_until("validatingadmissionpolicy tenure-rules", "checked", |it| {
+        it["status"]["typeChecking"].is_object()
+    });
+    assert_eq!(policy["status"]["typeChecking"], json!({}));
+    admin.run(format!("-n {NAMESPACE} delete secret registry-login"));
 }
 
 fn a_rolling_upgrade_fails_no_request(cluster: &Cluster) {
