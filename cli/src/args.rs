@@ -193,6 +193,15 @@ pub struct Files {
     /// Read directories to any depth.
     #[arg(short = 'R', long)]
     pub recursive: bool,
+    /// Skip what matches in a directory, by name or by path, such as 'drafts' or 'apps/**/*.json'.
+    /// It may be repeated.
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    pub exclude: Vec<glob::Pattern>,
+}
+
+pub fn glob(text: &str) -> Result<glob::Pattern, glob::PatternError> {
+    // A shell completes a directory as ./drafts/.
+    glob::Pattern::new(text.trim_start_matches("./").trim_end_matches('/'))
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {

@@ -109,7 +109,8 @@ fn kubeconfig(
 
 fn certificates_in(file: &Path) -> Result<Vec<Vec<u8>>> {
     let pem = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let found = certificates(&pem);
+    // PEM is ASCII, so what cannot be decoded is a comment.
+    let found = certificates(crate::files::text::decode(&pem).0.as_bytes());
     ensure!(!found.is_empty(), "{} holds no certificate in PEM", file.display());
     Ok(found)
 }

@@ -1,27 +1,27 @@
 //! Manifests from `-f`: read as kubectl reads them, and checked against the CRDs' schemas.
 
+mod aliases;
+mod directory;
 mod documents;
+mod likeness;
 mod schema;
+pub mod text;
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, fmt, io::Read, path::Path};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tenure_shared::{
-    api::{API_VERSION, GROUP},
+    api::API_VERSION,
     violation::{Reason, Violation},
 };
-use walkdir::WalkDir;
 
+use self::{aliases::AliasBudget, documents::Document};
 use crate::{
     args::Files,
+    output::count,
     reference::{Kind, Reference},
 };
 
@@ -84,6 +84,21 @@ pub struct Manifest {
     pub fits_schema: bool,
 }
 
+/// A file in a directory that is not taken for a manifest.
+#[derive(Debug, Serialize)]
+pub struct SkippedFile {
+    file: String,
+    reason: SkipReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+enum SkipReason {
+    Excluded,
+    KustomizePatch,
+    HelmTemplate,
+    NotAManifest,
+}
+
 #[derive(Debug, Default)]
 pub struct Input {
     /// In the order in which kubectl would apply them.
@@ -92,7 +107,9 @@ pub struct Input {
     /// How many objects are Tenure's, and how many of other kinds.
     pub ours: usize,
     pub others: usize,
+    pub skipped_files: Vec<SkippedFile>,
     first_seen: BTreeMap<Reference, Source>,
+    aliases: AliasBudget,
 }
 
 /// Where an object goes that names no namespace.
@@ -108,22 +125,76 @@ impl Input {
     pub fn read(files: &Files, placement: Placement) -> Result<Self> {
         let mut input = Self::default();
         for path in &files.paths {
-            for file in files_in(path, files.recursive)? {
-                let name =
-                    if is_stdin(&file) { "STDIN".into() } else { file.display().to_string() };
-                let bytes = bytes_of(&file).with_context(|| format!("cannot read {name}"))?;
-                input.add(&name, &bytes, placement);
+            // What is named is meant as a manifest, so it is never skipped.
+            if is_stdin(path) || !path.is_dir() {
+                input.add(&name_of(path), &bytes_of(path)?, placement);
+                continue;
+            }
+            for (file, reason) in directory::list(path, files)? {
+                let reason = match reason {
+                    None => input.add_found(&file, &bytes_of(&file)?, placement),
+                    reason => reason,
+                };
+                let skipped = reason.map(|reason| SkippedFile { file: name_of(&file), reason });
+                input.skipped_files.extend(skipped);
             }
         }
+        let skipped = match input.skipped_files.len() {
+            0 => String::new(),
+            files => format!(" ({} skipped)", count(files, "file")),
+        };
         ensure!(
             input.ours + input.others + input.problems.len() > 0,
-            "the files hold no objects; a directory is read for .yaml, .yml and .json, and with -R to any depth"
+            "the files hold no objects{skipped}; a directory is read for .yaml, .yml and .json, and with -R to any depth"
         );
         Ok(input)
     }
 
     pub fn add(&mut self, file: &str, bytes: &[u8], placement: Placement) {
-        for (source, document) in documents::parse(file, bytes) {
+        let (text, fault) = text::decode(bytes);
+        if let Some(documents) = self.parse(file, &text) {
+            self.add_documents(file, documents, fault, placement);
+        }
+    }
+
+    /// As [`Input::add`], for a file that a directory brings. Gives the reason if it is skipped.
+    fn add_found(&mut self, file: &Path, bytes: &[u8], placement: Placement) -> Option<SkipReason> {
+        let (name, (text, fault)) = (name_of(file), text::decode(bytes));
+        if directory::is_helm_template(file, &text) {
+            return Some(SkipReason::HelmTemplate);
+        }
+        let documents = self.parse(&name, &text)?;
+        if !likeness::is_manifest(&text, &documents) {
+            return Some(SkipReason::NotAManifest);
+        }
+        self.add_documents(&name, documents, fault, placement);
+        None
+    }
+
+    /// `None` if the file is refused.
+    fn parse(&mut self, file: &str, text: &str) -> Option<Vec<Document>> {
+        if let Err((source, why)) = self.aliases.charge(file, text) {
+            self.problems.push(Remark::new(&source, None, why));
+            return None;
+        }
+        Some(documents::parse(file, text))
+    }
+
+    fn add_documents(
+        &mut self,
+        file: &str,
+        documents: Vec<Document>,
+        fault: Option<text::Undecodable>,
+        placement: Placement,
+    ) {
+        if let Some(fault) = fault {
+            let within = documents.iter().rfind(|(source, _)| source.line <= fault.line);
+            let document = within.map_or(1, |(source, _)| source.document);
+            let source = Source { file: file.into(), line: fault.line, document, item: None };
+            return self.problems.push(Remark::new(&source, None, format!("the file {fault}")));
+        }
+        for (source, document) in documents {
+            let document = document.and_then(documents::as_object);
             match document.map(|written| (kind_of(&written), written)) {
                 Err(why) => self.problems.push(Remark::new(&source, None, why)),
                 Ok((Err(wrong), _)) => self.problems.push(Remark::violated(&source, None, *wrong)),
@@ -200,7 +271,7 @@ fn kind_of(object: &Value) -> Result<Option<Kind>, Box<Violation>> {
     let is_tenant_like = ["tenant", "tenantprofile", "namespacerequest"]
         .iter()
         .any(|it| name.to_lowercase().ends_with(it));
-    let looks_ours = strsim::osa_distance(&group, GROUP) <= 2
+    let looks_ours = likeness::is_our_group(version)
         || (is_tenant_like && group.split('.').any(|word| word == "tenure"));
     let named = Kind::ALL.into_iter().find(|kind| kind.api_resource().kind == name);
     match named.map(|kind| (kind, kind.api_resource().api_version)) {
@@ -224,28 +295,17 @@ fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn files_in(path: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
-    if is_stdin(path) || !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let depth = if recursive { usize::MAX } else { 1 };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(path).max_depth(depth).sort_by_file_name() {
-        let file = entry.map_err(|error| anyhow!("{error}"))?.into_path();
-        let ending = file.extension().unwrap_or_default();
-        if ["yaml", "yml", "json"].iter().any(|known| ending == *known) && !file.is_dir() {
-            files.push(file);
-        }
-    }
-    Ok(files)
+fn name_of(file: &Path) -> String {
+    if is_stdin(file) { "STDIN".into() } else { file.display().to_string() }
 }
 
-fn bytes_of(file: &Path) -> std::io::Result<Vec<u8>> {
-    if !is_stdin(file) {
-        return std::fs::read(file);
-    }
+fn bytes_of(file: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+    let read = match is_stdin(file) {
+        true => std::io::stdin().read_to_end(&mut bytes).map(|_| bytes),
+        false => std::fs::read(file),
+    };
+    read.with_context(|| format!("cannot read {}", name_of(file)))
 }
 
 #[cfg(test)]

@@ -91,6 +91,78 @@ fn a_syntax_error_does_not_quote_a_secret() {
     assert!(said.contains("t.yaml:4") && !said.contains("hunter2"), "{said}");
 }
 
+#[test]
+fn in_a_directory_only_what_is_not_meant_as_a_manifest_is_skipped() {
+    let found = |bytes: &[u8]| {
+        let mut input = Input::default();
+        let skipped = input.add_found(Path::new("t.yaml"), bytes, Placement::default());
+        (skipped, !input.problems.is_empty())
+    };
+    for other in [
+        &b""[..],
+        b"- {op: add, path: /x, value: {kind: PlatformTenant}}",
+        b"kind: Kustomization\nresources: [a.yaml]",
+        b"tenants: [{kind: PlatformTenant}]\ndomain: tenure.dev",
+        b"{\n  // A comment\n  \"compilerOptions\": [}",
+        b"name: caf\xe9",
+    ] {
+        assert_eq!(
+            found(other),
+            (Some(SkipReason::NotAManifest), false),
+            "{}",
+            other.escape_ascii()
+        );
+        assert!(other.is_empty() || !input(other).problems.is_empty(), "{}", other.escape_ascii());
+    }
+    assert_eq!(found(HEAD.as_bytes()), (None, false));
+    for mistaken in [
+        "kind: PlatformTenant".into(),
+        "Kind: platformtenat".into(),
+        "apiversion: tenure.dev/v1alpha1".into(),
+        "metadata: {name: acme}\nspec: {}".into(),
+        "kind: Deployment\nmetadata: {name: app}".into(),
+        "kind: PlatformTenant\n  spec: [".into(),
+        "kind: List\nitmes: []".into(),
+        HEAD.replace(": ", ":"),
+        HEAD.replace("{name: acme}", "\n  name: {{ name }}"),
+        HEAD.chars().flat_map(|c| [c, '\0']).collect(),
+        format!("{HEAD}---\nowners: []"),
+        format!("a: [\n---\n{HEAD}"),
+        json!([manifest("PlatformTenant", "acme", json!({}))]).to_string(),
+    ] {
+        assert_eq!(found(mistaken.as_bytes()), (None, true), "{mistaken}");
+    }
+}
+
+#[test]
+fn a_fleet_may_share_its_anchors_and_a_long_text_counts_by_its_length() {
+    let fleet = |anchored: &str, tenants| {
+        let item = "- {<<: *shared, metadata: {name: a}}\n";
+        format!("kind: List\nshared: &shared {anchored}\nitems:\n{}", item.repeat(tenants))
+    };
+    let charge = |text: String| AliasBudget::default().charge("t.yaml", &text);
+    let hundred = format!("{{a: [{}]}}", "x,".repeat(97));
+    assert_eq!(charge(fleet(&hundred, 10_000)), Ok(()));
+    assert_eq!(charge(fleet(&hundred, 10_001)).unwrap_err().0.line, 10_004);
+    let long = format!("{{a: {}}}", "x".repeat(64_000));
+    assert!(charge(fleet(&long, 1000)).unwrap_err().1.contains("aliases repeat more than"));
+    // The parser alone allows 10,000 merge keys.
+    let read = input(fleet("{apiVersion: v1, kind: Pod}", 10_001));
+    assert_eq!((read.others, read.problems.len()), (10_001, 0));
+}
+
+#[test]
+fn bytes_that_cannot_be_decoded_are_placed_in_any_encoding() {
+    let two = format!("{HEAD}---\n{HEAD}# é");
+    for mark in ["", "\u{feff}"] {
+        let said = complaints([mark.as_bytes(), two.as_bytes(), b"\xe9"].concat());
+        let expected = "t.yaml:8: document 2: the file is not valid UTF-8 at line 8, column 4";
+        assert!(said.starts_with(expected), "{said}");
+    }
+    let said = complaints(b"\xff\xfe#\0\x00\xd8\n\0");
+    assert!(said.contains("not valid UTF-16LE at line 1, column 2"), "{said}");
+}
+
 fn any_value() -> impl Strategy<Value = Value> {
     let words =
         ["spec", "quota", "hard", "pods", "limitRange", "limits", "type", "Container", "max"];

@@ -19,7 +19,8 @@ use crate::{
 pub async fn apply(cluster: &Cluster, files: &Files, method: &Method) -> Result<Plan> {
     let placement =
         Placement { chosen: cluster.chosen_namespace.as_deref(), default: cluster.namespace() };
-    let Input { mut manifests, problems, others, .. } = Input::read(files, placement)?;
+    let Input { mut manifests, problems, others, skipped_files, .. } =
+        Input::read(files, placement)?;
     manifests.retain(|manifest| manifest.fits_schema);
     let config = cluster.config().await?;
     let (before, policies) = futures::try_join!(Fleet::read(cluster, config), cluster.policies())?;
@@ -45,5 +46,5 @@ pub async fn apply(cluster: &Cluster, files: &Files, method: &Method) -> Result<
         it.outcome != ObjectOutcome::Reached
             || it.effects.len() + it.warnings.len() + it.unknown.len() > 0
     });
-    Ok(Plan { problems, objects, skipped: others })
+    Ok(Plan { problems, objects, skipped: others, skipped_files })
 }

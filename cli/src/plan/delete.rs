@@ -43,6 +43,7 @@ pub async fn delete(cluster: &Cluster, files: &Files, named: &[String]) -> Resul
             Placement { chosen: cluster.chosen_namespace.as_deref(), default: cluster.namespace() };
         let input = Input::read(files, placement)?;
         (plan.problems, plan.skipped) = (input.problems, input.others);
+        plan.skipped_files = input.skipped_files;
         doomed.extend(input.manifests.into_iter().map(|manifest| manifest.reference));
         plan.skipped -= doomed.iter().filter(|it| it.kind == Kind::Namespace).count();
     }

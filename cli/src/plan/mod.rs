@@ -21,8 +21,8 @@ pub use trial::Method;
 
 use self::diff::FieldChange;
 use crate::{
-    files::{Remark, Source},
-    output::{BAD, BOLD, Exit, GOOD, PLAIN, Page, Report, WARY},
+    files::{Remark, SkippedFile, Source},
+    output::{BAD, BOLD, Exit, GOOD, PLAIN, Page, Report, WARY, count},
     reference::Reference,
     validate::write_remarks,
 };
@@ -33,6 +33,8 @@ pub struct Plan {
     problems: Vec<Remark>,
     objects: Vec<Entry>,
     skipped: usize,
+    #[serde(rename = "skippedFiles")]
+    skipped_files: Vec<SkippedFile>,
 }
 
 /// What happens to one tenant, profile or request.
@@ -230,6 +232,9 @@ impl Report for Plan {
         }
         if self.skipped > 0 {
             summary += &format!(" {} of other kinds skipped.", self.skipped);
+        }
+        if !self.skipped_files.is_empty() {
+            summary += &format!(" {} skipped.", count(self.skipped_files.len(), "file"));
         }
         page.line("");
         page.styled("", BOLD, summary, "");

@@ -4,7 +4,7 @@ mod requests;
 
 use std::{collections::BTreeSet, path::Path};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tenure_shared::{
     api::{Credential, DEFAULT_PROFILE, TenantProfileSpec},
@@ -17,7 +17,7 @@ use tenure_shared::{
 
 use crate::{
     args::Files,
-    files::{Input, Manifest, Placement, Remark},
+    files::{Input, Manifest, Placement, Remark, SkippedFile, text},
     fleet::Fleet,
     output::{BAD, BOLD, Exit, GOOD, Page, Report, WARY, count},
     reference::Kind,
@@ -31,24 +31,34 @@ const UNPLACED: &str = "unplaced";
 pub struct Validation {
     pub checked: usize,
     pub skipped: usize,
+    pub skipped_files: Vec<SkippedFile>,
     pub problems: Vec<Remark>,
     pub warnings: Vec<Remark>,
     pub needs_cluster: BTreeSet<String>,
 }
 
 pub fn run(files: &Files, namespace: Option<&str>, config: Option<&Path>) -> Result<Validation> {
-    let config = config.map(Config::load).transpose()?;
+    let load = |file: &Path| {
+        Config::parse(&text::read(file)?).with_context(|| format!("cannot use {}", file.display()))
+    };
+    let config = config.map(load).transpose()?;
     Ok(validate(Input::read(files, Placement { chosen: namespace, default: "" })?, config))
 }
 
 pub fn validate(input: Input, config: Option<Config>) -> Validation {
-    let Input { manifests, problems, ours, others, .. } = input;
+    let Input { manifests, problems, ours, others, skipped_files, .. } = input;
     let mut judge = Judge {
         knows_install: config.is_some(),
         fleet: given(config.unwrap_or_default(), &manifests),
         later_profiles: named(&manifests, Kind::Profile).collect(),
         given_namespaces: named(&manifests, Kind::Namespace).collect(),
-        found: Validation { checked: ours, skipped: others, problems, ..Validation::default() },
+        found: Validation {
+            checked: ours,
+            skipped: others,
+            skipped_files,
+            problems,
+            ..Validation::default()
+        },
     };
     for manifest in &manifests {
         match manifest.reference.kind {
@@ -239,10 +249,13 @@ impl Report for Validation {
             0 => (GOOD, "No problems".into()),
             problems => (BAD, count(problems, "problem")),
         };
-        let skipped = match self.skipped {
+        let mut skipped = match self.skipped {
             0 => String::new(),
             skipped => format!("; {skipped} of other kinds skipped"),
         };
+        if !self.skipped_files.is_empty() {
+            skipped += &format!("; {} skipped", count(self.skipped_files.len(), "file"));
+        }
         page.styled("", style, verdict, format!(" in {}{skipped}.", count(self.checked, "object")));
         if !self.needs_cluster.is_empty() {
             page.line("These checks need a cluster, and kubectl tenure plan makes them:");

@@ -1,6 +1,7 @@
 //! `kubectl tenure`, run through the real kubectl.
 
 mod docs;
+mod files;
 mod habits;
 mod members;
 mod plan;
