@@ -78,11 +78,15 @@ impl Page {
         self.styled("", PLAIN, "", text);
     }
 
-    /// A line whose `head` has a style. Further lines of `tail` hang under it.
+    /// One line, whose `head` has a style.
     pub fn styled(&mut self, margin: &str, style: Style, head: impl Display, tail: impl Display) {
-        let hanging = format!("\n{}", " ".repeat(margin.chars().count() + 2));
-        let (head, tail) = (printable(head), printable(tail).replace('\n', &hanging));
-        self.0 += &format!("{margin}{style}{head}{style:#}{tail}\n");
+        self.0 += &format!("{margin}{style}{}{style:#}{}\n", escaped(head), escaped(tail));
+    }
+
+    /// As [`Page::styled`], for a message that may have several lines. They hang under the first.
+    pub fn message(&mut self, margin: &str, style: Style, head: impl Display, text: impl Display) {
+        let text = hanging(text, margin.chars().count());
+        self.0 += &format!("{margin}{style}{}{style:#}{text}\n", escaped(head));
     }
 
     pub fn header<const N: usize>(&mut self, names: [&str; N]) {
@@ -90,9 +94,7 @@ impl Page {
     }
 
     pub fn row<const N: usize>(&mut self, cells: [(Style, String); N]) {
-        let cell = |(style, text): (Style, String)| {
-            format!("{style}{}{style:#}", printable(text).replace('\n', " "))
-        };
+        let cell = |(style, text): (Style, String)| format!("{style}{}{style:#}", escaped(text));
         self.0 += &(cells.map(cell).join("\t") + "\n");
     }
 
@@ -137,9 +139,37 @@ impl Gaps {
     }
 }
 
-/// Tenants write some of what is shown, and must not drive an admin's terminal.
+/// A message for standard error.
 pub fn printable(text: impl Display) -> String {
-    text.to_string().replace(|c: char| c.is_control() && c != '\n', " ")
+    hanging(text, 0)
+}
+
+/// Each further line starts in one column, so that it cannot choose to look like a report's own.
+fn hanging(text: impl Display, margin: usize) -> String {
+    let text = text.to_string();
+    let lines: Vec<_> = text.lines().map(|line| escaped(line.trim_start())).collect();
+    lines.join(&format!("\n{}", " ".repeat(margin + 2)))
+}
+
+/// Tenants write some of what is shown, and must not drive an admin's terminal.
+fn escaped(text: impl Display) -> String {
+    let mut shown = String::new();
+    for c in text.to_string().chars() {
+        match deceives(c) {
+            true => shown.extend(c.escape_default()),
+            false => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// Whether it breaks a line, reorders one, or hides a difference between two names. The joiners
+/// and variation selectors stay, because emoji and several scripts need them.
+fn deceives(c: char) -> bool {
+    let breaks = matches!(c, '\u{2028}' | '\u{2029}');
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{206f}');
+    let is_invisible = matches!(c, '\u{ad}' | '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}');
+    c.is_control() || breaks || reorders || is_invisible
 }
 
 pub fn phase_style(phase: Phase) -> Style {
@@ -162,6 +192,33 @@ mod tests {
     fn foreign_text_cannot_drive_the_terminal() {
         let mut page = Page::default();
         page.line("a\x1b[2Jb\r\u{9b}c");
-        assert_eq!(page.0, "a [2Jb  c\n");
+        assert_eq!(page.0, "a\\u{1b}[2Jb\\r\\u{9b}c\n");
+    }
+
+    #[test]
+    fn a_name_cannot_forge_or_reorder_a_line_and_other_scripts_stay_readable() {
+        let printed = |name: &str| {
+            let mut page = Page::default();
+            page.styled("", PLAIN, name, name);
+            page.row([(PLAIN, name.into())]);
+            page.0
+        };
+        let shown = r"a\n\t\u{202e}\u{2067}\u{2028}\u{200b}";
+        assert_eq!(
+            printed("a\n\t\u{202e}\u{2067}\u{2028}\u{200b}"),
+            format!("{shown}{shown}\n{shown}\n")
+        );
+        for name in ["Zoe\u{308} 山田", "می\u{200c}رود", "👩\u{200d}💻 ❤\u{fe0f}", r"CORP\o'neil"]
+        {
+            assert_eq!(printed(name), format!("{name}{name}\n{name}\n"));
+        }
+    }
+
+    #[test]
+    fn the_lines_of_a_message_hang_in_one_column() {
+        let mut page = Page::default();
+        page.message("  ", PLAIN, "error: ", "2 problems:\r\n- a\n   - b\u{202e}");
+        assert_eq!(page.0, "  error: 2 problems:\n    - a\n    - b\\u{202e}\n");
+        assert_eq!(printable("a\nerror: b"), "a\n  error: b");
     }
 }

@@ -174,7 +174,7 @@ impl Report for Secrets {
                 ),
             ]);
         }
-        self.notes.iter().for_each(|note| page.styled("", WARY, "note: ", note));
+        self.notes.iter().for_each(|note| page.message("", WARY, "note: ", note));
     }
 
     fn exit(&self) -> Exit {

@@ -187,7 +187,7 @@ impl Report for Results {
     fn write(&self, page: &mut Page) {
         for TenantResult { tenant, ok, message } in &self.items {
             let (style, label) = if *ok { (BOLD, "") } else { (BAD, "error: ") };
-            page.styled("", style, format!("{label}{tenant}: "), message);
+            page.message("", style, format!("{label}{tenant}: "), message);
         }
         self.notes.iter().for_each(|note| page.styled("", WARY, "note: ", note));
     }

@@ -216,7 +216,7 @@ impl Report for Description {
         tree::draw(page, "", &self.tree);
         for Blocker { reason, message, remedy, .. } in &self.blockers {
             page.line("");
-            page.styled("", WARY, format!("Blocked by {reason}: "), message);
+            page.message("", WARY, format!("Blocked by {reason}: "), message);
             remedy.iter().for_each(|remedy| page.styled("", BOLD, "Remedy: ", remedy));
         }
         if let Some(events) = self.events.as_ref().filter(|events| !events.is_empty()) {
@@ -228,7 +228,7 @@ impl Report for Description {
                     (PLAIN, format!("  {}", get::age_at(now, *time))),
                     (if type_ == "Warning" { WARY } else { PLAIN }, reason.clone()),
                     (PLAIN, object.clone()),
-                    (PLAIN, message.clone()),
+                    (PLAIN, message.replace('\n', " ")),
                 ]);
             }
         }

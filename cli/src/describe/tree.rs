@@ -32,6 +32,9 @@ pub struct Node {
     reason: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     children: Vec<Node>,
+    /// `name` is the message of a condition, and may have several lines.
+    #[serde(skip)]
+    is_message: bool,
 }
 
 /// One namespace, with what was read there. A member reads only its share.
@@ -209,7 +212,8 @@ fn request(state: &RequestState) -> Node {
     let RequestState { name, phase, reason, message, remedy, .. } = state;
     let is_ready = *phase == Phase::Ready;
     let details = [Some(message.clone()), remedy.as_ref().map(|it| format!("Remedy: {it}"))];
-    let details = details.into_iter().flatten().filter(|_| !is_ready).map(leaf);
+    let details = details.into_iter().flatten().filter(|_| !is_ready);
+    let details = details.map(|text| Node { is_message: true, ..leaf(text) });
     Node {
         ready: Some(is_ready),
         reason: reason.clone(),
@@ -271,7 +275,10 @@ pub fn draw(page: &mut Page, margin: &str, nodes: &[Node]) {
             Some(ready) => (if ready { GOOD } else { BAD }, format!(" ({})", node.reason)),
             None => (PLAIN, String::new()),
         };
-        page.styled(&format!("{margin}{fork}"), style, &node.name, reason);
+        match node.is_message {
+            true => page.message(&format!("{margin}{fork}"), style, "", &node.name),
+            false => page.styled(&format!("{margin}{fork}"), style, &node.name, reason),
+        }
         draw(page, &format!("{margin}{trunk}"), &node.children);
     }
 }

@@ -137,7 +137,8 @@ impl Report for Diagnosis {
                 Level::Problem => (BAD, "PROBLEM"),
                 Level::Unknown => (WARY, "UNKNOWN"),
             };
-            page.row([(style, label.into()), (PLAIN, (*check).into()), (PLAIN, message.clone())]);
+            let message = message.replace('\n', " ");
+            page.row([(style, label.into()), (PLAIN, (*check).into()), (PLAIN, message)]);
             if let Some(remedy) = remedy {
                 let blank = || (PLAIN, String::new());
                 page.row([blank(), blank(), (BOLD, format!("remedy: {remedy}"))]);

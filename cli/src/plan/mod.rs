@@ -57,6 +57,9 @@ struct Entry {
     /// Warnings of fields that the manifest drops and the webhook keeps. They hold even if nothing changes.
     #[serde(skip)]
     left_out: Vec<String>,
+    /// The warnings that are a condition's message. In any other, a line break comes from a name.
+    #[serde(skip)]
+    conditions: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -148,6 +151,7 @@ impl Entry {
             warnings: Vec::new(),
             unknown: Vec::new(),
             left_out: Vec::new(),
+            conditions: Vec::new(),
         }
     }
 
@@ -181,7 +185,7 @@ impl Entry {
             (ObjectOutcome::Deleted, _) => "would be deleted".into(),
         };
         page.styled("", BOLD, &self.object, format!(" {outcome}"));
-        self.refusals.iter().for_each(|why| page.styled("  ", BAD, "error: ", why));
+        self.refusals.iter().for_each(|why| page.message("  ", BAD, "error: ", why));
         self.changes.iter().for_each(|change| page.styled("  ", PLAIN, "", change));
         if !self.reaches.is_empty() {
             page.styled("  ", PLAIN, "reaches ", some_of(&self.reaches, ", "));
@@ -194,7 +198,12 @@ impl Entry {
             page.styled("  ", style, format!("{sign} {verb}"), what);
             changes.iter().for_each(|change| page.styled("      ", PLAIN, "", change));
         }
-        self.warnings.iter().for_each(|warning| page.styled("  ", WARY, "warning: ", warning));
+        for warning in &self.warnings {
+            match self.conditions.contains(warning) {
+                true => page.message("  ", WARY, "warning: ", warning),
+                false => page.styled("  ", WARY, "warning: ", warning),
+            }
+        }
         page.unknown("  ", &self.unknown);
     }
 }

@@ -90,8 +90,9 @@ impl Transition<'_> {
                 let mut advice =
                     rules::check(config, &tenant, fleet.surroundings(&tenant).facts()).warnings;
                 advice.retain(|it| !entry.warnings.contains(it));
-                entry.warnings.extend(warnings::not_ready(&end.plan.status));
-                entry.warnings.extend(requests::not_ready(stored.requests_of(&tenant), &end));
+                entry.conditions = warnings::not_ready(&end.plan.status);
+                entry.conditions.extend(requests::not_ready(stored.requests_of(&tenant), &end));
+                entry.warnings.extend_from_slice(&entry.conditions);
                 entry.warnings.extend(advice);
             }
         }

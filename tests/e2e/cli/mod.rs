@@ -4,6 +4,7 @@ mod docs;
 mod files;
 mod habits;
 mod members;
+mod names;
 mod plan;
 mod retained;
 mod team;
