@@ -33,6 +33,8 @@ pub struct Contents {
     pub objects: Vec<(ObservedChild, Value)>,
     /// By operator.
     workloads: BTreeMap<String, Vec<Workload>>,
+    /// By operator: why the user may not list its workloads.
+    pub forbidden_workloads: BTreeMap<String, String>,
     /// Read only for a tenant that has, or asks for, more than its home.
     pub secrets: Copies,
     pub furnishings: Furnishings,
@@ -73,10 +75,17 @@ impl TeamContents {
         Ok(Self(reads.buffered(NAMESPACES_AT_ONCE).try_collect().await?))
     }
 
+    /// What a plan cannot tell, because the user may not list workloads.
+    pub fn unknown(&self) -> Option<String> {
+        let why = self.0.values().find_map(|it| it.forbidden_workloads.values().next())?;
+        Some(format!("what becomes of its workloads and their operators' access: {why}"))
+    }
+
     pub fn of(&self, namespace: &str) -> &Contents {
         static EMPTY: Contents = Contents {
             objects: Vec::new(),
             workloads: BTreeMap::new(),
+            forbidden_workloads: BTreeMap::new(),
             secrets: Copies::new(),
             furnishings: Furnishings::NONE,
         };
@@ -101,14 +110,23 @@ impl Contents {
         let objects = ChildKind::ALL.map(|kind| objects(cluster, kind, namespace));
         let objects = try_join_all(objects).await?.into_iter().flatten().collect();
         let mut workloads = BTreeMap::<_, Vec<_>>::new();
+        let mut forbidden_workloads = BTreeMap::new();
         for (name, operator) in &config.workload_operators {
             for kind in &operator.workloads {
-                let listed = cluster.list_if_served(&kind.api_resource(), namespace, "").await?;
+                let listed = match cluster.list_if_served(&kind.api_resource(), namespace, "").await
+                {
+                    Err(error) if is_forbidden(&error) => {
+                        forbidden_workloads
+                            .insert(name.clone(), format!("{error} in namespace {namespace}"));
+                        break;
+                    }
+                    listed => listed?,
+                };
                 let read = listed.iter().flatten().map(|object| Workload::read(kind, object));
                 workloads.entry(name.clone()).or_default().extend(read);
             }
         }
-        Ok(Self { objects, workloads, ..Self::default() })
+        Ok(Self { objects, workloads, forbidden_workloads, ..Self::default() })
     }
 
     /// The objects that are Tenure's.
@@ -133,7 +151,9 @@ impl Contents {
     /// As the plan takes it.
     pub fn observed(&self, config: &Config, state: Option<&NamespaceState>) -> ObservedNamespace {
         let workloads = config.workload_operators.keys().map(|name| {
-            (name.clone(), Ok(self.workloads_of(name).iter().cloned().map(Arc::new).collect()))
+            let read = self.workloads_of(name).iter().cloned().map(Arc::new).collect();
+            // An empty list would have the plan take the operator's access away.
+            (name.clone(), self.forbidden_workloads.get(name).cloned().map_or(Ok(read), Err))
         });
         let mut observed = ObservedNamespace {
             state: state.cloned().map(Arc::new),

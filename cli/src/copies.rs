@@ -45,14 +45,15 @@ pub async fn read(
     Ok(copies)
 }
 
-/// The sources of the chart's `sharedSecrets`. For a user who may not read them, they all exist.
-pub async fn sources(cluster: &Cluster, config: &Config) -> Result<Copies> {
+/// The sources of the chart's `sharedSecrets`, and whether they are only assumed to exist, as for
+/// a user who may not read them.
+pub async fn sources(cluster: &Cluster, config: &Config) -> Result<(Copies, bool)> {
     let names = || config.shared_secrets.iter().map(|it| it.name.clone());
+    let assume =
+        |name: String| (name.clone(), ObservedSecret::assumed(&config.namespace, &name, None));
     match read(cluster, &config.namespace, names()).await {
-        Err(error) if is_forbidden(&error) => Ok(names()
-            .map(|name| (name.clone(), ObservedSecret::assumed(&config.namespace, &name, None)))
-            .collect()),
-        read => read,
+        Err(error) if is_forbidden(&error) => Ok((names().map(assume).collect(), true)),
+        read => Ok((read?, false)),
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Fleet {
     pub requests: BTreeMap<String, Vec<Arc<StoredRequest>>>,
     /// The sources of the chart's `sharedSecrets`.
     pub shared_secrets: Copies,
+    /// The user may not read those.
+    pub assumes_shared_secrets: bool,
     /// Why the requests could not be listed.
     pub requests_unknown: Option<String>,
 }
@@ -65,8 +67,10 @@ impl Fleet {
             cluster.list(&namespaces, "", ""),
             cluster.tenants(&config),
         )?;
+        let (shared_secrets, assumes_shared_secrets) = copies::sources(cluster, &config).await?;
         let mut fleet = Self {
-            shared_secrets: copies::sources(cluster, &config).await?,
+            shared_secrets,
+            assumes_shared_secrets,
             config,
             profiles: profiles.iter().map(|it| (it.name_any(), read_profile(it))).collect(),
             namespaces: namespaces

@@ -34,11 +34,18 @@ pub struct Furnishings {
     pub account: Option<ObservedAccount>,
     /// What the stored profile asks for, each with its place in `objectKinds`.
     pub asked: Vec<(usize, Value)>,
+    /// Some of it could not be read.
+    pub is_assumed: bool,
 }
 
 impl Furnishings {
-    pub const NONE: Self =
-        Self { objects: Vec::new(), secrets: Copies::new(), account: None, asked: Vec::new() };
+    pub const NONE: Self = Self {
+        objects: Vec::new(),
+        secrets: Copies::new(),
+        account: None,
+        asked: Vec::new(),
+        is_assumed: false,
+    };
 
     /// What the user may not read is taken to be as the stored profile asks.
     pub async fn read(
@@ -50,17 +57,18 @@ impl Furnishings {
         let (config, name) = (&stored.config, &namespace.name);
         let mut found = Self::assumed(stored, tenant, namespace);
         for (i, kind) in config.object_kinds.iter().enumerate() {
-            if let Some(listed) =
-                if_allowed(cluster.list_if_served(&kind.api_resource(), name, "").await)?
-            {
+            let listed = if_allowed(cluster.list_if_served(&kind.api_resource(), name, "").await)?;
+            found.is_assumed |= listed.is_none();
+            if let Some(listed) = listed {
                 found.objects.retain(|it| it.kind != i);
                 found.objects.extend(listed.iter().flatten().map(|it| ObservedObject::read(i, it)));
             }
         }
-        found.secrets =
-            if_allowed(read_secrets(cluster, config, name).await)?.unwrap_or(found.secrets);
-        found.account =
-            if_allowed(read_account(cluster, config, name).await)?.unwrap_or(found.account);
+        let secrets = if_allowed(read_secrets(cluster, config, name).await)?;
+        let account = if_allowed(read_account(cluster, config, name).await)?;
+        found.is_assumed |= secrets.is_none() || account.is_none();
+        found.secrets = secrets.unwrap_or(found.secrets);
+        found.account = account.unwrap_or(found.account);
         Ok(found)
     }
 

@@ -118,6 +118,11 @@ async fn list(
             Err(error) if tenants.is_empty() && kind != TenantKind::OpenBaoTenant => {
                 return Err(error);
             }
+            // Without the preset, a platform admin's role has no reason to reach them.
+            Err(error)
+                if kind == TenantKind::OpenBaoTenant
+                    && is_forbidden(&error)
+                    && cluster.config().await.is_ok_and(|it| it.openbao.is_none()) => {}
             Err(error) => gaps.failed(&error),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use tenure_shared::{
     allowlist::{self, Access, Allowlist},
@@ -55,6 +55,9 @@ pub async fn run(cluster: &Cluster, name: &str) -> Result<Secrets> {
         Contents::read(cluster, &config, name),
     )?;
     let namespace = namespace.with_context(|| format!("namespace {name} is not found"))?;
+    if let Some(why) = contents.forbidden_workloads.values().next() {
+        bail!("{why}; this takes the right to list them there");
+    }
     let mark = namespace.mark();
     let holder = match mark.as_ref().filter(|mark| !mark.retained) {
         Some(mark) => cluster.find_tenant(&config, &mark.tenant).await?,

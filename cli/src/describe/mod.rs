@@ -168,13 +168,16 @@ async fn read_home(
         return (None, None);
     }
     let home = get::target(tenant);
-    let mut miss = |what: &str, error: anyhow::Error| match *is_summary && is_forbidden(&error) {
+    let mut miss = |what: &str, error: anyhow::Error, is_optional: bool| match is_optional
+        && is_forbidden(&error)
+    {
         true => gaps.expected(format!("the {what} in {home}, where you may not list them")),
         false => gaps.failed(&error),
     };
-    let requests = requests::list(cluster, home).await.map_err(|it| miss("requests", it)).ok();
+    let requests =
+        requests::list(cluster, home).await.map_err(|it| miss("requests", it, *is_summary)).ok();
     let events = match *is_summary || shares::is_team(tenant) {
-        true => events::recent(cluster, home).await.map_err(|it| miss("Events", it)).ok(),
+        true => events::recent(cluster, home).await.map_err(|it| miss("Events", it, true)).ok(),
         false => None,
     };
     (requests.map(|all| all.iter().map(|it| RequestState::of(it)).collect()), events)

@@ -1,7 +1,10 @@
 //! Whether the webhook and the guards really refuse, tried with dry runs that they must deny.
 
 use anyhow::Result;
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::{
+    admissionregistration::v1::MutatingWebhookConfiguration,
+    authorization::v1::{ResourceAttributes, SelfSubjectAccessReview},
+};
 use kube::{
     Api,
     api::{DynamicObject, PostParams},
@@ -143,9 +146,32 @@ pub async fn guards(
     Ok(found)
 }
 
+/// Asked first, because a 403 afterwards may be the controller's own, and because impersonating
+/// the controller would replace `--as`.
+async fn may_impersonate(cluster: &Cluster, config: &Config) -> Result<bool> {
+    let mut review = SelfSubjectAccessReview::default();
+    review.spec.resource_attributes = Some(ResourceAttributes {
+        verb: Some("impersonate".into()),
+        resource: Some("serviceaccounts".into()),
+        namespace: Some(config.namespace.clone()),
+        name: Some(format!("{}-controller", config.name)),
+        ..ResourceAttributes::default()
+    });
+    let reviews = Api::<SelfSubjectAccessReview>::all(cluster.client.clone());
+    let review = reviews.create(&PostParams::default(), &review).await;
+    Ok(review
+        .or_cannot("ask whether you may act as the controller")?
+        .status
+        .is_some_and(|it| it.allowed))
+}
+
 /// An admin is exempt from the guards, so the dry runs are sent as the controller, marked so
 /// that the guards take them for somebody else's.
 async fn prove(cluster: &Cluster, config: &Config, held: &[&str]) -> Result<Vec<Finding>> {
+    if !may_impersonate(cluster, config).await? {
+        let message = "whether they deny was not tried, as you may not impersonate the controller";
+        return Ok(vec![Finding::beyond_role(message)]);
+    }
     let account = format!("system:serviceaccount:{}:{}-controller", config.namespace, config.name);
     let client = cluster.client_as(&account)?;
     let namespaces = process::api(&client, &Kind::Namespace.api_resource(), "");

@@ -11,7 +11,7 @@ use tenure_shared::config::Config;
 use x509_parser::pem::Pem;
 
 use super::{Finding, admission::RESTORE, logs};
-use crate::cluster::{Cluster, OrCannot};
+use crate::cluster::{Cluster, OrCannot, is_forbidden};
 
 /// As in the alert TenureCertificateExpiring.
 const SOON: SignedDuration = SignedDuration::from_hours(72);
@@ -34,23 +34,19 @@ pub async fn check(cluster: &Cluster, config: &Config, now: Timestamp) -> Result
         return Ok(vec![judge("the CA in caBundle", end, now, &remedy)]);
     };
     let secrets = Api::<Secret>::namespaced(cluster.client.clone(), &config.namespace);
-    let secret = secrets.get_opt(&name).await.or_cannot(format_args!("read Secret {name}"))?;
-    let chain = secret.and_then(|secret| secret.data?.remove("tls.crt"));
-    let serving = chain.and_then(|chain| expiries(&chain.0).into_iter().min());
-    Ok(vec![
-        judge(
-            "the CA in caBundle",
-            end,
-            now,
-            "fix cert-manager's CA injector, or set webhook.tls.caBundle",
-        ),
-        judge(
-            &format!("tls.crt in Secret {name}"),
-            serving,
-            now,
-            "put a valid pair there, or fix its issuer",
-        ),
-    ])
+    let what = format!("tls.crt in Secret {name}");
+    let serving = match secrets.get_opt(&name).await.or_cannot(format_args!("read Secret {name}")) {
+        Err(error) if is_forbidden(&error) => {
+            Finding::beyond_role(format!("when {what} expires, as you may not read it"))
+        }
+        secret => {
+            let chain = secret?.and_then(|secret| secret.data?.remove("tls.crt"));
+            let end = chain.and_then(|chain| expiries(&chain.0).into_iter().min());
+            judge(&what, end, now, "put a valid pair there, or fix its issuer")
+        }
+    };
+    let remedy = "fix cert-manager's CA injector, or set webhook.tls.caBundle";
+    Ok(vec![judge("the CA in caBundle", end, now, remedy), serving])
 }
 
 /// `None` where the webhook issues its own certificate.

@@ -34,6 +34,9 @@ struct Finding {
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     remedy: Option<String>,
+    /// It is unknown only because it takes more than a platform admin's role, which is no error.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    expected: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -51,11 +54,15 @@ impl Finding {
     }
 
     fn ok(message: impl Into<String>) -> Self {
-        Self { check: "", level: Level::Ok, message: message.into(), remedy: None }
+        Self { check: "", level: Level::Ok, message: message.into(), remedy: None, expected: false }
     }
 
     fn problem(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(Level::Problem, message, remedy)
+    }
+
+    fn beyond_role(message: impl Into<String>) -> Self {
+        Self { expected: true, ..Self::new(Level::Unknown, message, "run it as a cluster admin") }
     }
 
     fn note(message: impl Into<String>) -> Self {
@@ -130,7 +137,7 @@ impl Diagnosis {
 
 impl Report for Diagnosis {
     fn write(&self, page: &mut Page) {
-        for Finding { check, level, message, remedy } in &self.findings {
+        for Finding { check, level, message, remedy, .. } in &self.findings {
             let (style, label) = match level {
                 Level::Ok => (GOOD, "ok"),
                 Level::Note => (PLAIN, "note"),
@@ -159,10 +166,24 @@ impl Report for Diagnosis {
     }
 
     fn exit(&self) -> Exit {
-        match (self.count(Level::Problem), self.count(Level::Unknown)) {
-            (0, 0) => Exit::Clean,
-            (_, 0) => Exit::Found,
-            _ => Exit::Failed,
-        }
+        let of = |finding: &Finding| match finding.level {
+            Level::Unknown if !finding.expected => Exit::Failed,
+            Level::Problem => Exit::Found,
+            _ => Exit::Clean,
+        };
+        self.findings.iter().map(of).max().unwrap_or(Exit::Clean)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_beyond_the_role_leaves_the_exit_code_to_the_others() {
+        let exit = |other| Diagnosis { findings: vec![Finding::beyond_role(""), other] }.exit();
+        assert_eq!(exit(Finding::ok("")), Exit::Clean);
+        assert_eq!(exit(Finding::problem("", "")), Exit::Found);
+        assert_eq!(exit(Finding::new(Level::Unknown, "", "")), Exit::Failed);
     }
 }

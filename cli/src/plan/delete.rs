@@ -26,7 +26,7 @@ use tenure_shared::{
 use super::{Action, Effect, Entry, ObjectOutcome, Plan, changes, requests, warnings};
 use crate::{
     args::Files,
-    cluster::{CONCURRENCY, Cluster, OrCannot},
+    cluster::{CONCURRENCY, Cluster, OrCannot, is_forbidden},
     contents::{Contents, TeamContents},
     copies,
     files::{Input, Placement},
@@ -112,7 +112,7 @@ impl<'a> Deletion<'a> {
         }
         match (tenant, reference.kind) {
             (Some(tenant), _) => self.take_down(cluster, tenant, &mut entry).await?,
-            (_, Kind::Namespace) => entry.effects = destroy(cluster, &reference.name).await?,
+            (_, Kind::Namespace) => destroy(cluster, &reference.name, &mut entry).await?,
             (_, Kind::Request) => self.take_request(cluster, reference, &mut entry).await?,
             _ => self.orphan(&reference.name, &mut entry),
         }
@@ -151,17 +151,19 @@ impl<'a> Deletion<'a> {
             false => TeamContents::read(cluster, fleet, fleet, tenant).await?,
         };
         let destroyed = self.tear_down(tenant, &contents, Timestamp::now(), entry);
+        entry.unknown.extend(contents.unknown());
         // A namespace that is in the files has an entry of its own.
         let is_doomed = |name: &String| {
             self.doomed.iter().any(|it| it.kind == Kind::Namespace && it.name == *name)
         };
         for name in held.iter().map(|it| &it.name).filter(|name| !is_doomed(name)) {
             let kept = "with its contents, labels, quota and limits";
-            let effects = match destroyed.contains(name) {
-                true => destroy(cluster, name).await?,
-                false => vec![Action::Retain.on("Namespace", name).noting(kept)],
-            };
-            entry.absorb(Entry { effects, ..Entry::scratch() }, (held.len() > 1).then_some(name));
+            let mut told = Entry::scratch();
+            match destroyed.contains(name) {
+                true => destroy(cluster, name, &mut told).await?,
+                false => told.effects.push(Action::Retain.on("Namespace", name).noting(kept)),
+            }
+            entry.absorb(told, (held.len() > 1).then_some(name));
         }
         Ok(())
     }
@@ -278,13 +280,19 @@ fn workloads_left(contents: &Contents, forecast: &NamespaceForecast) -> Option<S
     }
 }
 
-/// What goes with a namespace.
-pub async fn destroy(cluster: &Cluster, namespace: &str) -> Result<Vec<Effect>> {
+/// Tells what goes with a namespace.
+pub async fn destroy(cluster: &Cluster, namespace: &str, entry: &mut Entry) -> Result<()> {
     let claims = ApiResource::erase::<PersistentVolumeClaim>(&());
-    let volumes = cluster.list(&claims, namespace, "").await?;
-    let volumes = volumes.iter().map(|it| Action::Destroy.on(&claims.kind, &it.name_any()));
-    let rest = Action::Destroy.on("Namespace", namespace).noting("with all that is in it");
-    Ok(volumes.chain([rest]).collect())
+    let volumes = match cluster.list(&claims, namespace, "").await {
+        Err(error) if is_forbidden(&error) => {
+            entry.unknown.push("which volume claims go with it, as you may not list them".into());
+            Vec::new()
+        }
+        listed => listed?,
+    };
+    entry.effects.extend(volumes.iter().map(|it| Action::Destroy.on(&claims.kind, &it.name_any())));
+    entry.effects.push(Action::Destroy.on("Namespace", namespace).noting("with all that is in it"));
+    Ok(())
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use tenure_shared::{
         forecast::{Forecast, forecast},
         status,
     },
+    reason::Reason,
     request::StoredRequest,
     tenant::Tenant,
 };
@@ -22,7 +23,8 @@ use crate::{cluster::Cluster, contents::TeamContents, fleet::Fleet, reference::R
 /// Each request that would stop being Ready, or would not become so.
 pub fn not_ready(before: &[Arc<StoredRequest>], end: &Forecast) -> Vec<String> {
     let tell = |request: &StoredRequest| {
-        let why = status::summary(&request.status).filter(|it| it.status != "True")?;
+        let why = status::summary(&request.status)
+            .filter(|it| it.status != "True" && it.reason != Reason::WorkloadsUnknown)?;
         let was = before.iter().find(|it| it.name == request.name);
         let is_known = was.and_then(|it| status::summary(&it.status)).is_some_and(|was| {
             (&was.reason, was.observed_generation) == (&why.reason, why.observed_generation)
@@ -58,10 +60,11 @@ pub async fn take_down(
         entry.warnings.push("it has no namespace, so nothing else is touched".into());
         return Ok(());
     };
+    entry.unknown.extend(contents.unknown());
     let mut told = Entry::scratch();
     if fate.state.is_none() {
         entry.warnings.push(beginning(waiting, now));
-        told.effects = destroy(cluster, name).await?;
+        destroy(cluster, name, &mut told).await?;
     } else {
         told.effects.push(changes::leaving(name));
         told.effects.extend(changes::in_namespace(config, contents.of(name), fate));

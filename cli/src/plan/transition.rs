@@ -49,7 +49,7 @@ impl Transition<'_> {
             let (mut told, inside) = (Entry::scratch(), contents.of(&before.name));
             match forecast.state {
                 // The grace period of its request has run out.
-                None => told.effects = destroy(cluster, &before.name).await?,
+                None => destroy(cluster, &before.name, &mut told).await?,
                 Some(_) => {
                     warnings::ask_cluster(
                         cluster,
@@ -98,6 +98,14 @@ impl Transition<'_> {
         }
         let unlisted = fleet.requests_unknown.as_ref().filter(|_| shares::is_team(&tenant));
         entry.unknown.extend(unlisted.map(|why| format!("what becomes of its requests: {why}")));
+        entry.unknown.extend(contents.unknown());
+        let mut secrets = end.namespaces.values().flat_map(|it| &it.secrets);
+        if fleet.assumes_shared_secrets
+            && secrets.any(|(name, is_written)| *is_written && warnings::is_shared(name))
+        {
+            let what = "whether the shared Secrets exist, as you may not read them";
+            entry.unknown.push(what.into());
+        }
 
         let provided = changes::of_providers(config, old, &tenant, &end.plan.providers);
         let mut names: Vec<_> = end.namespaces.keys().collect();

@@ -6,6 +6,7 @@ use tenure_shared::{
     amount::Amount,
     api::{Amounts, OBJECTS_READY, Part, SECRET_ACCESS_READY, TenantStatus},
     config::{Config, StorageCredentials},
+    names,
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
     plan::{NamespaceEdit, adoption, children::ChildKind, forecast::NamespaceForecast, status},
     process,
@@ -31,6 +32,8 @@ pub fn not_ready(status: &TenantStatus) -> Vec<String> {
         parts.extend(status::summary(status));
     }
     parts.retain(|it| it.status != "True" && it.reason != Reason::WaitingForNamespace);
+    // It is this user who cannot list them, and not the controller.
+    parts.retain(|it| it.reason != Reason::WorkloadsUnknown);
     let new = status.conditions.iter().filter(|it| it.reason == Reason::NothingAdopted);
     let phase = status::phase(status, false);
     parts
@@ -93,9 +96,19 @@ pub async fn ask_cluster(
     entry
         .warnings
         .extend(fleet_policy::invalid_objects(cluster, config, &before.name, forecast).await);
+    let writes = forecast.profile_objects.values().any(Option::is_some)
+        || forecast.secrets.iter().any(|(name, is_written)| *is_written && is_shared(name));
+    if writes && contents.furnishings.is_assumed {
+        let what = "whether the profile's objects and Secrets can be written, as you may not read what is there";
+        entry.unknown.push(what.into());
+    }
     if let Err(error) = exceeded_quota(cluster, &before.name, contents, forecast, entry).await {
         entry.unknown.push(format!("whether use exceeds the quota: {error:#}"));
     }
+}
+
+pub fn is_shared(secret: &str) -> bool {
+    secret.starts_with(names::SHARED_SECRET_PREFIX)
 }
 
 async fn refused_pods(

@@ -6,6 +6,7 @@ mod habits;
 mod members;
 mod names;
 mod plan;
+mod platform_admin;
 mod retained;
 mod team;
 mod team_plan;

@@ -1,10 +1,12 @@
 //! Reaching the API server. Only its own "not found" reads as absent.
 
+mod install;
+
 use std::{collections::BTreeMap, fmt::Display, io::ErrorKind};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
+use k8s_openapi::api::coordination::v1::Lease;
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject, ListParams},
@@ -102,23 +104,6 @@ impl Cluster {
 
     pub fn api_of(&self, key: &TenantKey) -> Api<DynamicObject> {
         self.api(&key.kind.api_resource(), &key.namespace)
-    }
-
-    /// The install's configuration. It is not searched for: any tenant could make a look-alike.
-    pub async fn config(&self) -> Result<Config> {
-        let namespace = &self.install_namespace;
-        let ours = ListParams::default().labels("app.kubernetes.io/name=tenure");
-        let maps = Api::<ConfigMap>::namespaced(self.client.clone(), namespace).list(&ours).await;
-        let maps = maps.or_cannot("read Tenure's configuration")?;
-        let texts: Vec<_> =
-            maps.iter().filter_map(|map| map.data.as_ref()?.get("config.json")).collect();
-        match texts[..] {
-            [text] => Ok(Config::parse(text)?),
-            [] => bail!(
-                "Tenure is not installed in namespace {namespace}; give its namespace with --tenure-namespace"
-            ),
-            _ => bail!("namespace {namespace} holds several of Tenure's ConfigMaps; keep one"),
-        }
     }
 
     /// An empty namespace means all.
