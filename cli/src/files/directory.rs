@@ -57,7 +57,8 @@ fn is_excluded(globs: &[Pattern], root: &Path, path: &Path) -> bool {
 /// A strategic-merge patch looks like a whole object, so only its kustomization can tell. One that
 /// cannot be read names none, and its patches are then checked as manifests.
 fn patches_of(kustomization: &Path, budget: &mut AliasBudget) -> Vec<PathBuf> {
-    let text = text::read(kustomization).unwrap_or_default();
+    let bytes = std::fs::read(kustomization).unwrap_or_default();
+    let (text, _) = text::decode(&bytes);
     let read = budget.charge("", &text).map(|()| documents::parse("", &text)).unwrap_or_default();
     let fields = read.iter().filter_map(|(_, document)| document.as_ref().ok());
     let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"];
