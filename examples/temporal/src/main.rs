@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
 use serde_json::{Value, json};
 use tracing_subscriber::EnvFilter;
@@ -119,9 +119,17 @@ async fn run(cli: Cli) -> Result<()> {
 
 fn spec(path: &Path) -> Result<Value> {
     let read = || {
-        let text = std::io::read_to_string(File::open(path)?.take(MAX_SPEC_BYTES + 1))?;
-        ensure!(text.len() as u64 <= MAX_SPEC_BYTES, "it is over {MAX_SPEC_BYTES} bytes");
-        let spec: Value = serde_saphyr::from_str(&text)?;
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_SPEC_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_SPEC_BYTES, "it is over {MAX_SPEC_BYTES} bytes");
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+            anyhow!(
+                "line {line} is not valid UTF-8, so the file may be in another encoding, such as \
+                 Windows-1252 or UTF-16; save it as UTF-8"
+            )
+        })?;
+        let spec: Value = serde_saphyr::from_str(text)?;
         ensure!(
             spec.is_object() && spec.get("apiVersion").is_none(),
             "give the fields under a PlatformTenant's `spec`, or {{}} for none"
@@ -129,4 +137,22 @@ fn spec(path: &Path) -> Result<Value> {
         Ok(spec)
     };
     read().with_context(|| format!("read the spec {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_in_another_encoding_is_refused_with_its_line() {
+        let file = std::env::temp_dir().join(format!("tenure-spec-{}.yaml", std::process::id()));
+        let files = [&b"slug: a\n# caf\xe9"[..], "\u{feff}slug: a\n# café".as_bytes()];
+        let [bad, good] = files.map(|bytes| {
+            std::fs::write(&file, bytes).unwrap();
+            spec(&file).map_err(|error| format!("{error:#}"))
+        });
+        std::fs::remove_file(&file).unwrap();
+        assert!(bad.unwrap_err().contains("line 2 is not valid UTF-8"));
+        assert_eq!(good, Ok(json!({"slug": "a"})));
+    }
 }
