@@ -174,6 +174,7 @@ pub fn assert_the_api_server_alone_refuses_bad_profiles(sandbox: &Sandbox) {
         let limits = ["Container", "Pod"].map(|kind| {
             let mut limit = Value::from_iter(BOUNDS.map(|bound| (bound, amounts(16, "", "2"))));
             (limit["type"], limit["min"]) = (kind.into(), amounts(16, "", min));
+            limit["maxLimitRequestRatio"] = amounts(16, "", "1");
             limit
                 .as_object_mut()
                 .unwrap()

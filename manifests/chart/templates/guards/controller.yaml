@@ -71,6 +71,14 @@ spec:
     - name: not-a-database-password
       expression: {{ printf "request.resource.group != '' || request.resource.resource != 'secrets' || request.namespace != %s" (toJson .Values.database.namespace) | quote }}
     {{- end }}
+    {{- if .Values.storage.enabled }}
+    # The chart made this one for the controller to write, though its namespace is protected.
+    - name: not-the-isolation-result
+      expression: >-
+        request.operation != 'UPDATE' || request.resource.group != '' || request.resource.resource != 'configmaps'
+        || request.namespace != {{ toJson .Release.Namespace }}
+        || request.name != {{ printf "%s-store-isolation" (include "tenure.fullname" .) | toJson }}
+    {{- end }}
   variables:
     {{- include "tenure.changedKeys" . | nindent 4 }}
     - name: new
