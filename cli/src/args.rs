@@ -179,6 +179,11 @@ pub enum Command {
         #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
         timeout: SignedDuration,
     },
+    /// Turn another operator's tenants into manifests, and write nothing.
+    Import {
+        #[command(subcommand)]
+        product: crate::import::Product,
+    },
     /// Print a shell's completion script for `kubectl-tenure`.
     ///
     /// To complete `kubectl tenure`, link this program into PATH as kubectl_complete-tenure.

@@ -56,7 +56,7 @@ pub async fn answer(words: &[String]) -> Result<Exit> {
 fn offer(typed: &[String], partial: &str) -> Offer {
     let mut root = Cli::command();
     root.build();
-    let command = typed.iter().find_map(|word| root.find_subcommand(word)).unwrap_or(&root);
+    let command = typed.iter().fold(&root, |it, word| it.find_subcommand(word).unwrap_or(it));
     let is_called = |arg: &Arg, word: &str| {
         let (long, short) = (arg.get_long(), arg.get_short());
         long.is_some_and(|long| word == format!("--{long}"))
@@ -134,6 +134,8 @@ mod tests {
         assert!(has(offer("get -o", ""), "yaml"));
         assert_eq!(offer("validate -f", ""), Offer::Files);
         assert!(has(offer("kubeconfig", "--"), "--oidc-client-id"));
+        assert!(has(offer("import", ""), "capsule"));
+        assert_eq!(offer("import capsule -f", ""), Offer::Files);
         assert_eq!(offer("access", ""), offer("describe", ""));
         assert_eq!(offer("get -n", ""), Offer::Names(Kind::Namespace));
         assert_eq!(

@@ -14,6 +14,7 @@ mod find;
 mod fleet;
 mod furnishings;
 mod get;
+mod import;
 mod kubeconfig;
 mod output;
 mod plan;
@@ -114,6 +115,7 @@ async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
         Command::Release { yes, timeout } => {
             show(output, release::run(&connect().await?, yes, timeout).await?)
         }
+        Command::Import { product } => import::run(product, &connection, output).await,
         Command::Completion { shell } => complete::script(shell),
     }
 }

@@ -108,6 +108,8 @@ pub struct Input {
     pub ours: usize,
     pub others: usize,
     pub skipped_files: Vec<SkippedFile>,
+    /// Other projects' objects, which only `import` reads.
+    pub foreign: Vec<(Source, Value)>,
     first_seen: BTreeMap<Reference, Source>,
     aliases: AliasBudget,
 }
@@ -199,7 +201,10 @@ impl Input {
                 Err(why) => self.problems.push(Remark::new(&source, None, why)),
                 Ok((Err(wrong), _)) => self.problems.push(Remark::violated(&source, None, *wrong)),
                 Ok((Ok(Some(kind)), written)) => self.add_object(source, kind, written, placement),
-                Ok((Ok(None), _)) => self.others += 1,
+                Ok((Ok(None), written)) => {
+                    self.others += 1;
+                    self.foreign.push((source, written));
+                }
             }
         }
     }
