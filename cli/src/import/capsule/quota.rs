@@ -128,24 +128,24 @@ impl Draft<'_> {
         for (keys, note) in [
             (
                 apart.cloned().collect(),
-                "each namespace keeps its own quota, and the budget is their sum, for",
+                "each namespace keeps its own quota, and the budget is their sum",
             ),
             (
                 pooled,
-                "Tenure's shares are fixed, so each namespace gets what it uses now and an equal part of the rest, for",
+                "each namespace gets a fixed share: what it uses now, and an equal part of the rest",
             ),
             (
                 uncounted,
-                "the use is not known, so the budget is split equally and a busy namespace may get too little; check the shares of",
+                "the use is not known, so the budget is split equally and a busy namespace may get too little; check the shares",
             ),
             (
                 raised,
-                "more is in use than Capsule's quota allows, so the budget is raised to that use for",
+                "more is in use than Capsule's quota allows, so the budget is raised to that use",
             ),
-            (empty, "too little is spare to give each namespace some, so there is no"),
+            (empty, "it is 0, because too little is spare to give each namespace some"),
         ] {
             if !keys.is_empty() {
-                self.notes.push(format!("{note} {}", some_of(keys, ", ")));
+                self.notes.push(format!("quota {}: {note}", some_of(keys, ", ")));
             }
         }
     }

@@ -25,8 +25,8 @@ fn a_tenants_quota_is_split_by_use() {
     assert_eq!(shares(&known, "pods"), ["11", "2", "8"]);
     assert_eq!(shares(&known, "limits.memory"), ["12Gi", "0", "12Gi"]);
     known
-        .says("raised to that use for limits.memory")
-        .says("no limits.memory in oil, limits.memory in oil-dev");
+        .says("quota limits.memory: more is in use")
+        .says("limits.memory in oil, limits.memory in oil-dev: it is 0");
     assert_eq!(
         known.omitted(),
         ["spec.resourceQuotas.items[0].hard[nvidia.com/gpu]", "spec.resourceQuotas.items[2]"]
