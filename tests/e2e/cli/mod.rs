@@ -3,6 +3,7 @@
 mod docs;
 mod files;
 mod habits;
+mod import;
 mod members;
 mod names;
 mod plan;
