@@ -21,7 +21,7 @@ use crate::{
     cluster::{Cluster, is_forbidden},
     copies::{self, Copies},
     fleet::Fleet,
-    furnishings::Furnishings,
+    profile_contents::ProfileContents,
 };
 
 /// Several tenants are read at once too, and each namespace takes several lists.
@@ -37,7 +37,7 @@ pub struct Contents {
     pub forbidden_workloads: BTreeMap<String, String>,
     /// Read only for a tenant that has, or asks for, more than its home.
     pub secrets: Copies,
-    pub furnishings: Furnishings,
+    pub profile_contents: ProfileContents,
 }
 
 /// By namespace, for those of one tenant that exist.
@@ -58,7 +58,8 @@ impl TeamContents {
             || !fleet.requests_of(tenant).is_empty();
         let reads = stream::iter(existing).map(|namespace| async move {
             let mut contents = Contents::read(cluster, &fleet.config, &namespace.name).await?;
-            contents.furnishings = Furnishings::read(cluster, stored, tenant, namespace).await?;
+            contents.profile_contents =
+                ProfileContents::read(cluster, stored, tenant, namespace).await?;
             if has_copies {
                 contents.secrets =
                     match copies::read(cluster, &namespace.name, copies::credentials()).await {
@@ -87,7 +88,7 @@ impl TeamContents {
             workloads: BTreeMap::new(),
             forbidden_workloads: BTreeMap::new(),
             secrets: Copies::new(),
-            furnishings: Furnishings::NONE,
+            profile_contents: ProfileContents::NONE,
         };
         self.0.get(namespace).unwrap_or(&EMPTY)
     }
@@ -162,7 +163,7 @@ impl Contents {
             secrets: self.secrets.clone(),
             ..ObservedNamespace::default()
         };
-        self.furnishings.add_to(&mut observed);
+        self.profile_contents.add_to(&mut observed);
         observed
     }
 

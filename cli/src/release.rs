@@ -36,7 +36,7 @@ use tenure_shared::{
 use crate::{
     cluster::{CONCURRENCY, Cluster, OrCannot},
     consent::{self, Results},
-    contents, copies, furnishings, reclaim,
+    contents, copies, profile_contents, reclaim,
     reference::Reference,
     requests, retained,
 };
@@ -286,9 +286,10 @@ impl Release<'_> {
             }
             observed
                 .secrets
-                .extend(furnishings::read_secrets(self.cluster, self.config, name).await?);
-            observed.account =
-                furnishings::read_account(self.cluster, self.config, name).await?.map(Into::into);
+                .extend(profile_contents::read_secrets(self.cluster, self.config, name).await?);
+            observed.account = profile_contents::read_account(self.cluster, self.config, name)
+                .await?
+                .map(Into::into);
             let mut steps = plan_retention(self.config, tenant, name, &observed).steps;
             steps.retain(|step| is_held || step.task != Task::Release);
             let (Some(state), false) = (&held, steps.is_empty()) else { return Ok(()) };

@@ -115,11 +115,12 @@ impl Cluster {
     }
 
     /// Installs our small CRDs for another project, from `tests/crds/PROJECT`, or that project's
-    /// own from `$TENURE_UPSTREAM/PROJECT`.
+    /// own if there is a `$TENURE_UPSTREAM/PROJECT`.
     pub fn install_crds(&self, project: &str) -> Result<()> {
-        let source = std::env::var_os("TENURE_UPSTREAM");
-        let source = source.map_or_else(|| in_repository("tests/crds"), PathBuf::from);
-        let folder = source.join(project);
+        let upstream =
+            std::env::var_os("TENURE_UPSTREAM").map(|it| PathBuf::from(it).join(project));
+        let folder = upstream.filter(|it| it.is_dir());
+        let folder = folder.unwrap_or_else(|| in_repository("tests/crds").join(project));
         let mut crds = String::new();
         for entry in folder.read_dir()? {
             let path = entry?.path();

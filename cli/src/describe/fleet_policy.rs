@@ -9,7 +9,7 @@ use tenure_shared::{
     policy::rules::{self, Rule},
 };
 
-use crate::{cluster::Cluster, furnishings};
+use crate::{cluster::Cluster, profile_contents};
 
 /// A title, and a line for each rule. `None` if the namespace has no rules.
 pub fn rules(namespace: &NamespaceState) -> Option<(String, Vec<String>)> {
@@ -32,7 +32,7 @@ pub async fn objects(cluster: &Cluster, config: &Config, namespace: &str) -> Res
         let listed = cluster.list_if_served(&kind.api_resource(), namespace, &ours).await?;
         found.extend(listed.iter().flatten().map(|it| format!("{} {}", kind.kind, it.name_any())));
     }
-    let copies = furnishings::read_secrets(cluster, config, namespace).await?;
+    let copies = profile_contents::read_secrets(cluster, config, namespace).await?;
     found
         .extend(copies.values().filter(|it| it.is_guarded).map(|it| format!("Secret {}", it.name)));
     Ok(found)

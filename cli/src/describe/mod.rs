@@ -63,17 +63,18 @@ pub async fn run(cluster: &Cluster, name: Option<&str>) -> Result<Description> {
     let found @ Found { tenant, is_summary } = &find::one(cluster, name).await?;
     let mut unknown = Gaps::default();
     let namespaces = read_namespaces(cluster, found, &mut unknown).await;
-    let furnishings = match tenant.status.condition(OBJECTS_READY).filter(|_| !is_summary) {
+    let profile_contents = match tenant.status.condition(OBJECTS_READY).filter(|_| !is_summary) {
         None => None,
-        Some(_) => Some(read_furnishings(cluster, &namespaces).await.unwrap_or_else(|error| {
-            match is_forbidden(&error) {
-                true => {
-                    unknown.expected(format!("which of the profile's objects are there: {error:#}"))
+        Some(_) => {
+            Some(read_profile_contents(cluster, &namespaces).await.unwrap_or_else(|error| {
+                match is_forbidden(&error) {
+                    true => unknown
+                        .expected(format!("which of the profile's objects are there: {error:#}")),
+                    false => unknown.failed(&error),
                 }
-                false => unknown.failed(&error),
-            }
-            Vec::new()
-        })),
+                Vec::new()
+            }))
+        }
     };
     let (requests, events) = read_home(cluster, found, &mut unknown).await;
     let row = Row::new(tenant, namespaces.iter().map(|it| it.share.clone()).collect());
@@ -81,7 +82,7 @@ pub async fn run(cluster: &Cluster, name: Option<&str>) -> Result<Description> {
         tenant,
         is_summary: *is_summary,
         namespaces: &namespaces,
-        furnishings: furnishings.as_deref(),
+        profile_contents: profile_contents.as_deref(),
         total: row.quota.as_deref(),
         requests: requests.as_deref().unwrap_or_default(),
     };
@@ -112,7 +113,7 @@ async fn read_namespaces(cluster: &Cluster, found: &Found, gaps: &mut Gaps) -> V
     namespaces
 }
 
-async fn read_furnishings(cluster: &Cluster, namespaces: &[Inside]) -> Result<Vec<String>> {
+async fn read_profile_contents(cluster: &Cluster, namespaces: &[Inside]) -> Result<Vec<String>> {
     let (config, mut all) = (cluster.config().await?, Vec::new());
     for held in namespaces.iter().filter_map(|it| it.held.as_ref()) {
         let place = if namespaces.len() > 1 { format!(" in {}", held.name) } else { String::new() };

@@ -52,7 +52,7 @@ pub struct Tree<'a> {
     /// Home first.
     pub namespaces: &'a [Inside],
     /// The profile's objects and shared Secrets. `None` if it has none.
-    pub furnishings: Option<&'a [String]>,
+    pub profile_contents: Option<&'a [String]>,
     pub total: Option<&'a [Use]>,
     pub requests: &'a [RequestState],
 }
@@ -93,7 +93,7 @@ impl Tree<'_> {
             }
         };
         nodes.push(self.with_condition(Part::Namespace.condition(), boundary));
-        nodes.extend(self.furnishings.map(|all| {
+        nodes.extend(self.profile_contents.map(|all| {
             self.with_condition(OBJECTS_READY, listing("From the profile", all.into(), ""))
         }));
         let requests = self.requests.iter().map(request).collect();

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     contents::{self, Contents},
-    furnishings::Furnishings,
+    profile_contents::ProfileContents,
 };
 
 const COPY: &str = "a copy of the home's";
@@ -91,8 +91,8 @@ pub fn in_namespace(
         let on = |action: Action| action.on("Secret", name);
         let source = name.strip_prefix(names::SHARED_SECRET_PREFIX);
         let note = source.map_or(COPY.into(), |it| format!("a copy of {}/{it}", config.namespace));
-        let exists =
-            contents.secrets.contains_key(name) || contents.furnishings.secrets.contains_key(name);
+        let exists = contents.secrets.contains_key(name)
+            || contents.profile_contents.secrets.contains_key(name);
         match (exists, is_written) {
             (false, false) => None,
             (true, false) => Some(on(Action::Remove)),
@@ -101,10 +101,10 @@ pub fn in_namespace(
         }
     };
     let mut effects = of_objects(contents, &forecast.objects);
-    effects.extend(of_profile_objects(config, &contents.furnishings, forecast));
+    effects.extend(of_profile_objects(config, &contents.profile_contents, forecast));
     effects.extend(forecast.secrets.iter().filter_map(copy));
     if let Some(after) = &forecast.pull_secrets {
-        let before = contents.furnishings.account.as_ref().map(|it| &it.pull_secrets);
+        let before = contents.profile_contents.account.as_ref().map(|it| &it.pull_secrets);
         let changes = diff::between("imagePullSecrets", &json!(before), &json!(after));
         effects.push(Action::Change.on("ServiceAccount", "default").with(changes));
     }
@@ -114,7 +114,7 @@ pub fn in_namespace(
 /// Each is compared with what was last asked for, since the API server adds fields of its own.
 fn of_profile_objects(
     config: &Config,
-    has: &Furnishings,
+    has: &ProfileContents,
     forecast: &NamespaceForecast,
 ) -> Vec<Effect> {
     let effect = |((kind, name), after): (&(usize, String), &Option<Value>)| {

@@ -21,6 +21,7 @@ use tenure_shared::{
     },
 };
 
+use super::Entry;
 use crate::cluster::{Cluster, OrCannot};
 
 /// A sentence for each thing in the namespace that `after` objects to, and `before` did not.
@@ -133,15 +134,15 @@ fn as_created(
 }
 
 /// Tries each object that would be written, without Tenure's marks and under another name, so that
-/// no guard answers first. A user who may not write there learns nothing.
-pub async fn invalid_objects(
+/// no guard answers first.
+pub async fn try_objects(
     cluster: &Cluster,
     config: &Config,
     namespace: &str,
     forecast: &NamespaceForecast,
-) -> Vec<String> {
+    entry: &mut Entry,
+) {
     const NAME: &str = "tenure-dry-run";
-    let mut warnings = Vec::new();
     for ((kind, name), manifest) in &forecast.profile_objects {
         let (kind, Some(mut manifest)) = (&config.object_kinds[*kind], manifest.clone()) else {
             continue;
@@ -154,12 +155,20 @@ pub async fn invalid_objects(
             .api(&kind.api_resource(), namespace)
             .patch(NAME, &params, &Patch::Apply(manifest))
             .await;
-        if let Err(kube::Error::Api(status)) = tried
-            && matches!(status.code, 400 | 404 | 422 | 500)
-        {
-            let why = status.message.replace(NAME, name);
-            warnings.push(format!("the API server would refuse {} {name}: {why}", kind.kind));
+        let object = format!("{} {name}", kind.kind);
+        match tried {
+            Ok(_) => {}
+            Err(kube::Error::Api(status)) => {
+                let why = status.message.replace(NAME, name);
+                // A 403 may be about the user, or about a quota that has no room for a second copy.
+                match status.code {
+                    400 | 404 | 422 | 500 => {
+                        entry.warnings.push(format!("the API server would refuse {object}: {why}"));
+                    }
+                    _ => entry.unknown.push(format!("whether {object} is valid: {why}")),
+                }
+            }
+            Err(error) => entry.unknown.push(format!("whether {object} is valid: {error}")),
         }
     }
-    warnings
 }

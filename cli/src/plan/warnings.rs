@@ -93,12 +93,10 @@ pub async fn ask_cluster(
         Ok(warnings) => entry.warnings.extend(warnings),
         Err(error) => entry.unknown.push(format!("what the rules would refuse: {error:#}")),
     }
-    entry
-        .warnings
-        .extend(fleet_policy::invalid_objects(cluster, config, &before.name, forecast).await);
+    fleet_policy::try_objects(cluster, config, &before.name, forecast, entry).await;
     let writes = forecast.profile_objects.values().any(Option::is_some)
         || forecast.secrets.iter().any(|(name, is_written)| *is_written && is_shared(name));
-    if writes && contents.furnishings.is_assumed {
+    if writes && contents.profile_contents.is_assumed {
         let what = "whether the profile's objects and Secrets can be written, as you may not read what is there";
         entry.unknown.push(what.into());
     }

@@ -97,7 +97,7 @@ impl Planner<'_> {
             self.held().is_some_and(|it| !it.terminating && !config.protects(self.name));
         let copied = if is_writable { self.copy_secrets(team, member, may_grant) } else { Ok(()) };
         let is_sound = sound.is_some() && member.state != MemberState::Blocked;
-        let objects = self.furnish(&service, is_sound, may_grant);
+        let objects = self.plan_profile_contents(&service, is_sound, may_grant);
 
         // Why the boundary is blocked says more than these failures, which are retried anyway.
         for result in [&revoked, &apportioned, &copied] {

@@ -21,7 +21,7 @@ use crate::{
 impl Planner<'_> {
     /// Gives the condition `ObjectsReady`, unless there is nothing to keep and nothing to prune.
     /// Objects are left as they are unless the boundary `is_sound`.
-    pub(super) fn furnish(
+    pub(super) fn plan_profile_contents(
         &mut self,
         Service { team, member, .. }: &Service,
         is_sound: bool,

@@ -38,7 +38,7 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
     let shell = sandbox.providers().env().into_iter().fold(shell, |shell, (k, v)| shell.env(k, v));
     std::fs::write(dir.path().join(".exported"), "").unwrap();
     let mut differences = String::new();
-    for page in ["README.md", "docs/getting-started.md", "docs/teams.md", "docs/fleet-policy.md"] {
+    for page in ["README.md", "docs/getting-started.md", "docs/fleet-policy.md", "docs/teams.md"] {
         let text = std::fs::read_to_string(in_repository(page)).unwrap();
         let mut commands = 0;
         for block in text.split("```").skip(1).step_by(2) {

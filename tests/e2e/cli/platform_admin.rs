@@ -54,6 +54,7 @@ fn the_role_alone_serves_and_what_is_beyond_it_is_unknown() {
         .omits("warning");
     (plan(furnished("b")).exits(1))
         .says(format!("~ change ConfigMap notes in {home}"))
+        .says(format!("unknown: in {home}, whether ConfigMap notes is valid"))
         .says("whether the profile's objects and Secrets can be written");
     (run(&format!("plan --delete {slug}")).exits(1))
         .says(format!("! DESTROY Namespace {home}"))

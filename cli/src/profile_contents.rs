@@ -27,7 +27,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Furnishings {
+pub struct ProfileContents {
     /// Other people's too.
     pub objects: Vec<ObservedObject>,
     pub secrets: Copies,
@@ -38,7 +38,7 @@ pub struct Furnishings {
     pub is_assumed: bool,
 }
 
-impl Furnishings {
+impl ProfileContents {
     pub const NONE: Self = Self {
         objects: Vec::new(),
         secrets: Copies::new(),
