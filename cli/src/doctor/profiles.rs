@@ -27,7 +27,8 @@ pub async fn check(cluster: &Cluster, fleet: &Fleet) -> Result<Vec<Finding>> {
         let stored = cluster.api(&Kind::Profile.api_resource(), "").get_opt(DEFAULT_PROFILE).await;
         let stored = stored.or_cannot("read the default profile")?;
         // One without the annotation is the admin's own.
-        let is_current = |it: &String| *it == wanted.to_string();
+        let written = wanted.to_string();
+        let is_current = |it: &String| *it == written;
         if !stored.is_some_and(|it| it.annotations().get(names::CHART_SPEC).is_none_or(is_current))
         {
             let why = TenantProfileSpec::deserialize(wanted).ok().map(|it| faults(&it));
