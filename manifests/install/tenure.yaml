@@ -3383,8 +3383,9 @@ spec:
         allows '' + (size(allowed) == 0 ? ''no hostnames; remove it'' : ''only '' + (size(variables.rules[''tenure.dev/rule-hostnames''])
         > 500 ? variables.rules[''tenure.dev/rule-hostnames''].substring(0, 500) + ''...''
         : variables.rules[''tenure.dev/rule-hostnames'']).replace('','', '', '') + '';
-        '' + ''use such a host'') + (k == '''' ? '''' : '', or ask an admin to add "-
-        '' + k + ''" under spec.rules.hostnames.allow'') )[0])[0]).filter(m, m != ''''))'
+        '' + (u[0].endsWith(''defaultBackend'') ? ''move it into a rule with such a host''
+        : ''use such a host'')) + (k == '''' ? '''' : '', or ask an admin to add "- ''
+        + k + ''" under spec.rules.hostnames.allow'') )[0])[0]).filter(m, m != ''''))'
       name: hostnamesBroken
     - expression: 'dyn(!(''tenure.dev/rule-tolerations'' in variables.rules && variables.resource
         in [''deployments'',''statefulsets'',''daemonsets'',''replicasets'',''cronjobs'',''jobs'',''replicationcontrollers'',''pods''])

@@ -99,7 +99,7 @@ reasons! {
         DomainTaken,
         /// An entry of a profile's `rules` is malformed, and would match nothing.
         InvalidRule,
-        /// One of a profile's `objects` is malformed, reaches outside its namespace, or is listed twice.
+        /// One of a profile's `objects` is malformed, reaches outside its namespace, is listed twice, or is refused as invalid by the API server.
         InvalidObject,
         /// A profile has an object whose kind the chart's `objectKinds` lacks, or a Secret that its `sharedSecrets` lacks.
         NotInChart,

@@ -134,7 +134,7 @@ fn as_created(
 }
 
 /// Tries each object that would be written, without Tenure's marks and under another name, so that
-/// no guard answers first.
+/// no guard answers first. `namespace` is where to try them.
 pub async fn try_objects(
     cluster: &Cluster,
     config: &Config,
@@ -147,8 +147,7 @@ pub async fn try_objects(
         let (kind, Some(mut manifest)) = (&config.object_kinds[*kind], manifest.clone()) else {
             continue;
         };
-        let unmarked =
-            json!({"metadata": {"name": NAME, "labels": {names::INSTALLATION_LABEL: null}}});
+        let unmarked = json!({"metadata": {"name": NAME, "namespace": namespace, "labels": {names::INSTALLATION_LABEL: null}}});
         json_patch::merge(&mut manifest, &unmarked);
         let params = PatchParams::apply("kubectl-tenure").validation_strict().dry_run();
         let tried = cluster

@@ -64,6 +64,13 @@ impl Transition<'_> {
             }
             entry.absorb(told, self.place(&end, &before.name));
         }
+        // A dry run needs a namespace that exists. One answer serves for all that are new.
+        let existing = fleet.existing_namespaces(new);
+        let is_new = |name: &String| existing.iter().all(|it| it.name != *name);
+        if let Some((_, forecast)) = end.namespaces.iter().find(|(name, _)| is_new(name)) {
+            super::fleet_policy::try_objects(cluster, &fleet.config, "default", forecast, entry)
+                .await;
+        }
         Ok(())
     }
 

@@ -28,7 +28,15 @@ pub async fn put(
     let cache = &ctx.profile_objects[kind];
     let (kind, name) =
         (&cache.resource.kind, manifest["metadata"]["name"].as_str().unwrap_or_default());
-    let failed = |error| Failure::kubernetes(format_args!("write {kind} {name}"), &error);
+    let failed = |error| match invalidity(&error) {
+        Some(why) => Failure::needs_admin(
+            Reason::InvalidObject,
+            format!(
+                "cannot write {kind} {name}: {why}; correct it under the profile's spec.objects"
+            ),
+        ),
+        None => Failure::kubernetes(format_args!("write {kind} {name}"), &error),
+    };
     let api = process::api(&ctx.client, &cache.resource, namespace);
     // Strictly, so that a misspelt field is reported and not dropped.
     let params = PatchParams::apply(names::FIELD_MANAGER).validation_strict();
@@ -45,10 +53,6 @@ pub async fn put(
                         "cannot write {kind} {name}: the cluster has no namespaced kind {kind} in {version}; install its CRD"
                     );
                     return Err(Failure::needs_admin(Reason::KubernetesError, message));
-                }
-                // The API server reports an unknown field in an apply as its own fault.
-                Err(kube::Error::Api(status)) if status.message.contains("failed to create typed patch object") => {
-                    return Err(Failure { needs_admin: true, ..failed(kube::Error::Api(status)) });
                 }
                 created => created,
             }
@@ -85,6 +89,18 @@ pub async fn put(
             .map_err(failed)?;
     }
     Ok(cache.remember(&written))
+}
+
+/// What is wrong with the object itself, if that is why it was refused.
+fn invalidity(error: &kube::Error) -> Option<&str> {
+    let kube::Error::Api(status) = error else { return None };
+    // The API server reports an unknown field in an apply as its own fault, and a policy's denial as 422.
+    let is_invalid = match status.code {
+        400 | 422 => !status.message.contains("denied"),
+        _ => status.message.contains("failed to create typed patch object"),
+    };
+    // It quotes the whole result of a patch before the cause.
+    is_invalid.then(|| status.message.rsplit("}\": ").next().unwrap_or_default())
 }
 
 pub async fn delete(ctx: &Context, object: &ObservedObject) -> Result<(), Failure> {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::TenantProfileSpec,
     policy::{
-        Variables,
+        self, Variables,
         objects::{self, ObservedObject, ProfileObject},
     },
     reason::Reason,
@@ -41,7 +41,12 @@ impl Planner<'_> {
             results.extend(self.share_secrets(listed, team.observed, may_grant));
         }
         if let Some(profile) = profile.filter(|_| is_writable && is_sound) {
-            results.extend(self.keep_objects(team, profile));
+            let variables = Variables { slug: &team.tenant.slug, namespace: self.name };
+            results.extend(self.keep_objects(team, profile, variables));
+            let labels = policy::overlong_labels(profile, variables);
+            results.extend(
+                labels.iter().map(|it| Err(Halt::Blocked(TenantCondition::violated([it])))),
+            );
         }
         let is_asked = has_objects || secrets.is_some_and(|it| !it.is_empty());
         if is_asked && !(is_writable && is_sound) {
@@ -54,8 +59,12 @@ impl Planner<'_> {
         (is_asked || !unready.is_empty()).then(|| summed_up(ready, &unready))
     }
 
-    fn keep_objects(&mut self, team: &Team, profile: &TenantProfileSpec) -> Vec<Result<(), Halt>> {
-        let variables = Variables { slug: &team.tenant.slug, namespace: self.name };
+    fn keep_objects(
+        &mut self,
+        team: &Team,
+        profile: &TenantProfileSpec,
+        variables: Variables,
+    ) -> Vec<Result<(), Halt>> {
         let wanted = objects::resolve(Some(self.config), profile, variables);
         let mut results: Vec<_> = wanted
             .iter()
@@ -65,21 +74,16 @@ impl Planner<'_> {
             })
             .collect();
 
+        // A slip in a renamed object must not take the old one's restriction away.
+        let unsettled = wanted.iter().zip(&results).filter(|(_, result)| result.is_err());
+        let unsettled: Vec<_> =
+            unsettled.map(|(object, _)| object.as_ref().ok()?.kind_in(self.config)).collect();
         for found in
             self.observed.profile_objects.iter().filter(|it| it.is_from_profile && !it.terminating)
         {
-            let kind = &self.config.object_kinds[found.kind].kind;
-            let is_listed =
-                profile.objects.iter().zip(&wanted).any(|(template, object)| match object {
-                    Ok(object) => is_same(object, found, self),
-                    // A slip in the profile must not take a restriction away.
-                    Err(_) => {
-                        let name =
-                            template["metadata"]["name"].as_str().map(|it| variables.text(it));
-                        template["kind"] == **kind && name.as_ref() == Some(&found.name)
-                    }
-                });
-            if !is_listed {
+            let stays = wanted.iter().flatten().any(|object| is_same(object, found, self))
+                || unsettled.iter().any(|kind| kind.is_none_or(|kind| kind == found.kind));
+            if !stays {
                 let task = Task::Object(found.kind, found.name.clone());
                 results.push(
                     self.step(task, NamespaceAction::DeleteObject(ObservedObject::clone(found))),

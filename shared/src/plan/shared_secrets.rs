@@ -9,9 +9,6 @@ use super::{
 };
 use crate::{config::SharedSecret, plan::Observed, reason::Reason, rules};
 
-/// Any other type could be a token, or means something to Kubernetes.
-const TYPES: [&str; 2] = ["Opaque", "kubernetes.io/dockerconfigjson"];
-
 /// A namespace's `default` ServiceAccount.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ObservedAccount {
@@ -82,11 +79,8 @@ impl Planner<'_> {
                 "does not exist; create it, or take it out of the profile's sharedSecrets".into(),
             );
         };
-        if let Some(kind) = source.kind.as_deref().filter(|kind| !TYPES.contains(kind)) {
-            return unusable(format!(
-                "is of type {kind}; create it again as {}",
-                TYPES.join(" or ")
-            ));
+        if let Some(why) = wrong_type(source.kind.as_deref(), shared.image_pull) {
+            return unusable(why);
         }
         if copy.is_none() && !may_grant {
             return Err(Halt::Blocked(waiting_for_namespace()));
@@ -114,5 +108,27 @@ impl Planner<'_> {
             return Ok(());
         }
         self.step(Task::PullSecrets, NamespaceAction::SetPullSecrets(account.clone(), names))
+    }
+}
+
+/// Any other type could be a token, or means something to Kubernetes. A kubelet skips an Opaque pull Secret.
+fn wrong_type(kind: Option<&str>, is_for_pulls: bool) -> Option<String> {
+    const PULL: &str = "kubernetes.io/dockerconfigjson";
+    let types: &[_] = if is_for_pulls { &[PULL] } else { &["Opaque", PULL] };
+    let kind = kind.unwrap_or("Opaque");
+    (!types.contains(&kind))
+        .then(|| format!("is of type {kind}; create it again as {}", types.join(" or ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wrong_type;
+
+    #[test]
+    fn an_opaque_secret_is_shared_but_never_for_pulls() {
+        assert_eq!(wrong_type(Some("Opaque"), false), None);
+        assert_eq!(wrong_type(Some("kubernetes.io/dockerconfigjson"), true), None);
+        let told = wrong_type(Some("Opaque"), true).unwrap();
+        assert!(told.ends_with("again as kubernetes.io/dockerconfigjson"), "{told}");
     }
 }

@@ -109,7 +109,7 @@ impl Rule {
                 uses: HOSTS.into(),
                 key: "u[1]",
                 passes: "k != '' && allowed.exists(a, a.startsWith('*') ? k.endsWith(a.substring(1)) : k == a)",
-                remedy: "'use such a host'",
+                remedy: "(u[0].endsWith('defaultBackend') ? 'move it into a rule with such a host' : 'use such a host')",
             },
             Self::Tolerations => Check {
                 uses: "p[?'tolerations'].orValue([]).filter(t, t[?'key'].orValue('') != '') \

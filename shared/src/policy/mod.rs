@@ -17,6 +17,7 @@ use crate::{
     api::{NamespaceMetadata, PlatformTenantSpec, TenantProfileSpec},
     names,
     tenant::Tenant,
+    violation::{Reason, Violation},
 };
 
 /// The labels and annotations that the profile and the tenant give one of its namespaces.
@@ -35,6 +36,8 @@ pub fn namespace_metadata(
         labels: merged(&inherited.labels, &own.labels),
         annotations: merged(&inherited.annotations, &own.annotations),
     };
+    // The API server would refuse the whole update, and the rules with it.
+    metadata.labels.retain(|_, value| names::is_label_value(value));
     rules::write(&profile.rules, variables, &mut metadata);
     // Only self-service needs to be kept from shedding them.
     if !tenant.key.is_platform() {
@@ -43,10 +46,28 @@ pub fn namespace_metadata(
     }
     if metadata.labels.contains_key(names::RULES_LABEL)
         || metadata.annotations.contains_key(names::RESTRICTING_OBJECTS)
+        || (!tenant.key.is_platform() && *inherited != NamespaceMetadata::default())
     {
         metadata.annotations.insert(names::PROFILE.into(), tenant.profile_name().into());
     }
     metadata
+}
+
+/// The profile's labels that a variable makes too long for this namespace, which goes without them.
+pub fn overlong_labels(profile: &TenantProfileSpec, variables: Variables) -> Vec<Violation> {
+    let labels = variables.map(&profile.namespace_metadata.labels).into_iter();
+    let refuse = |(key, value)| {
+        let field = format!("spec.namespaceMetadata.labels[{key}]");
+        let rule = "of the profile is longer than a label's 63 characters";
+        Violation::new(
+            Reason::InvalidProfile,
+            field,
+            value,
+            rule,
+            "shorten it, or make it an annotation",
+        )
+    };
+    labels.filter(|(_, value)| !names::is_label_value(value)).map(refuse).collect()
 }
 
 impl TenantProfileSpec {

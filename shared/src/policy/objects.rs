@@ -87,12 +87,23 @@ pub fn resolve(
 fn not_in_chart(config: &Config, at: String, object: &ProfileObject) -> Violation {
     let listed = config.object_kinds.iter().map(|it| format!("{} {}", it.api_version, it.kind));
     let listed = if config.object_kinds.is_empty() { "none".into() } else { some_of(listed, ", ") };
+    let meant = config.object_kinds.iter().find(|it| it.kind.eq_ignore_ascii_case(&object.kind));
+    let remedy = match (meant, &*object.kind) {
+        (Some(it), _) => format!("write apiVersion: {} and kind: {}", it.api_version, it.kind),
+        (_, "Secret") => "use spec.sharedSecrets".into(),
+        (_, "Role" | "RoleBinding") => "use the tenant's spec.access".into(),
+        (_, "ResourceQuota" | "LimitRange") => "use spec.quota and spec.limitRange".into(),
+        (_, kind) => format!(
+            "add {{apiVersion: {}, kind: {kind}}} there, unless it is cluster-scoped, runs pods or holds data",
+            object.api_version
+        ),
+    };
     Violation::new(
         Reason::NotInChart,
         at,
         object,
         format!("is of a kind that the chart value objectKinds lacks (it has {listed})"),
-        format!("add {{apiVersion: {}, kind: {}}} there", object.api_version, object.kind),
+        remedy,
     )
 }
 
@@ -123,6 +134,12 @@ impl ProfileObject {
             (metadata.labels.unwrap_or_default(), metadata.annotations.unwrap_or_default());
         let object = Self { api_version, kind, name: metadata.name, labels, annotations, content };
 
+        if object.kind == "ConfigMap" && object.content["immutable"] == true {
+            let (field, rule) =
+                (format!("{at}.immutable"), "would keep it from following the profile");
+            let remedy = "remove it: owners cannot change the object anyway";
+            return Err(Violation::new(Reason::InvalidObject, field, true, rule, remedy));
+        }
         let written = &template["metadata"];
         let refuse = |field: &str, value: &Value, rule: &str, remedy: &str| {
             let value = value.as_str().map_or_else(|| value.to_string(), String::from);

@@ -103,17 +103,18 @@ pub fn action(labels: &BTreeMap<String, String>) -> Option<RuleAction> {
     RuleAction::VARIANTS.iter().copied().find(|known| known.as_str() == action)
 }
 
-/// The rules that the namespace enforces, and that `new` would drop or widen.
+/// The namespace's rules that `new` would drop, widen or stop enforcing. One that only warns counts
+/// too, or a team could leave during its trial.
 pub fn loosened(namespace: &NamespaceState, new: &NamespaceMetadata) -> Vec<Rule> {
     let is_enforced = |labels| action(labels) == Some(RuleAction::Deny);
+    let is_relaxed = is_enforced(&namespace.labels) && !is_enforced(&new.labels);
     let is_loosened = |rule: &Rule| {
         let Some(had) = rule.stored(&namespace.annotations) else { return false };
-        let new = rule.stored(&new.annotations).filter(|_| is_enforced(&new.labels));
+        let new = rule.stored(&new.annotations).filter(|_| !is_relaxed);
         !new.is_some_and(|new| match rule {
             Rule::NodeSelector => had.iter().all(|pair| new.contains(pair)),
             _ => new.iter().all(|entry| had.iter().any(|had| rule.covers(had, entry))),
         })
     };
-    let rules = Rule::VARIANTS.iter().copied().filter(|_| is_enforced(&namespace.labels));
-    rules.filter(is_loosened).collect()
+    Rule::VARIANTS.iter().copied().filter(is_loosened).collect()
 }

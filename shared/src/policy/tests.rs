@@ -112,6 +112,11 @@ fn each_fault_of_a_profile_stands_beside_its_nearest_allowed_case() {
     let objects = |metadata: Value| json!({"objects": [map(metadata)]});
     let (a, b) = (map(json!({"name": "a"})), map(json!({"name": "b"})));
     let label = |key: &str| json!({"namespaceMetadata": {"labels": {key: "$(tenure.slug)"}}});
+    let immutable = |is: bool| {
+        let mut spec = objects(json!({"name": "a"}));
+        spec["objects"][0]["immutable"] = is.into();
+        spec
+    };
     use Reason::*;
     for (reason, refused, allowed) in [
         (InvalidRule, allow("registries", "nginx"), allow("registries", "docker.io/library/nginx")),
@@ -168,6 +173,7 @@ fn each_fault_of_a_profile_stands_beside_its_nearest_allowed_case() {
             objects(json!({"name": "a", "labels": {"tenure.dev/x": ""}})),
             objects(json!({"name": "a", "labels": {"x": ""}})),
         ),
+        (InvalidObject, immutable(true), immutable(false)),
         (InvalidObject, json!({"objects": [a, a]}), json!({"objects": [a, b]})),
         (
             NotInChart,
@@ -182,6 +188,16 @@ fn each_fault_of_a_profile_stands_beside_its_nearest_allowed_case() {
         };
         assert_eq!(reasons(&refused), [reason], "{refused}");
         assert_eq!(reasons(&allowed), [], "{allowed}");
+    }
+    for (kind, remedy) in [
+        ("Configmap", "write apiVersion: v1 and kind: ConfigMap"),
+        ("Secret", "use spec.sharedSecrets"),
+        ("Service", "add {apiVersion: v1, kind: Service} there"),
+    ] {
+        let spec =
+            json!({"objects": [{"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}}]});
+        let found = check_profile(Some(&config), &fixtures::profile(spec).unwrap());
+        assert!(found.violations[0].remedy.starts_with(remedy), "{:?}", found.violations);
     }
 }
 
@@ -221,7 +237,7 @@ fn self_service_may_tighten_rules_and_objects_and_never_shed_them() {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}});
     let strict = json!({"objects": [egress, settings], "rules": {
         "registries": {"allow": ["r.example/"]}, "hostnames": {"allow": ["*.a.example"]}, "requiredNodeSelector": {"pool": "a"},
-    }});
+    }, "namespaceMetadata": {"labels": {"zone": "locked"}}});
     let wanted = |name: &str, change: Value| {
         let (tenant, mut profile) =
             (fixtures::namespace_tenant("team", json!({"profile": name})), strict.clone());
@@ -258,10 +274,21 @@ fn self_service_may_tighten_rules_and_objects_and_never_shed_them() {
             "rules.registries, rules.hostnames, rules.requiredNodeSelector",
         ),
         (json!({"objects": [settings]}), "NetworkPolicy egress"),
+        (json!({"namespaceMetadata": null}), "label zone"),
+        (json!({"namespaceMetadata": {"labels": {"zone": "open"}}}), "label zone"),
     ] {
         assert_eq!(loss("other", change.clone()).as_deref(), Some(lost));
         assert_eq!(loss("strict", change), None, "its admin has edited it");
     }
+
+    // A rule that is on trial is about to be enforced.
+    let mut warned = NamespaceState::bare("team");
+    wanted("strict", json!({"rules": {"action": "Warn"}})).1.edit(None).apply_to(&mut warned);
+    let lost =
+        |rules| rules::loosened(&warned, &wanted("other", json!({"rules": rules})).1.metadata);
+    assert_eq!(lost(json!({"action": "Warn", "registries": null})), [rules::Rule::Registries]);
+    assert_eq!(lost(json!({"action": "Warn"})), []);
+    assert_eq!(lost(json!({"action": "Deny"})), []);
 }
 
 proptest! {

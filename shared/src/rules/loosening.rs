@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     api::{Amounts, Limit},
     names,
-    namespace::NamespaceState,
+    namespace::{NamespaceState, POD_SECURITY_PREFIX},
     plan::{Boundary, children::ChildKind},
     policy,
     tenant::Tenant,
@@ -64,7 +64,19 @@ fn policy_losses(wanted: &Boundary, namespace: &NamespaceState) -> Vec<String> {
             }
             _ => key.starts_with("scheduler.alpha.kubernetes.io/") && had.get(key) != new.get(key),
         });
-    rules.map(|rule| format!("rules.{rule}")).chain(objects).chain(scheduling).collect()
+    // Other tools select on these. Pod Security and the rules are judged apart.
+    let labels = listed(had, names::MANAGED_LABELS).into_iter().filter(|key| {
+        key != names::RULES_LABEL
+            && !key.starts_with(POD_SECURITY_PREFIX)
+            && namespace.labels.get(key) != wanted.metadata.labels.get(key)
+    });
+    let labels = labels.map(|key| format!("label {key}"));
+    rules
+        .map(|rule| format!("rules.{rule}"))
+        .chain(objects)
+        .chain(scheduling)
+        .chain(labels)
+        .collect()
 }
 
 fn losses(wanted: &Boundary, (kind, spec): &InForce) -> Vec<String> {

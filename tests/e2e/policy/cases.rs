@@ -184,7 +184,7 @@ pub fn all(slug: &str, has_image_volumes: bool) -> Vec<Case> {
     case(&web, tls("bank.example"), r#"spec.tls[].hosts: "bank.example""#, tls("www.example"));
     let fallback =
         json!({"spec": {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}});
-    case(&web, fallback, "spec.defaultBackend is not set", json!({}));
+    case(&web, fallback, "move it into a rule with such a host", json!({}));
 
     let gateway = |version: &'static str, kind: &'static str| {
         move |spec| {

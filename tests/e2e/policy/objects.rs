@@ -105,7 +105,7 @@ fn one_bad_object_is_named_and_blocks_neither_the_boundary_nor_the_others() {
         json!({"objects": [invalid, misspelt, custom, good]}),
         json!({}),
     );
-    let told = fleet.expect_objects("KubernetesError", "cannot write ConfigMap invalid");
+    let told = fleet.expect_objects("InvalidObject", "cannot write ConfigMap invalid");
     for words in
         ["cannot write ConfigMap misspelt", "dtaa", "cannot write Policy custom", "install its CRD"]
     {
@@ -113,23 +113,30 @@ fn one_bad_object_is_named_and_blocks_neither_the_boundary_nor_the_others() {
     }
     // Waiting would not help, so tools that follow kstatus stop waiting.
     let stalled = admin.wait_until(&fleet.object, "Stalled", |it| {
-        condition(it, "Stalled")["reason"] == "KubernetesError"
+        condition(it, "Stalled")["reason"] == "InvalidObject"
             && condition(it, "NamespaceReady")["status"] == "True"
     });
     assert!(condition(&stalled, "Reconciling").is_null(), "{stalled:#}");
     expect_can(&fleet.owner, "create configmaps", true);
     assert!(fleet.admin.exists("configmap good"));
 
+    // A slip in an object that exists is told as briefly.
+    fleet
+        .edit_profile(json!({"objects": [object("v1", "ConfigMap", "good", json!({"daat": {}}))]}));
+    let told = fleet.expect_objects("InvalidObject", "daat");
+    assert!(told.contains("spec.objects") && !told.contains("managedFields"), "{told}");
+
     fleet.owner.feed("create", config_map("hers", json!({"a": "hers"}))).allowed();
     fleet.edit_profile(json!({"objects": [config_map("hers", json!({"a": "ours"}))]}));
     fleet
         .expect_objects("NameTaken", &format!("ConfigMap hers exists in namespace {}", fleet.home));
-    fleet.admin.wait_gone("configmap good");
+    assert!(fleet.admin.exists("configmap good"), "it stays until what replaces it is there");
     assert_eq!(fleet.admin.get("configmap hers")["data"]["a"], "hers");
 
     admin.apply(custom_crd());
     fleet.edit_profile(json!({"objects": [custom]}));
     admin.wait_ready(&fleet.object);
+    assert!(!fleet.admin.exists("configmap good"));
     // As its own operator would.
     admin.run(format!(
         "-n {} create role operator --verb=get,patch --resource=policies.fleet.example",
@@ -176,4 +183,23 @@ fn a_template_cannot_name_another_namespace_or_another_kind() {
         let said = with(object(version, kind, "a", json!({})));
         said.denied(&format!("\"{kind} a\" is of a kind that the chart value objectKinds lacks"));
     }
+}
+
+#[test]
+fn a_label_that_outgrows_one_namespace_is_named_and_its_rules_still_arrive() {
+    let admin = &shared().kubectl;
+    let entry = "a".repeat(20);
+    let spec = json!({"additionalNamespaces": [{"name": entry}]});
+    let fleet = Fleet::ready(admin, "long", json!({}), spec);
+    let value = format!("{}$(tenure.namespace)", "b".repeat(63 - fleet.home.len()));
+    let labels = json!({"labels": {"monitor": value}});
+    fleet.edit_profile(json!({"namespaceMetadata": labels, "rules": {"serviceTypes": {}}}));
+    fleet.expect_objects("InvalidProfile", "spec.namespaceMetadata.labels[monitor]");
+    let ruled = |name: &str| {
+        admin.wait_until(&format!("namespace {name}"), "ruled", |it| {
+            it["metadata"]["labels"]["tenure.dev/rules"] == "Deny"
+        })
+    };
+    assert!(ruled(&fleet.home)["metadata"]["labels"]["monitor"].is_string());
+    assert!(ruled(&format!("{}--{entry}", fleet.home))["metadata"]["labels"]["monitor"].is_null());
 }

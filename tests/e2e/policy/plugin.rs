@@ -4,9 +4,9 @@ use serde_json::json;
 use tenure_tests::shared;
 
 use super::cases::{IMAGE, image, workload};
-use super::{Fleet, config_map, egress_policy, ensure_registry_login};
+use super::{Fleet, config_map, egress_policy, ensure_registry_login, object};
 use crate::cli::Plugin;
-use crate::objects::{list, profile};
+use crate::objects::{list, platform_tenant, profile};
 
 #[test]
 fn plan_lists_what_a_profile_would_refuse_and_write_and_describe_shows_it() {
@@ -62,6 +62,12 @@ fn plan_lists_what_a_profile_would_refuse_and_write_and_describe_shows_it() {
         .says("the API server would refuse ConfigMap invalid")
         .omits("the rules would")
         .omits("Secret");
+    // A first rollout has no namespace to try its objects in.
+    let (new, typo) =
+        (format!("{slug}-new"), object("v1", "ConfigMap", "typo", json!({"dtaa": {}})));
+    let rollout =
+        [profile(&new, json!({"objects": [typo]})), platform_tenant(&new, json!({"profile": new}))];
+    plugin.feed("plan", list(rollout)).says("the API server would refuse ConfigMap typo");
     plugin
         .run(["describe", slug])
         .says("Rules: Deny")

@@ -102,20 +102,28 @@ pub fn settle_the_rest(fields: &mut Fields) {
             fields.carry(at);
         }
     }
+    const COPY_IT: &str = "if you need it, put it on the PlatformTenant";
+    for (key, at) in fields.entries("/metadata/labels") {
+        if key != "kubernetes.io/metadata.name" && !is_capsules(key) {
+            fields.omit(&at, COPY_IT);
+        }
+    }
     for (key, at) in fields.entries("/metadata/annotations") {
         let domain = key.split('/').next().unwrap_or_default();
         let reason = match domain {
             "used.resources.capsule.clastix.io" | "reconcile.projectcapsule.dev" => continue,
             "quota.resources.capsule.clastix.io" => "add count/PLURAL.GROUP to the tenant's quota",
-            _ if domain.ends_with("capsule.clastix.io")
-                || domain.ends_with("projectcapsule.dev") =>
-            {
-                "Tenure has no such setting"
-            }
-            _ => continue,
+            "kubectl.kubernetes.io" => continue,
+            _ if is_capsules(key) => "Tenure has no such setting",
+            _ => COPY_IT,
         };
         if !fields.is_claimed(&at) {
             fields.omit(&at, reason);
         }
     }
+}
+
+fn is_capsules(key: &str) -> bool {
+    let domain = key.split('/').next().unwrap_or_default();
+    domain.ends_with("capsule.clastix.io") || domain.ends_with("projectcapsule.dev")
 }

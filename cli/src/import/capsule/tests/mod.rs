@@ -103,6 +103,18 @@ fn namespaces_come_from_the_status_and_from_labels() {
 }
 
 #[test]
+fn the_tenants_own_labels_and_annotations_are_listed_unless_a_tool_wrote_them() {
+    let mut tenant = oil(json!({}));
+    tenant["metadata"]["labels"] =
+        json!({"costcenter": "42", "kubernetes.io/metadata.name": "oil"});
+    tenant["metadata"]["annotations"] = json!({"contact": "oil@example.com", "kubectl.kubernetes.io/last-applied-configuration": "{}"});
+    assert_eq!(
+        import(&[tenant]).omitted(),
+        ["metadata.annotations.contact", "metadata.labels.costcenter"]
+    );
+}
+
+#[test]
 fn a_namespace_that_would_go_with_the_capsule_tenant_is_a_problem() {
     let many: Vec<_> = (10..76).map(|i| format!("n{i}")).collect();
     let many: Vec<_> = many.iter().map(String::as_str).collect();
@@ -175,6 +187,7 @@ fn every_field_that_is_not_carried_over_is_listed_and_idle_defaults_are_not() {
     assert_eq!(
         import.says("ResourcePool pool").omitted(),
         [
+            "metadata.annotations.mine",
             "metadata.annotations[quota.resources.capsule.clastix.io/a.b_v1]",
             "spec.future",
             "spec.ingressOptions.later",
