@@ -115,7 +115,8 @@ impl Planner<'_> {
 fn wrong_type(kind: Option<&str>, is_for_pulls: bool) -> Option<String> {
     const PULL: &str = "kubernetes.io/dockerconfigjson";
     let types: &[_] = if is_for_pulls { &[PULL] } else { &["Opaque", PULL] };
-    let kind = kind.unwrap_or("Opaque");
+    // The plugin reads only metadata.
+    let kind = kind?;
     (!types.contains(&kind))
         .then(|| format!("is of type {kind}; create it again as {}", types.join(" or ")))
 }

@@ -102,9 +102,8 @@ fn a_derived_name_that_is_too_long_is_refused() {
     with(&format!("{slug}a"), 1).denied("2 to 40 characters");
 }
 
-#[test]
-fn a_profile_is_judged_without_the_webhook() {
-    let admin = &shared().kubectl;
+/// The webhook, which would answer first, must be down.
+pub fn assert_a_profile_is_judged_without_the_webhook(admin: &tenure_tests::Kubectl) {
     let with = |spec| admin.feed(TRY, profile(&unique("profile"), spec));
     let limit = |limit: Value| json!({"limitRange": {"limits": [limit]}});
     let under = |quota: &str| json!({"quota": {"hard": {"memory": quota}}, "quotaCeiling": {"memory": "2Gi"}});

@@ -1,6 +1,6 @@
 //! A PlatformTenant's admission, and its namespace.
 
-mod admission;
+pub mod admission;
 mod adoption;
 mod defaults;
 mod differential;

@@ -85,7 +85,9 @@ fn the_role_alone_serves_and_what_is_beyond_it_is_unknown() {
 
     admin.run(format!("-n {home} delete openbaocluster vault"));
     limited.run(format!("delete platformtenant {slug} --wait=false"));
-    run(&format!("confirm-delete {slug}")).exits(0).says(format!("destroys namespace {home}"));
+    run(&format!("confirm-delete {slug}"))
+        .exits(0)
+        .says(format!("namespace {home}, namespace {home}--dev"));
     run(&format!("retain {slug}")).exits(0).says("its data is kept");
     admin.wait_gone(&format!("platformtenant {slug}"));
     run(&format!("retained {slug}")).exits(0).says(home).omits("warning");

@@ -97,7 +97,7 @@ const CORPUS: &[(&str, &str, &str)] = &[
     (
         "TenantProfile",
         "{limitRange: {limits: [{type: Container, min: {cpu: 2}, max: {cpu: 1}}]}}",
-        "min is above max",
+        "is above max 1",
     ),
     (
         "TenantProfile",

@@ -6,7 +6,7 @@ use tenure_tests::shared;
 use super::cases::{IMAGE, image, workload};
 use super::{Fleet, config_map, egress_policy, ensure_registry_login, object};
 use crate::cli::Plugin;
-use crate::objects::{list, platform_tenant, profile};
+use crate::objects::{list, profile, tenant};
 
 #[test]
 fn plan_lists_what_a_profile_would_refuse_and_write_and_describe_shows_it() {
@@ -66,7 +66,7 @@ fn plan_lists_what_a_profile_would_refuse_and_write_and_describe_shows_it() {
     let (new, typo) =
         (format!("{slug}-new"), object("v1", "ConfigMap", "typo", json!({"dtaa": {}})));
     let rollout =
-        [profile(&new, json!({"objects": [typo]})), platform_tenant(&new, json!({"profile": new}))];
+        [profile(&new, json!({"objects": [typo]})), tenant(&new, json!({"profile": new}))];
     plugin.feed("plan", list(rollout)).says("the API server would refuse ConfigMap typo");
     plugin
         .run(["describe", slug])

@@ -66,6 +66,7 @@ fn each_rule_holds_with_tenure_running_and_stopped() {
     assert_each_case(&sandbox, &fleet, has_image_volumes);
     an_owner_cannot_change_or_shed_them(&fleet);
     crate::boundary::profile_rules::assert_the_api_server_alone_refuses_bad_profiles(&sandbox);
+    crate::boundary::admission::assert_a_profile_is_judged_without_the_webhook(admin);
 }
 
 fn nobody_is_let_in_without_the_policy(sandbox: &Sandbox, ruled: &Fleet) {
