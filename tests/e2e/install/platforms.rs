@@ -15,6 +15,9 @@ fn the_oldest_kubernetes_that_the_chart_allows_installs_it_and_provisions_a_tena
     let (minor, _) = text(&server["gitVersion"])[1..].rsplit_once('.').unwrap();
     assert_eq!(parse("manifests/chart/Chart.yaml")["kubeVersion"], format!(">={minor}.0-0"));
 
+    // It would answer before the policy that is tested here.
+    let unhooked = json!({"webhooks": [{"name": "profiles.tenure.dev", "$patch": "delete"}]});
+    admin.run(["patch", "mutatingwebhookconfiguration", "tenure", "-p", &unhooked.to_string()]);
     await_refusal_above_the_ceiling(admin);
     admin.apply(small(3));
     eventually("the webhook to know the profile", || {

@@ -140,11 +140,10 @@ fn the_controller_writes_only_its_own_shapes_and_only_where_it_has_a_claim() {
     stolen
         .patch(format!("pt {name} {dry}"), json!({"spec": {"displayName": "x"}}))
         .denied("never changes a tenant's spec");
-    stolen
-        .attempt(format!(
-            "annotate namespace {home} scheduler.alpha.kubernetes.io/node-selector=x {dry}"
-        ))
-        .denied("no kubernetes.io key");
+    let annotate = |key: &str| stolen.attempt(format!("annotate namespace {home} {key}=x {dry}"));
+    annotate("other.alpha.kubernetes.io/node-selector").denied("no kubernetes.io key");
+    // Conceded: a profile or a tenant may ask for this one.
+    annotate("scheduler.alpha.kubernetes.io/node-selector").allowed();
     anywhere
         .in_namespace(&unclaimed)
         .feed(APPLY, owners("admin", thief))
