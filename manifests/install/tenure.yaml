@@ -259,6 +259,7 @@ spec:
                 - Ready
                 - Degraded
                 - Terminating
+                - Suspended
                 type: string
               purgeAfter:
                 description: 'Once deleted: nothing is destroyed before this time.'
@@ -488,6 +489,7 @@ spec:
                 - Ready
                 - Degraded
                 - Terminating
+                - Suspended
                 type: string
             type: object
         title: NamespaceTenant
@@ -1068,13 +1070,15 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.'
+                description: '`Pending`, `Provisioning`, `Ready`, `Suspended`, `Degraded`
+                  or `Terminating`.'
                 enum:
                 - Pending
                 - Provisioning
                 - Ready
                 - Degraded
                 - Terminating
+                - Suspended
                 type: string
               podSecurity:
                 description: The Pod Security level that applies.
@@ -1148,6 +1152,11 @@ spec:
                       endpoint:
                         description: The S3 endpoint.
                         type: string
+                      maxSize:
+                        description: The size limit that the store enforces on all
+                          the buckets together.
+                        maxLength: 32
+                        x-kubernetes-preserve-unknown-fields: true
                       region:
                         description: The S3 region.
                         type: string

@@ -12,12 +12,14 @@ pub const READY: &str = "Ready";
 pub const SECRET_ACCESS_READY: &str = "SecretAccessReady";
 /// Present only while the profile has `objects` or `sharedSecrets`, or some are still to be pruned.
 pub const OBJECTS_READY: &str = "ObjectsReady";
+/// Present only while a suspension is due, under way, in force or being lifted.
+pub const SUSPENDED: &str = "Suspended";
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TenantStatus {
-    /// `Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.
+    /// `Pending`, `Provisioning`, `Ready`, `Suspended`, `Degraded` or `Terminating`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// The generation that this status describes.
@@ -112,11 +114,18 @@ pub enum Phase {
     Ready,
     Degraded,
     Terminating,
+    Suspended,
 }
 
 impl Phase {
-    pub const ALL: [Phase; 5] =
-        [Self::Pending, Self::Provisioning, Self::Ready, Self::Degraded, Self::Terminating];
+    pub const ALL: [Phase; 6] = [
+        Self::Pending,
+        Self::Provisioning,
+        Self::Ready,
+        Self::Degraded,
+        Self::Terminating,
+        Self::Suspended,
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -133,6 +142,7 @@ stored_names!(Phase {
     Ready = "Ready",
     Degraded = "Degraded",
     Terminating = "Terminating",
+    Suspended = "Suspended",
 });
 stored_names!(DeletionStage {
     Waiting = "Waiting",

@@ -57,6 +57,7 @@ impl Storage {
             region: self.config.region.clone(),
             buckets,
             secret_name: names::STORAGE_SECRET.into(),
+            max_size: None,
         });
         Ok(Ensured { services: Services { storage, ..Services::default() }, renew_in })
     }

@@ -151,6 +151,7 @@ spec:
                 - Ready
                 - Degraded
                 - Terminating
+                - Suspended
                 type: string
               purgeAfter:
                 description: "Once deleted: nothing is destroyed before this time."

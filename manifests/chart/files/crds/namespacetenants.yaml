@@ -198,6 +198,7 @@ spec:
                 - Ready
                 - Degraded
                 - Terminating
+                - Suspended
                 type: string
             type: object
         title: NamespaceTenant

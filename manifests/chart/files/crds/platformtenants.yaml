@@ -537,13 +537,14 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: "`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`."
+                description: "`Pending`, `Provisioning`, `Ready`, `Suspended`, `Degraded` or `Terminating`."
                 enum:
                 - Pending
                 - Provisioning
                 - Ready
                 - Degraded
                 - Terminating
+                - Suspended
                 type: string
               podSecurity:
                 description: The Pod Security level that applies.
@@ -614,6 +615,10 @@ spec:
                       endpoint:
                         description: The S3 endpoint.
                         type: string
+                      maxSize:
+                        description: The size limit that the store enforces on all the buckets together.
+                        maxLength: 32
+                        x-kubernetes-preserve-unknown-fields: true
                       region:
                         description: The S3 region.
                         type: string

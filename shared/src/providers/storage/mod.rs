@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 pub use self::config::{IamPolicy, StorageConfig, StorageCredentials};
 use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
+    amount::Amount,
     api::{Kept, Part, PlatformTenantSpec, Services, is_default},
     config::Config,
     names,
@@ -90,6 +91,9 @@ pub struct StorageService {
     pub buckets: Vec<String>,
     /// The Secret in the tenant's namespace that says how to reach them.
     pub secret_name: String,
+    /// The size limit that the store enforces on all the buckets together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_size: Option<Amount>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
