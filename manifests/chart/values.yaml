@@ -206,6 +206,14 @@ database:
   concurrency: 4
   resyncSeconds: 600
 
+# What each PlatformTenant uses: sizes in its status, and metrics that name it. See docs/usage.md.
+usage:
+  enabled: false
+  # The keys of the tenants' labels that each of those metrics carries, for chargeback.
+  tenantLabels: []
+  # The mean time between two measurements of a tenant's buckets, or of its database.
+  intervalSeconds: 300
+
 # Objects for the Prometheus Operator, whose CRDs must exist.
 monitoring:
   serviceMonitor:

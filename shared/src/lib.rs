@@ -24,6 +24,7 @@ pub mod retained;
 pub mod rules;
 pub mod team;
 pub mod tenant;
+pub mod usage;
 pub mod violation;
 
 #[cfg(test)]

@@ -90,6 +90,8 @@ pub struct Tenant {
     pub finalizers: Vec<String>,
     /// Only those under `tenure.dev/`.
     pub annotations: BTreeMap<String, String>,
+    /// Only a PlatformTenant's, and only those in the chart's `usage.tenantLabels`.
+    pub labels: BTreeMap<String, String>,
     /// Empty unless this is a PlatformTenant.
     pub slug: String,
     /// The namespace that the tenant claims: a PlatformTenant's home.
@@ -117,6 +119,8 @@ impl Tenant {
             }
         };
         let annotations = meta.annotations.iter().flatten();
+        let usage = config.usage.iter().filter(|_| kind == TenantKind::PlatformTenant);
+        let label = |key: &String| Some((key.clone(), meta.labels.as_ref()?.get(key)?.clone()));
         let mut tenant = Self {
             key: TenantKey { kind, namespace, name },
             uid: meta.uid.clone().unwrap_or_default(),
@@ -129,6 +133,7 @@ impl Tenant {
                 .filter(|(key, _)| key.starts_with("tenure.dev/"))
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect(),
+            labels: usage.flat_map(|it| &it.tenant_labels).filter_map(label).collect(),
             slug,
             target: raw[kind.namespace_field()].as_str().map_or(default_target, String::from),
             others: Vec::new(),

@@ -40,6 +40,7 @@ pub fn as_tenant(mark: Mark, summary: Summary) -> Tenant {
         deleted: deletion.map(|_| Timestamp::UNIX_EPOCH),
         finalizers: Vec::new(),
         annotations: identity.into_iter().collect(),
+        labels: Default::default(),
         slug: mark.slug,
         target: summary.namespace.clone(),
         others: Vec::new(),
@@ -53,6 +54,7 @@ pub fn as_tenant(mark: Mark, summary: Summary) -> Tenant {
             pod_security: summary.pod_security,
             conditions,
             services: summary.services,
+            usage: summary.usage,
             purge_after: summary.purge_after,
             deletion,
             ..TenantStatus::default()

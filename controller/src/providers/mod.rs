@@ -3,6 +3,7 @@
 mod database;
 mod identity;
 mod job;
+mod meter;
 mod mounted;
 mod ownership;
 mod provider;
@@ -18,7 +19,11 @@ use tenure_shared::{api::Part, plan::credentials::secret_name, process::Process}
 use tokio::sync::Notify;
 
 use self::{
-    database::Database, identity::Identity, provider::Provider, queue::ProviderQueue,
+    database::Database,
+    identity::Identity,
+    meter::{Measurable, Meter},
+    provider::Provider,
+    queue::ProviderQueue,
     storage::Storage,
 };
 use crate::runtime::{context::Context, queue::Priority};
@@ -34,16 +39,23 @@ pub fn start(process: &mut Process, ctx: &Arc<Context>, secrets: &Path) -> Provi
         let secret = secrets.join(part.key());
         let queue = match part {
             Part::Namespace => None,
-            Part::Identity => {
-                spawn(process, ctx, part, Identity::new(config.identity.clone()?, secret).into())
-            }
+            Part::Identity => spawn(
+                process,
+                ctx,
+                part,
+                Identity::new(config.identity.clone()?, secret).into(),
+                None,
+            ),
             Part::Storage => {
                 let storage = Arc::new(Storage::new(config.storage.clone()?, secret));
                 process.spawn("the isolation check", storage.clone().keep_checking(ctx.clone()));
-                spawn(process, ctx, part, storage)
+                let meter = spawn_meter(process, ctx, part, storage.clone());
+                spawn(process, ctx, part, storage, meter)
             }
             Part::Database => {
-                spawn(process, ctx, part, Database::new(config.database.clone()?, secret).into())
+                let database = Arc::new(Database::new(config.database.clone()?, secret));
+                let meter = spawn_meter(process, ctx, part, database.clone());
+                spawn(process, ctx, part, database, meter)
             }
         };
         let (queue, survey) = queue?;
@@ -60,9 +72,10 @@ fn spawn(
     ctx: &Arc<Context>,
     part: Part,
     provider: Arc<impl Provider>,
+    meter: Option<Arc<Meter>>,
 ) -> Option<(Arc<ProviderQueue>, Arc<Notify>)> {
     let limits = ctx.config.provider_limits(part)?;
-    let queue = Arc::new(ProviderQueue::new(part, limits));
+    let queue = Arc::new(ProviderQueue::new(part, limits, meter));
     for _ in 0..limits.concurrency.max(1) {
         let (ctx, queue, provider) = (ctx.clone(), queue.clone(), provider.clone());
         process.spawn(format!("a worker for {}", part.key()), async move {
@@ -76,6 +89,21 @@ fn spawn(
     let survey = survey::keep(ctx.clone(), part, provider, wanted.clone());
     process.spawn(format!("the survey of {}", part.key()), survey);
     Some((queue, wanted))
+}
+
+/// One worker, so that measuring adds at most one call at a time to a provider's load.
+fn spawn_meter(
+    process: &mut Process,
+    ctx: &Arc<Context>,
+    part: Part,
+    provider: Arc<impl Measurable>,
+) -> Option<Arc<Meter>> {
+    let meter = Arc::new(Meter::new(part, ctx.config.usage.as_ref()?));
+    let (ctx, worker) = (ctx.clone(), meter.clone());
+    process.spawn(format!("the meter of {}", part.key()), async move {
+        worker.work(&ctx, &*provider).await
+    });
+    Some(meter)
 }
 
 /// Wakes the provider when somebody changes or deletes the Secret that it wrote, and a team for its copies.

@@ -10,10 +10,13 @@ use tenure_shared::{
     config::ProviderLimits,
     plan::{Failure, Goal, ProviderPlan, ProviderResult, status::TenantCondition},
     reason::Reason,
+    tenant::Tenant,
+    usage::Measurement,
 };
 
 use super::{
     job::Job,
+    meter::Meter,
     provider::{Ensured, Progress, Provider},
 };
 use crate::runtime::{
@@ -41,21 +44,26 @@ pub struct ProviderQueue {
     /// Keyed, like `requests`, by the PlatformTenant's name.
     queue: Queue<String>,
     requests: Mutex<HashMap<String, Request>>,
+    /// `None` while usage is off, and for a part that has no size.
+    meter: Option<Arc<Meter>>,
 }
 
 impl ProviderQueue {
-    pub fn new(part: Part, limits: ProviderLimits) -> Self {
+    pub fn new(part: Part, limits: ProviderLimits, meter: Option<Arc<Meter>>) -> Self {
         let resync = Duration::from_secs(limits.resync_seconds.max(1));
         Self {
             part,
             resync,
             queue: Queue::new(MAX_BACKOFF.min(resync)),
             requests: Mutex::default(),
+            meter,
         }
     }
 
     /// Does nothing if this is the tenant's plan already. `None` drops the tenant's work.
     pub fn request(&self, name: &str, plan: Option<&ProviderPlan>, priority: Priority) {
+        // A tenant that has no plan, such as one whose namespace is blocked, may still hold data.
+        self.meter.iter().for_each(|meter| meter.include(name));
         let mut requests = self.requests.lock();
         match plan {
             None => drop(requests.remove(name)),
@@ -72,6 +80,10 @@ impl ProviderQueue {
         let Request { plan, answer } = requests.get(name)?;
         let (outcome, kept) = answer.clone()?;
         Some(ProviderResult { plan: plan.clone(), outcome, kept })
+    }
+
+    pub fn measurement(&self, tenant: &Tenant) -> Option<Measurement> {
+        self.meter.as_ref()?.result(tenant)
     }
 
     /// Runs the tenant's plan again, because something that it made has changed.
@@ -121,6 +133,7 @@ impl ProviderQueue {
             && request.plan == job.plan
             && request.answer.as_ref() != Some(&answer)
         {
+            self.meter.iter().filter(|_| answer.0.is_ok()).for_each(|it| it.wake(&key.name));
             request.answer = Some(answer);
             ctx.enqueue(key, Priority::High);
         }

@@ -58,6 +58,10 @@ pub fn from_caches(ctx: &Context, providers: &ProviderQueues, tenant: &Tenant) -
         profile: ctx.profile_of(tenant),
         namespaces: namespaces.collect(),
         policies: ctx.policies(),
+        sizes: asked
+            .clone()
+            .filter_map(|(part, it)| Some((*part, it.measurement(tenant)?)))
+            .collect(),
         providers: asked
             .filter_map(|(part, queue)| Some((*part, queue.result(&tenant.key.name)?)))
             .collect(),

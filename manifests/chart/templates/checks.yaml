@@ -29,6 +29,14 @@
 {{- fail (printf "%s.existingSecret is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $part $name) }}
 {{- end }}
 {{- end }}
+{{- $metricLabels := dict }}
+{{- range (.Values.usage).tenantLabels }}
+{{- $name := printf "label_%s" (regexReplaceAll "[^A-Za-z0-9]" . "_") }}
+{{- if hasKey $metricLabels $name }}
+{{- fail (printf "usage.tenantLabels: %q and %q both become %s; remove one" (get $metricLabels $name) . $name) }}
+{{- end }}
+{{- $_ := set $metricLabels $name . }}
+{{- end }}
 {{- range .Values.ownerSecretAnnotations }}
 {{- if regexMatch "(^|[.])(tenure[.]dev|kubernetes[.]io)/" . }}
 {{- fail (printf "ownerSecretAnnotations: %q means something to Tenure or Kubernetes; remove it" .) }}

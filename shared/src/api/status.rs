@@ -49,6 +49,9 @@ pub struct TenantStatus {
     /// Names, endpoints and Secret names of what the tenant has. Never a credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub services: Services,
+    /// The sizes of its data, while the chart's `usage.enabled` is set. Rewritten only on a large change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// The profile's `deletionGracePeriod` as last seen. It applies if the profile is gone, or is replaced by one with a shorter period as the tenant is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_grace_period: Option<String>,
@@ -94,6 +97,7 @@ impl TenantStatus {
                 storage: field(&services["storage"]),
                 database: field(&services["database"]),
             },
+            usage: field(&status["usage"]),
             deletion_grace_period: field(&status["deletionGracePeriod"]),
             purge_after,
             deletion: if is_unclear { Some(DeletionStage::Held) } else { stage },
@@ -150,6 +154,20 @@ stored_names!(DeletionStage {
     Purging = "Purging",
     Retaining = "Retaining",
 });
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// The size of all its buckets, with earlier versions. Absent if it is unknown, or there is no bucket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_bytes: Option<i64>,
+    /// The size of its database on disk. Absent if it is unknown, or there is no database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database_bytes: Option<i64>,
+    /// When the older of these sizes was measured. A later measurement that is close to it is not written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_at: Option<Time>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Services {

@@ -2,6 +2,7 @@
 
 mod fleet;
 mod operators;
+mod usage;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -10,6 +11,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 pub use operators::*;
 use serde::Deserialize;
 use serde_json::Value;
+pub use usage::UsageConfig;
 
 #[doc(hidden)]
 pub use crate::providers::ProviderLimits as Pace;
@@ -57,6 +59,8 @@ pub struct Config {
     /// Whether the API server runs the admission plugin PodNodeSelector.
     pub has_pod_node_selector: bool,
     pub openbao: Option<OpenBaoPreset>,
+    /// `None` while usage is off.
+    pub usage: Option<UsageConfig>,
     pub identity: Option<IdentityConfig>,
     pub storage: Option<StorageConfig>,
     pub database: Option<DatabaseConfig>,
@@ -93,6 +97,7 @@ impl Default for Config {
             fills_node_selector: false,
             has_pod_node_selector: false,
             openbao: None,
+            usage: None,
             identity: None,
             storage: None,
             database: None,
@@ -123,6 +128,7 @@ impl Config {
             violation::decode::<TenantProfileSpec>("defaultProfile.spec", spec)
                 .map_err(|violation| violation.to_string())?;
         }
+        self.usage.iter().try_for_each(UsageConfig::check)?;
         self.workload_operators.iter().try_for_each(|(name, operator)| {
             operator.check().map_err(|fault| format!("workloadOperators.{name}.{fault}"))
         })

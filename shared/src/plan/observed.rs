@@ -21,6 +21,7 @@ use crate::{
     request::StoredRequest,
     retained::RetentionRecord,
     tenant::{Profile, Tenant},
+    usage::Measurement,
 };
 
 /// From caches, live reads or files.
@@ -33,6 +34,8 @@ pub struct Observed {
     pub policies: Policies,
     /// What each provider last answered. There is nothing after a restart.
     pub providers: BTreeMap<Part, ProviderResult>,
+    /// How the last measurement of each size went. There is nothing after a restart.
+    pub sizes: BTreeMap<Part, Measurement>,
     /// Read only for a tenant that is being deleted.
     pub deletion: ObservedDeletion,
     pub retention: ObservedRetention,

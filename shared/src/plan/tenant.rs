@@ -27,6 +27,7 @@ use crate::{
     rules,
     team::Team,
     tenant::Tenant,
+    usage,
 };
 
 /// What a tenant needs next.
@@ -201,6 +202,7 @@ impl<'a> Draft<'a> {
             let fields = &mut self.status.fields;
             (fields.namespaces, fields.budget) = (team.statuses, team.budget);
             fields.grants.clone_from(&team.open_grants);
+            fields.usage = usage::status(config, tenant, &observed.sizes);
             fields.pod_security =
                 team.pod_security.filter(|_| held.is_some()).or(fields.pod_security);
             self.status.fields.tenant_id = tenant.tenant_id().or(tenant.status.tenant_id.clone());

@@ -2,7 +2,7 @@
 //!
 //! They cannot read the PlatformTenant, but any of the usual roles lets them read the Namespace
 //! that it is bound in. So the summary is an annotation there, and nobody needs a new right. It
-//! holds no use, which would change all the time: that is in each ResourceQuota.
+//! holds no use of quota, which would change all the time: that is in each ResourceQuota.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::{
     api::{
         DeletionPolicy, DeletionStage, NamespaceStatus, Origin, Phase, PodSecurity, Quota, READY,
-        Services, TenantStatus, is_default,
+        Services, TenantStatus, Usage, is_default,
     },
     config::Config,
     names,
@@ -53,6 +53,8 @@ pub struct Summary {
     pub namespaces: Vec<NamespaceStatus>,
     #[serde(skip_serializing_if = "is_default")]
     pub services: Services,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// The conditions that are false, other than for routine set-up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
@@ -100,6 +102,7 @@ impl Summary {
             budget: status.budget.clone(),
             namespaces: status.namespaces.clone(),
             services: status.services.clone(),
+            usage: status.usage.clone(),
             problems: problems.collect(),
             deletion_policy: spec.map(|spec| spec.deletion_policy()),
             deletion: status.deletion,

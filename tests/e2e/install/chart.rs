@@ -129,6 +129,8 @@ fn a_mistake_in_the_values_is_named() {
         (json!({"webhook": {"replica": 3}}), "'replica' not allowed"),
         (json!({"installationId": "Prod"}), "/installationId"),
         (json!({"protectedNamespaces": ["a*b"]}), "/protectedNamespaces/0"),
+        (json!({"usage": {"tenantLabels": ["a.b", "a-b"]}}), "both become label_a_b"),
+        (json!({"usage": {"tenantLabels": ["cost center"]}}), "/usage/tenantLabels/0"),
         (json!({"identity": {"enabled": true}}), "/identity/realm"),
         (json!({"workloadOperators": {"op": {}}}), "missing property 'serviceAccount'"),
         (json!({"defaultProfile": {"spec": {"podSecurity": "strict"}}}), "one of 'restricted'"),

@@ -21,6 +21,7 @@ mod sessions;
 mod setup;
 mod specs;
 mod unverified_tls;
+mod usage;
 mod without_login;
 
 use std::{path::PathBuf, sync::Arc};

@@ -24,6 +24,7 @@ mod store;
 mod survey;
 mod teardown;
 mod tenant_store;
+mod usage;
 mod user;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};

@@ -46,6 +46,7 @@ struct BucketInfo {
 struct Operation(&'static str, Method, &'static str);
 
 const GET_USER: Operation = Operation("GetRgwUser", Method::GET, "user");
+const GET_USAGE: Operation = Operation("GetRgwUsage", Method::GET, "user");
 const CREATE_USER: Operation = Operation("CreateRgwUser", Method::PUT, "user");
 const DELETE_USER: Operation = Operation("DeleteRgwUser", Method::DELETE, "user");
 const CREATE_KEY: Operation = Operation("CreateRgwKey", Method::PUT, "user");
@@ -63,6 +64,15 @@ impl RgwAdmin {
 
     pub async fn user(&self, uid: &str) -> Result<Option<RgwUser>, Failure> {
         Ok(self.ask(GET_USER, &[("uid", uid)], &[NO_USER]).await?.ok())
+    }
+
+    /// `sync` adds up the totals that each bucket's index keeps. Without it they lag by minutes.
+    pub async fn user_with_stats<T: DeserializeOwned>(
+        &self,
+        uid: &str,
+    ) -> Result<Option<T>, Failure> {
+        let query = [("uid", uid), ("stats", "true"), ("sync", "true")];
+        Ok(self.ask(GET_USAGE, &query, &[NO_USER]).await?.ok())
     }
 
     /// Makes a user with no key. Only an owner may create buckets.

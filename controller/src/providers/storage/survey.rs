@@ -39,7 +39,7 @@ impl Store {
         Ok(marked)
     }
 
-    async fn bucket_names(&self) -> Result<Vec<String>, Failure> {
+    pub async fn bucket_names(&self) -> Result<Vec<String>, Failure> {
         let (mut names, mut token) = (Vec::new(), None);
         loop {
             let request = self.s3.list_buckets().max_buckets(1000).set_continuation_token(token);

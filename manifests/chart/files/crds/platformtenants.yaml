@@ -635,6 +635,30 @@ spec:
               tenantId:
                 description: "The Keycloak Organization's UUID: the tenant's canonical id at run time."
                 type: string
+              usage:
+                description: >-
+                  The sizes of its data, while the chart's `usage.enabled` is set. Rewritten only
+                  on a large change.
+                properties:
+                  databaseBytes:
+                    description: >-
+                      The size of its database on disk. Absent if it is unknown, or there is no
+                      database.
+                    format: int64
+                    type: integer
+                  observedAt:
+                    description: >-
+                      When the older of these sizes was measured. A later measurement that is close
+                      to it is not written.
+                    format: date-time
+                    type: string
+                  storageBytes:
+                    description: >-
+                      The size of all its buckets, with earlier versions. Absent if it is unknown, or
+                      there is no bucket.
+                    format: int64
+                    type: integer
+                type: object
             type: object
         title: PlatformTenant
         type: object
