@@ -17,7 +17,7 @@ use tenure_shared::process::{self, Process};
 
 use crate::{
     runtime::{context::Context, default_profile, leader::Election, watches},
-    tenant::{gauges, reconcile::Reconciler},
+    tenant::{gauges, reconcile::Reconciler, usage_gauges},
 };
 
 /// Tenure's controller.
@@ -52,6 +52,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (measured, stuck_after) =
         (reconciler.clone(), Duration::from_secs(flags.stuck_after_seconds.into()));
     process.probes.before_scrape(move || gauges::measure(&measured, stuck_after));
+    let metered = reconciler.clone();
+    process.probes.append_to_scrape(move |text| usage_gauges::write(&metered, text));
     for _ in 0..ctx.config.concurrency.max(1) {
         process.spawn("a worker", reconciler.clone().work());
     }

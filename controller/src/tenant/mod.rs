@@ -10,3 +10,4 @@ mod records;
 mod requests;
 mod stale;
 mod status;
+pub mod usage_gauges;

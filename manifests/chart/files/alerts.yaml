@@ -112,6 +112,27 @@ groups:
           summary: "{{ $value }} {{ $labels.kind }} objects are {{ $labels.phase }}."
           runbook: docs/runbooks.md#tenuretenantsnotready
 
+      # These two need the chart's usage.enabled. They keep the tenant's chosen labels, for routing.
+      - alert: TenureTenantNearQuota
+        expr: >-
+          max without (instance, pod) (tenure_tenant_quota_used / (tenure_tenant_quota_hard > 0)
+          unless on (job, instance, tenant) tenure_tenant_phase{phase=~"Suspended|Terminating"}) >= 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} uses {{ $value | humanizePercentage }} of its quota of {{ $labels.resource }}.
+          runbook: docs/runbooks.md#tenuretenantnearquota
+
+      - alert: TenureTenantNearSizeLimit
+        expr: >-
+          max without (instance, pod) (tenure_tenant_storage_bytes / (tenure_tenant_storage_limit_bytes > 0)
+          unless on (job, instance, tenant) tenure_tenant_phase{phase=~"Suspended|Terminating"}) >= 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The buckets of tenant {{ $labels.tenant }} hold {{ $value | humanizePercentage }} of its size limit.
+          runbook: docs/runbooks.md#tenuretenantnearsizelimit
+
       # No `for`: the metric has waited controller.stuckAfterSeconds already.
       - alert: TenureDeletionStuck
         expr: max(tenure_stuck_deletions and on (job, instance) tenure_leader == 1) > 0

@@ -17,12 +17,14 @@ use super::{Listener, cache::Health};
 pub(super) const MAX_CONNECTIONS: usize = 128;
 
 type Answer = (StatusCode, String);
+type Exposition = Box<dyn Fn(&mut String) + Send + Sync>;
 
 #[derive(Default)]
 pub struct Probes {
     ready: AtomicBool,
     watches: Mutex<Vec<Arc<Health>>>,
     before_scrape: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    more_metrics: OnceLock<Exposition>,
 }
 
 impl Probes {
@@ -33,6 +35,11 @@ impl Probes {
     /// Sets the gauges that are computed from the caches.
     pub fn before_scrape(&self, measure: impl Fn() + Send + Sync + 'static) {
         self.before_scrape.get_or_init(|| Box::new(measure));
+    }
+
+    /// Appends metrics that the registry does not hold to each scrape, in the text format.
+    pub fn append_to_scrape(&self, write: impl Fn(&mut String) + Send + Sync + 'static) {
+        self.more_metrics.get_or_init(|| Box::new(write));
     }
 
     pub(super) fn depend_on(&self, watch: Arc<Health>) {
@@ -74,7 +81,10 @@ impl Probes {
     fn metrics(&self) -> Answer {
         self.before_scrape.get().inspect(|measure| measure());
         match TextEncoder::new().encode_to_string(&prometheus::gather()) {
-            Ok(text) => (StatusCode::OK, text),
+            Ok(mut text) => {
+                self.more_metrics.get().inspect(|write| write(&mut text));
+                (StatusCode::OK, text)
+            }
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
         }
     }
