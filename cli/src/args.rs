@@ -22,6 +22,8 @@ pub struct Cli {
 pub enum Format {
     Json,
     Yaml,
+    /// Only for `usage`.
+    Csv,
 }
 
 #[derive(Debug, Args)]
@@ -69,6 +71,11 @@ pub enum Command {
     Describe {
         /// NAME or KIND/NAME. Default: the tenant that holds -n, or the context's namespace.
         tenant: Option<String>,
+    },
+    /// Show what PlatformTenants use: quota, and the sizes of their buckets and databases.
+    Usage {
+        #[command(flatten)]
+        options: crate::usage::UsageOptions,
     },
     /// List everybody who can get into a tenant's namespaces, and why.
     Access {

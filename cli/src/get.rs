@@ -1,5 +1,6 @@
 //! `get`: the fleet at a glance. It needs no access to the install, so a team can run it too.
 
+use anstyle::Style;
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -138,7 +139,7 @@ async fn list(
     Ok(tenants)
 }
 
-async fn of_member(
+pub async fn of_member(
     cluster: &Cluster,
     refusal: &anyhow::Error,
     gaps: &mut Gaps,
@@ -156,7 +157,7 @@ async fn of_member(
     Ok(tenants.into_values().collect())
 }
 
-async fn rows(cluster: &Cluster, tenants: &[Found], gaps: &mut Gaps) -> Vec<Row> {
+pub async fn rows(cluster: &Cluster, tenants: &[Found], gaps: &mut Gaps) -> Vec<Row> {
     let whole = tenants.iter().filter(|found| !found.is_summary);
     let places: Vec<_> = whole.flat_map(|found| Share::all(&found.tenant)).collect();
     // Whoever lives in one namespace may list quotas only there.
@@ -177,6 +178,15 @@ async fn rows(cluster: &Cluster, tenants: &[Found], gaps: &mut Gaps) -> Vec<Row>
         rows.push(Row::new(tenant, shares));
     }
     rows
+}
+
+/// The fullest key.
+pub fn quota_cell(quota: Option<&[Use]>) -> (Style, String) {
+    match quota.map(Use::fullest) {
+        None => (WARY, "<unknown>".into()),
+        Some(None) => (PLAIN, "<none>".into()),
+        Some(Some(most)) => (if most.is_full() { BAD } else { PLAIN }, most.to_string()),
+    }
 }
 
 pub fn age_at(now: Timestamp, then: Option<Timestamp>) -> String {
@@ -210,11 +220,6 @@ impl Report for Listing {
         }
         let now = Timestamp::now();
         for row in &self.items {
-            let quota = match row.quota.as_deref().map(Use::fullest) {
-                None => (WARY, "<unknown>".into()),
-                Some(None) => (PLAIN, "<none>".into()),
-                Some(Some(most)) => (if most.is_full() { BAD } else { PLAIN }, most.to_string()),
-            };
             page.row([
                 (PLAIN, row.name.clone()),
                 (PLAIN, row.kind.clone()),
@@ -222,7 +227,7 @@ impl Report for Listing {
                 (PLAIN, row.profile.as_deref().unwrap_or("<preset>").into()),
                 (phase_style(row.phase), row.phase.to_string()),
                 (PLAIN, row.reason.clone()),
-                quota,
+                quota_cell(row.quota.as_deref()),
                 (PLAIN, age_at(now, row.created)),
             ]);
         }

@@ -27,6 +27,7 @@ mod requests;
 mod retained;
 mod secrets;
 mod shares;
+mod usage;
 mod validate;
 
 #[cfg(test)]
@@ -60,6 +61,10 @@ async fn main() -> ExitCode {
 async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
     let namespace = connection.namespace.as_deref();
     let connect = || Cluster::connect(&connection);
+    // Refused here, since some commands write to the cluster before they print.
+    if matches!(output, Some(Format::Csv)) && !matches!(command, Command::Usage { .. }) {
+        anyhow::bail!(output::NO_CSV);
+    }
     match command {
         Command::Get { tenants, selector, all_namespaces } => {
             let namespace = namespace.filter(|_| !all_namespaces);
@@ -68,6 +73,7 @@ async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
         Command::Describe { tenant } => {
             show(output, describe::run(&connect().await?, tenant.as_deref()).await?)
         }
+        Command::Usage { options } => usage::run(&connect().await?, output, options).await,
         Command::Access { tenant } => {
             show(output, access::run(&connect().await?, tenant.as_deref()).await?)
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use tabwriter::TabWriter;
 use tenure_shared::api::Phase;
@@ -18,6 +18,8 @@ pub const BOLD: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARY: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub const NO_CSV: &str = "only usage prints CSV; use -o json or -o yaml";
 
 /// The exit codes of `kubectl diff`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +54,7 @@ pub fn encode(format: Format, data: &impl Serialize) -> Result<String> {
     Ok(match format {
         Format::Json => serde_json::to_string_pretty(data)? + "\n",
         Format::Yaml => serde_saphyr::to_string(data)?,
+        Format::Csv => bail!(NO_CSV),
     })
 }
 
@@ -94,8 +97,13 @@ impl Page {
     }
 
     pub fn row<const N: usize>(&mut self, cells: [(Style, String); N]) {
+        self.cells(cells);
+    }
+
+    /// A row of a table whose columns vary.
+    pub fn cells(&mut self, cells: impl IntoIterator<Item = (Style, String)>) {
         let cell = |(style, text): (Style, String)| format!("{style}{}{style:#}", escaped(text));
-        self.0 += &(cells.map(cell).join("\t") + "\n");
+        self.0 += &(Vec::from_iter(cells.into_iter().map(cell)).join("\t") + "\n");
     }
 
     /// What could not be read, so that a gap is never taken for "nothing there".
@@ -134,6 +142,11 @@ impl Gaps {
         page.unknown("", &self.told);
     }
 
+    /// On standard error, for a format that has no place for them.
+    pub fn notify(&self) {
+        self.told.iter().for_each(|gap| notice(format_args!("unknown: {gap}")));
+    }
+
     pub fn exit(&self) -> Exit {
         if self.has_failed { Exit::Failed } else { Exit::Clean }
     }
@@ -161,6 +174,12 @@ fn escaped(text: impl Display) -> String {
         }
     }
     shown
+}
+
+/// For a format that quotes tabs and line breaks, and cannot escape anything else.
+pub fn escaped_in_data(text: &str) -> String {
+    let shown = |c: char| if matches!(c, '\t' | '\n' | '\r') { c.into() } else { escaped(c) };
+    text.chars().map(shown).collect()
 }
 
 /// Whether it breaks a line, reorders one, or hides a difference between two names. The joiners

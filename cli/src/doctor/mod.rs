@@ -8,6 +8,7 @@ mod profiles;
 mod storage;
 mod teams;
 mod tenants;
+mod usage;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -88,6 +89,7 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
         Ok(fleet) => checks.extend([
             ("providers", Ok(tenants::providers(&fleet))),
             ("database", Ok(database::catalog_login(&fleet))),
+            ("usage", Ok(usage::database_sizes(&fleet))),
             ("profiles", profiles::check(cluster, &fleet).await),
             ("tenants", Ok(tenants::health(&fleet))),
             ("teams", budgets(cluster, &fleet).await.map(|it| teams::check(&fleet, &it, overdue))),
