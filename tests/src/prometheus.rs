@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -57,7 +58,17 @@ impl Prometheus {
 
     /// The series that an instant query gives.
     pub fn query(&self, query: &str) -> Result<Vec<Value>> {
+        self.query_with("", query)
+    }
+
+    /// [`Self::query`], as it would be answered in `seconds` if no further sample came.
+    pub fn query_in(&self, query: &str, seconds: u64) -> Result<Vec<Value>> {
+        let time = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() + seconds;
+        self.query_with(&format!("time={time}&"), query)
+    }
+
+    fn query_with(&self, parameters: &str, query: &str) -> Result<Vec<Value>> {
         let query: String = url::form_urlencoded::byte_serialize(query.as_bytes()).collect();
-        Ok(items(&self.api(&format!("query?query={query}"))?["result"]).to_vec())
+        Ok(items(&self.api(&format!("query?{parameters}query={query}"))?["result"]).to_vec())
     }
 }

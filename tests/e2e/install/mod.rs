@@ -10,6 +10,7 @@ mod lifecycle;
 pub mod monitoring;
 mod platforms;
 mod traffic;
+mod usage;
 
 use serde_json::{Value, json};
 use tenure_tests::in_repository;

@@ -3,15 +3,17 @@
 use anyhow::ensure;
 use serde_json::{Value, json};
 use tenure_tests::tools::Tool;
-use tenure_tests::{Options, Program, Sandbox, eventually, in_repository, items, private, text};
+use tenure_tests::{
+    Options, Program, Sandbox, eventually, harness, in_repository, items, private, text,
+};
 
-use super::{parse, read, tenant};
+use super::{parse, read, tenant, usage};
 
 const LUA: Tool = Tool::new("lua", "5.4");
 const ALERTS: &str = "manifests/monitoring/alerts.yaml";
 
 #[test]
-fn prometheus_and_argo_cd_see_a_shut_gate_and_a_stuck_deletion() {
+fn prometheus_and_argo_cd_see_usage_a_shut_gate_and_a_stuck_deletion() {
     // Beside the shipped rules goes a copy that fires without their minutes of patience.
     let rules = tempfile::tempdir().unwrap();
     let mut impatient = parse(ALERTS);
@@ -22,13 +24,19 @@ fn prometheus_and_argo_cd_see_a_shut_gate_and_a_stuck_deletion() {
     }
     std::fs::write(rules.path().join("shipped.yaml"), read(ALERTS)).unwrap();
     std::fs::write(rules.path().join("impatient.yaml"), impatient.to_string()).unwrap();
+    std::fs::write(rules.path().join("limit.yaml"), usage::limit_rule().to_string()).unwrap();
     let sandbox = private(Options {
         prometheus: true,
         alerts: rules.path().join("*.yaml"),
         // A standby's idle gauges must raise no alert.
         controllers: 2,
+        providers: Some(harness::providers()),
         values: json!({
             "openbao": {"enabled": false},
+            "identity": {"enabled": false},
+            "storage": {"timeoutSeconds": 60},
+            "database": {"timeoutSeconds": 60},
+            "usage": usage::values(),
             "controller": {"stuckAfterSeconds": 1},
             "defaultProfile": {"spec": {"deletionGracePeriod": "0s"}},
         }),
@@ -55,6 +63,7 @@ fn prometheus_and_argo_cd_see_a_shut_gate_and_a_stuck_deletion() {
     series(r#"tenure_tenants{phase="Ready"} == 1 and on (instance) tenure_leader == 1"#, 1);
     every_rule_is_quiet(&sandbox);
     every_dashboard_query_has_data(&sandbox);
+    usage::is_measured_reported_and_quiet(&sandbox);
 
     k.apply(json!({
         "apiVersion": "v1", "kind": "ConfigMap",
@@ -106,7 +115,7 @@ fn every_dashboard_query_has_data(sandbox: &Sandbox) {
         targets.map(|t| text(&t["expr"]).replace("$__rate_interval", "5m")).collect();
     assert!(queries.len() > 10);
     for query in queries {
-        // This install has no provider, and need have had no error.
+        // This install need not have called a provider yet, nor have had an error.
         let may_be_empty = query.contains("tenure_provider_") || query.contains("_errors_total");
         eventually(&query, || {
             ensure!(!sandbox.prometheus().query(&query)?.is_empty() || may_be_empty, "no data");

@@ -43,6 +43,7 @@ fn an_ordinary_user_serves_tenants_through_the_admin_api() {
     no_key_makes_a_page_of_the_purge_unreadable(&sandbox);
     what_the_cluster_has_forgotten_is_found(&sandbox);
     the_users_capability_serves_all_but_adoption(&sandbox, &outsider);
+    super::ceph_usage::reported_usage_matches_what_was_written(&sandbox, &outsider);
 }
 
 fn an_admins_edits_are_named_or_undone_and_never_keep_a_key_alive(sandbox: &Sandbox) {

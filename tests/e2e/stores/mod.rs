@@ -1,6 +1,7 @@
 //! One suite of storage tests on each real store, and what is particular to each.
 
 mod ceph;
+mod ceph_usage;
 mod documented;
 mod minio;
 mod seaweedfs;

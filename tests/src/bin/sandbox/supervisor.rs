@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use nix::unistd::{Pid, setsid};
 use serde_json::json;
 use tenure_tests::ca::Ca;
-use tenure_tests::providers::Providers;
+use tenure_tests::providers::{CATALOG_USER, Providers};
 use tenure_tests::{Options, Sandbox, Site, block_on, harness, tools};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -53,6 +53,7 @@ fn supervise(site: &Arc<Site>) -> Result<()> {
     let mut values = harness::fleet_values();
     // As shipped, where tests turn it off.
     values["storage"] = json!({"isolationCheckSeconds": null});
+    values["usage"] = json!({"enabled": true, "tenantLabels": ["example.com/cost-center"], "intervalSeconds": 30});
     let options = Options {
         providers: providers.transpose()?,
         values,
@@ -61,6 +62,10 @@ fn supervise(site: &Arc<Site>) -> Result<()> {
         ..Options::default()
     };
     let sandbox = Sandbox::start(site, options)?;
+    if sandbox.addresses.has_providers {
+        let admin = sandbox.providers().postgres().admin()?;
+        admin.query(&format!("GRANT pg_read_all_stats TO {CATALOG_USER}"))?;
+    }
     write_env(&sandbox)?;
     eprintln!("{READY}");
     while block_on(hangups.recv()).is_some() {
