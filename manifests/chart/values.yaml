@@ -21,6 +21,11 @@ ownerClusterRoles: [admin, edit, view]
 # With more tenants than this terminating at once, each is held until confirmed or retained.
 maxConcurrentDeletions: 10
 
+# Lets tenants be suspended. The controller may then list pods and workloads, and delete the pods
+# of suspended tenants. See docs/suspension.md.
+suspension:
+  enabled: false
+
 # The TenantProfile named `default`.
 defaultProfile:
   enabled: true

@@ -59,6 +59,7 @@ metadata:
 data:
   config.json: |
     {
+      "canSuspend": false,
       "concurrency": 16,
       "defaultProfile": {
         "ownerClusterRole": "admin",
@@ -895,6 +896,16 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              suspendAt:
+                description: Suspends the tenant from this time on, such as `2027-03-01T00:00:00Z`
+                  for the end of a trial. Remove it, or move it, to resume.
+                format: date-time
+                type: string
+              suspended:
+                description: While true, the tenant runs no pods, its people can only
+                  look, and its keys and its login do not work. It keeps its objects
+                  and its data. Needs the chart value `suspension.enabled`.
+                type: boolean
             type: object
             x-kubernetes-validations:
             - fieldPath: .namespace
@@ -2316,7 +2327,7 @@ spec:
         app.kubernetes.io/instance: tenure
         app.kubernetes.io/name: tenure
       annotations:
-        checksum/config: 34a7be43a9b38a6a469767f75532a042f79f5ea65ca4a99e17f3d47a103083ce
+        checksum/config: f600e7da5c895d2402b7db0d281ecbfb1395ca8c1d4e9db73a4248e866267ec1
     spec:
       serviceAccountName: tenure-controller
       enableServiceLinks: false
@@ -2421,7 +2432,7 @@ spec:
         app.kubernetes.io/instance: tenure
         app.kubernetes.io/name: tenure
       annotations:
-        checksum/config: 34a7be43a9b38a6a469767f75532a042f79f5ea65ca4a99e17f3d47a103083ce
+        checksum/config: f600e7da5c895d2402b7db0d281ecbfb1395ca8c1d4e9db73a4248e866267ec1
     spec:
       serviceAccountName: tenure-webhook
       enableServiceLinks: false

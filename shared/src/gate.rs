@@ -6,7 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MatchResources, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 
-use crate::{api::RuleAction, config::Config, namespace::NamespaceState, policy};
+use crate::{api::RuleAction, config::Config, namespace::NamespaceState, policy, suspension};
 
 /// The chart's policies that all grants depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +61,12 @@ impl Policies {
         let mut faults = self.guard_faults(config, namespace);
         faults.extend(required.filter_map(|policy| self.fault(policy, namespace)));
         faults
+    }
+
+    /// What keeps suspended namespaces from being closed to pods, or the controller confined to them.
+    pub fn suspension_faults(&self, config: &Config) -> Vec<String> {
+        let needed = [suspension::ban_policy(config), format!("{}-guard-suspension", config.name)];
+        needed.iter().filter(|_| config.can_suspend).filter_map(|it| self.fault(it, None)).collect()
     }
 
     fn fault(&self, name: &str, namespace: Option<&NamespaceState>) -> Option<String> {

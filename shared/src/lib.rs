@@ -22,6 +22,7 @@ pub mod record;
 pub mod request;
 pub mod retained;
 pub mod rules;
+pub mod suspension;
 pub mod team;
 pub mod tenant;
 pub mod usage;

@@ -49,6 +49,14 @@ pub const LAST_GRACE_PERIOD: &str = "tenure.dev/last-grace-period";
 pub const LAST_MANAGERS: &str = "tenure.dev/last-managers";
 /// Label on the namespace of a tenant with `deletionProtection`. A policy refuses its deletion.
 pub const DELETION_PROTECTION: &str = "tenure.dev/deletion-protection";
+/// Label on a namespace: its [`SuspensionStage`](crate::suspension::SuspensionStage), which policies select by.
+pub const SUSPENSION: &str = "tenure.dev/suspension";
+/// On a namespace with that label: when the suspension is due, began or was lifted.
+pub const SUSPENSION_TIME: &str = "tenure.dev/suspension-time";
+/// On a workload: when its namespace was last resumed. The change makes its controller try again.
+pub const RESUMED_AT: &str = "tenure.dev/resumed-at";
+/// The name of the Event whose dry run shows whether a namespace's pods are banned.
+pub const SUSPENSION_PROBE: &str = "tenure-suspension-probe";
 /// On a tenant: the parts, separated by commas, whose vanished resources may be replaced.
 pub const ACCEPT_LOSS: &str = "tenure.dev/accept-loss";
 /// On a tenant or namespace, with a part's key after it: what was made anew, as there was nothing to adopt.

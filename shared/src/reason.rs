@@ -111,6 +111,8 @@ reasons! {
         InvalidBucket,
         /// The tenant asks for a part that this install has no provider for.
         ProviderNotConfigured,
+        /// The tenant is to be suspended, and the chart's `suspension.enabled` is false. An existing tenant loses its access, and its pods run on.
+        SuspensionNotEnabled,
         /// A tenant carries another tenant's record. Leave that annotation out of the copy.
         InvalidRecord,
         /// A self-service tenant targets a namespace other than its own.
@@ -179,7 +181,7 @@ reasons! {
         NameTaken,
         /// The source of a shared Secret is missing, or is of a type that is not copied. Copies that exist stay.
         SharedSecretUnusable,
-        /// A guard policy, or the policy that enforces the profile's rules, is missing or weakened, so nothing new is granted. Restore it with Helm.
+        /// A guard policy, or the policy that enforces the profile's rules or a suspension, is missing or weakened, so nothing new is granted. Restore it with Helm.
         GuardsMissing,
         /// An allowlist cannot widen until the policy that the message names is enforced.
         GateClosed,
@@ -219,6 +221,18 @@ reasons! {
         NotAdoptable,
         /// An Event: roles other than the tenant's keep their access to a database that is adopted.
         OtherRolesHaveAccess,
+    }
+    "A tenant is suspended" {
+        /// The tenant has a `suspendAt` that is more than seven days away.
+        SuspensionScheduled,
+        /// `suspendAt` is less than seven days away. Move it or remove it to keep the tenant running.
+        SuspensionSoon,
+        /// The suspension has begun, and the message names what still runs or can be reached.
+        Suspending,
+        /// Nothing of the tenant's runs, and its credentials do not work. `kubectl tenure resume` undoes it.
+        Suspended,
+        /// The suspension is being lifted: first the credentials come back, and then the pods.
+        Resuming,
     }
     "A tenant is being deleted" {
         /// Nothing is touched before `status.purgeAfter`.

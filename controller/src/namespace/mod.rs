@@ -3,6 +3,7 @@
 mod claim;
 pub mod locks;
 mod objects;
+mod pods;
 mod profile_objects;
 mod secrets;
 mod workloads;
@@ -54,10 +55,11 @@ pub async fn carry_out(
 ) -> Result<(), Failure> {
     // A plan edits only a namespace that it has observed.
     let state = observed.state.clone().unwrap_or_default();
-    let removal = || {
-        let unowned = || Failure::transient(Reason::Retaining, "no tenant asks for this removal");
-        tenant.map(|tenant| Removal::of(ctx, tenant).in_namespace(&state)).ok_or_else(unowned)
+    let owner = || {
+        tenant
+            .ok_or_else(|| Failure::transient(Reason::Retaining, "no tenant asks for this removal"))
     };
+    let removal = || owner().map(|tenant| Removal::of(ctx, tenant).in_namespace(&state));
     match action {
         NamespaceAction::Create(edit) => {
             observed.state = Some(claim::create(ctx, tenant, name, edit).await?)
@@ -108,6 +110,14 @@ pub async fn carry_out(
         NamespaceAction::DeleteWorkloads(live) => {
             workloads::delete(ctx, &removal()?, name, live).await?
         }
+        NamespaceAction::ProbeBan => {
+            observed.pods.is_banned = pods::is_banned(ctx, owner()?, name).await?
+        }
+        NamespaceAction::ListPods => pods::list(ctx, name, &mut observed.pods).await?,
+        NamespaceAction::DeletePods(doomed) => {
+            pods::delete(ctx, owner()?, name, doomed, &mut observed.pods).await?
+        }
+        NamespaceAction::WakeWorkloads(at) => pods::wake_workloads(ctx, name, *at).await?,
     }
     Ok(())
 }

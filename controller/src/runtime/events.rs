@@ -61,7 +61,7 @@ fn generated(name: &str) -> ObjectMeta {
 }
 
 /// An Event must be in the namespace that its object is said to be in.
-fn about(tenant: &Tenant, namespace: &str) -> ObjectReference {
+pub fn about(tenant: &Tenant, namespace: &str) -> ObjectReference {
     reference(tenant.key.kind.api_resource(), namespace, &tenant.key.name, &tenant.uid)
 }
 

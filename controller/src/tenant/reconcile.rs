@@ -32,6 +32,8 @@ use crate::{
 const QUIET_RETRIES: u32 = 4;
 /// Likewise for a relist of workloads, which every tenant meets at once after an outage.
 const QUIET_RELIST_RETRIES: u32 = 6;
+/// A timer does not follow the wall clock, and a `suspendAt` may be years away.
+const MAX_SLEEP: Duration = Duration::from_secs(3600);
 
 /// The time that a reconcile has spent in each area.
 type Timings = BTreeMap<Area, Duration>;
@@ -124,12 +126,10 @@ impl Reconciler {
             requests::write(ctx, &mut observed.requests, write).await;
         }
         written.and(summarised)?;
-        let waits_until = if let Mode::Waiting(until) = planned.mode { Some(until) } else { None };
-        Ok(match waits_until.into_iter().chain(planned.requests.wake_at).min() {
+        let left = |until: Timestamp| until.duration_since(Timestamp::now()).try_into();
+        Ok(match planned.wake_at {
             _ if planned.retry || observed.requests.failure().is_some() => Next::Backoff,
-            Some(until) => {
-                Next::After(until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
-            }
+            Some(until) => Next::After(left(until).unwrap_or(Duration::ZERO).min(MAX_SLEEP)),
             None => Next::OnChange,
         })
     }

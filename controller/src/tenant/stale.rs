@@ -2,6 +2,7 @@
 //!
 //! Old facts may no longer justify a grant, a deletion or a status. Taking access away goes on.
 
+use jiff::Timestamp;
 use tenure_shared::{
     gate::Policies,
     plan::{Observed, TenantPlan, plan},
@@ -32,16 +33,23 @@ fn unknown<V: Cacheable>(cache: &Cache<V>) -> Option<&str> {
 pub async fn revoke(ctx: &Context, tenant: &Tenant, mut observed: Observed) -> TenantPlan {
     // With no guard in sight, a plan asks the providers for nothing new either.
     observed.policies = Policies::default();
-    let planned = plan(&ctx.config, tenant, &observed, jiff::Timestamp::now());
-    for (name, observed) in &mut observed.namespaces {
-        let steps = planned.namespaces.get(name).into_iter().flat_map(|it| &it.steps);
-        let revocations: Vec<_> = steps.filter(|it| it.task.is_revocation()).collect();
-        for step in revocations {
-            let done = namespace::carry_out(ctx, Some(tenant), name, observed, &step.action).await;
-            if let Err(error) = done {
-                tracing::warn!(tenant = %tenant.key, %error, "cannot take access away");
+    loop {
+        let (planned, mut is_done) = (plan(&ctx.config, tenant, &observed, Timestamp::now()), true);
+        for (name, observed) in &mut observed.namespaces {
+            let steps = planned.namespaces.get(name).into_iter().flat_map(|it| &it.steps);
+            let revocations: Vec<_> = steps.filter(|it| it.task.is_revocation()).collect();
+            for step in revocations {
+                let done =
+                    namespace::carry_out(ctx, Some(tenant), name, observed, &step.action).await;
+                if let Err(error) = &done {
+                    tracing::warn!(tenant = %tenant.key, %error, "cannot take access away");
+                }
+                observed.attempts.insert(step.task.clone(), done);
+                is_done = false;
             }
         }
+        if is_done {
+            return planned;
+        }
     }
-    planned
 }

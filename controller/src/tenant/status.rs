@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::PatchParams;
 use serde_json::json;
 use tenure_shared::{
@@ -91,6 +92,16 @@ async fn announce(ctx: &Context, old: &Tenant, new: &TenantStatus) {
         );
         events::publish(ctx, old, false, reason, &message).await;
         events::tell_members(ctx, old, &old.target, false, reason, &message).await;
+    }
+    if let Some(Condition { reason, message, .. }) = status::suspension_news(&old.status, new) {
+        // The tenant's own Events tell of the suspension itself when `Ready` does.
+        if *reason == Reason::SuspensionSoon {
+            events::publish(ctx, old, true, reason, message).await;
+        }
+        let others = new.namespaces.iter().filter(|it| !it.left && it.namespace != old.target);
+        for namespace in [&old.target].into_iter().chain(others.map(|it| &it.namespace)) {
+            events::tell_members(ctx, old, namespace, true, reason, message).await;
+        }
     }
     let Some(News { phase, is_warning, reason, message }) =
         status::news(&old.status, new, old.deleted.is_some())

@@ -88,6 +88,16 @@
 {{- toJson $roles -}}
 {{- end -}}
 
+{{/* `helm upgrade --reuse-values` from a release without this value leaves it out. */}}
+{{- define "tenure.canSuspend" -}}
+{{- (.Values.suspension | default dict).enabled | default false -}}
+{{- end -}}
+
+{{/* By group, the workloads that the controller wakes after a suspension. */}}
+{{- define "tenure.wokenResources" -}}
+{{- dict "" (list "replicationcontrollers") "apps" (list "replicasets" "statefulsets" "daemonsets") "batch" (list "jobs" "cronjobs") | toJson -}}
+{{- end -}}
+
 {{/* CEL fragments. The controller's canary counts as somebody else's write, to prove that a guard denies. */}}
 {{- define "tenure.byController" -}}
 request.userInfo.username == {{ printf "system:serviceaccount:%s:%s-controller" .Release.Namespace (include "tenure.fullname" .) | toJson }}

@@ -42,6 +42,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, resourcequotas, limitranges]
     verbs: [get, list]
+  {{- if include "tenure.canSuspend" . | eq "true" }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  {{- end }}
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list]

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -92,6 +93,16 @@ pub struct PlatformTenantSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 0))]
     pub credentials_revision: i64,
+
+    /// While true, the tenant runs no pods, its people can only look, and its keys and its login do
+    /// not work. It keeps its objects and its data. Needs the chart value `suspension.enabled`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspended: bool,
+
+    /// Suspends the tenant from this time on, such as `2027-03-01T00:00:00Z` for the end of a trial.
+    /// Remove it, or move it, to resume.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspend_at: Option<Time>,
 
     /// What deleting this object does: `Delete` destroys its namespaces and all data; `Retain`
     /// withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting.

@@ -122,6 +122,11 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Whether everything is as the spec asks, so that `Ready` is true.
+    pub fn is_ready(self) -> bool {
+        matches!(self, Self::Ready | Self::Suspended)
+    }
+
     pub const ALL: [Phase; 6] = [
         Self::Pending,
         Self::Provisioning,

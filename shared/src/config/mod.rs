@@ -58,6 +58,8 @@ pub struct Config {
     pub fills_node_selector: bool,
     /// Whether the API server runs the admission plugin PodNodeSelector.
     pub has_pod_node_selector: bool,
+    /// Whether the chart has installed the ban on pods, and lets the controller delete them.
+    pub can_suspend: bool,
     pub openbao: Option<OpenBaoPreset>,
     /// `None` while usage is off.
     pub usage: Option<UsageConfig>,
@@ -96,6 +98,7 @@ impl Default for Config {
             shared_secrets: Vec::new(),
             fills_node_selector: false,
             has_pod_node_selector: false,
+            can_suspend: false,
             openbao: None,
             usage: None,
             identity: None,

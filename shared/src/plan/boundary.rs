@@ -94,8 +94,8 @@ impl Boundary {
     /// That of one of the team's namespaces, given the home's. Its quota is planned apart.
     pub(super) fn for_member(&self, team: &Team, member: &Member) -> Self {
         let mut boundary = self.clone();
-        let (Ok(spec), Some(profile), false) =
-            (&team.tenant.spec, team.profile(), member.origin == Origin::Home)
+        let is_the_same = member.origin == Origin::Home && !team.is_suspended;
+        let (Ok(spec), Some(profile), false) = (&team.tenant.spec, team.profile(), is_the_same)
         else {
             return boundary;
         };
@@ -103,10 +103,7 @@ impl Boundary {
             policy::namespace_metadata(team.tenant, spec, profile, member.namespace);
         match member.state {
             MemberState::Left => (boundary.bindings, boundary.operators) = (Vec::new(), Vec::new()),
-            _ => {
-                let (role, name) = (&profile.owner_cluster_role, member.name_in_spec());
-                boundary.bindings = bindings(team.config, team.tenant, spec, role, name);
-            }
+            _ => boundary.bindings = team.bindings(spec, &profile.owner_cluster_role, member),
         }
         boundary
     }
@@ -289,8 +286,24 @@ fn roles_in<'a>(
     grants.filter(|grant| grant.covers(name)).map(|grant| &*grant.role).collect()
 }
 
+impl Team<'_> {
+    /// The bindings for people in one of its namespaces.
+    pub(super) fn bindings(
+        &self,
+        spec: &PlatformTenantSpec,
+        owner_role: &str,
+        member: &Member,
+    ) -> Vec<Child> {
+        let mut all = bindings(self.config, self.tenant, spec, owner_role, member.name_in_spec());
+        for binding in all.iter_mut().filter(|_| self.is_suspended) {
+            binding.content["roleRef"]["name"] = "view".into();
+        }
+        all
+    }
+}
+
 /// The bindings for people in the namespace that the spec calls `name`.
-pub(super) fn bindings(
+fn bindings(
     config: &Config,
     tenant: &Tenant,
     spec: &PlatformTenantSpec,

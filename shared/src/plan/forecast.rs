@@ -15,12 +15,14 @@ use super::{
     children::{Child, ChildKind},
     credentials::{ObservedSecret, secret_name},
     deletion, plan,
+    pods::SETTLING,
     retention::RecordWrite,
     shared_secrets::ObservedAccount,
 };
 use crate::{
     api::DeletionStage, config::Config, names, namespace::NamespaceState,
-    policy::objects::ObservedObject, record, request::StoredRequest, tenant::Tenant,
+    policy::objects::ObservedObject, record, request::StoredRequest, suspension::SuspensionStage,
+    tenant::Tenant,
 };
 
 /// A tenant, once nothing more would be done for it.
@@ -54,9 +56,9 @@ pub fn forecast(
     config: &Config,
     tenant: &Tenant,
     mut observed: Observed,
-    now: Timestamp,
+    mut now: Timestamp,
 ) -> Forecast {
-    let mut tenant = tenant.clone();
+    let (mut tenant, began) = (tenant.clone(), now);
     let mut namespaces = BTreeMap::<String, NamespaceForecast>::new();
     observed.budget.is_live = true;
     let last = loop {
@@ -80,6 +82,8 @@ pub fn forecast(
         } else if answer_providers(config, &mut tenant, &mut observed, &next) {
             // A new record can call for more steps, and would start another reconcile.
             observed.namespaces.values_mut().for_each(|it| it.attempts.clear());
+        } else if now == began && observed.namespaces.values().any(is_resuming) {
+            now = now.saturating_add(SETTLING).unwrap_or(Timestamp::MAX);
         } else if !finalize_workloads(&mut observed, &mut namespaces) {
             match next.edit {
                 Some(TenantEdit::AddFinalizer) => {
@@ -145,6 +149,10 @@ pub fn forecast_revocation(
         forecast.state = namespace.state.clone();
     }
     Forecast { plan: next, namespaces, requests: Vec::new() }
+}
+
+fn is_resuming(namespace: &ObservedNamespace) -> bool {
+    namespace.state.as_ref().is_some_and(|it| it.suspension() == Some(SuspensionStage::Resuming))
 }
 
 /// Gives whether any provider had something to answer.
@@ -257,7 +265,14 @@ impl NamespaceForecast {
             NamespaceAction::Write(writes) => {
                 return writes.iter().try_for_each(|write| self.write(name, namespace, write));
             }
-            NamespaceAction::ProveGuards { .. } => {}
+            NamespaceAction::ProveGuards { .. }
+            | NamespaceAction::ListPods
+            | NamespaceAction::WakeWorkloads(_) => {}
+            NamespaceAction::ProbeBan => {
+                let stage = namespace.state.as_ref().and_then(|it| it.suspension());
+                namespace.pods.is_banned = stage == Some(SuspensionStage::Suspended);
+            }
+            NamespaceAction::DeletePods(_) => namespace.pods.running.clear(),
             NamespaceAction::ListWorkloads(resources) => {
                 let workloads = namespace.workloads.values().flatten().flatten();
                 let live = workloads.filter_map(|workload| {

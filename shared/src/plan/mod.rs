@@ -16,6 +16,7 @@ mod observed;
 mod operators;
 pub mod outcome;
 mod planner;
+mod pods;
 mod providers;
 mod quotas;
 #[doc(hidden)]
@@ -27,6 +28,7 @@ mod safeguard;
 pub mod shared_secrets;
 pub mod status;
 mod step;
+mod suspension;
 mod team;
 mod teardown;
 mod tenant;
@@ -34,8 +36,8 @@ mod tenant;
 pub use boundary::{Boundary, NamespaceEdit};
 pub use failure::Failure;
 pub use observed::{
-    LiveWorkload, Observed, ObservedBudget, ObservedDeletion, ObservedNamespace, ObservedRequests,
-    ObservedRetention,
+    LiveWorkload, Observed, ObservedBudget, ObservedDeletion, ObservedNamespace, ObservedPods,
+    ObservedRequests, ObservedRetention,
 };
 pub use planner::NamespacePlan;
 pub use providers::{Goal, ProviderPlan, ProviderResult};

@@ -1,13 +1,14 @@
 //! Serving one namespace: revoke, claim, put up the boundary, and only then grant.
 
 use super::{
-    Area, Boundary, NamespacePlan, Task, adoption, boundary,
+    Area, Boundary, NamespacePlan, Task, adoption,
     children::{Change, Child, ChildKind, ObservedChild, changes},
     operators::Entitlement,
     planner::{Halt, Planner},
     quotas::QuotaPlan,
     reserved_names::settle_name,
     status::{State, TenantCondition},
+    suspension::Suspension,
 };
 use crate::{
     api::{Origin, Part},
@@ -30,6 +31,7 @@ pub(super) struct Service<'a> {
     pub caveats: Vec<&'a Violation>,
     /// `None` unless the budget is split.
     pub quota: Option<&'a QuotaPlan>,
+    pub suspension: Suspension<'a>,
 }
 
 /// A namespace's plan, and what the rest of the tenant's plan needs to know of it.
@@ -39,6 +41,8 @@ pub(super) struct Served {
     pub access: TenantCondition,
     /// `None` unless the profile puts something in the namespace.
     pub objects: Option<TenantCondition>,
+    /// `None` unless its pods are stopped, being stopped, or yet to be started again.
+    pub pods: Option<TenantCondition>,
     /// The boundary is in place and the guards are enforced, so something new may be granted.
     pub may_grant: bool,
     /// Set if the boundary is in place, and only the guards are missing.
@@ -99,6 +103,8 @@ impl Planner<'_> {
         let is_sound = sound.is_some() && member.state != MemberState::Blocked;
         let objects = self.plan_profile_contents(&service, is_sound, may_grant);
 
+        let pods = self.plan_pods(&service, may_grant, copied.as_ref().err());
+
         // Why the boundary is blocked says more than these failures, which are retried anyway.
         for result in [&revoked, &apportioned, &copied] {
             if let Err(failed @ Halt::Failed(_)) = result {
@@ -116,7 +122,27 @@ impl Planner<'_> {
         let access = self.operators(entitlement, policies);
         let waits = first.is_some()
             || (service.quota.is_none() && boundary.reason == Reason::WaitingForQuota);
-        Served { plan: self.finish(), boundary, access, objects, may_grant, unguarded, waits }
+        Served { plan: self.finish(), boundary, access, objects, pods, may_grant, unguarded, waits }
+    }
+
+    /// Letting pods run is a grant like any other, and they are to start with their credentials.
+    fn plan_pods(
+        &mut self,
+        Service { team, suspension, .. }: &Service,
+        may_grant: bool,
+        uncopied: Option<&Halt>,
+    ) -> Option<TenantCondition> {
+        let spec = team.tenant.spec.as_ref().ok().filter(|_| team.tenant.key.is_platform())?;
+        if team.is_suspended {
+            return self.suspend(suspension.now);
+        }
+        let awaited = match (suspension.awaited_secret(), uncopied) {
+            _ if !may_grant => Some("its boundary and the guards".into()),
+            (Some(secret), _) => Some(format!("Secret {secret}")),
+            (_, Some(Halt::Pending | Halt::Failed(_))) => Some("its credentials".into()),
+            _ => None,
+        };
+        self.resume(awaited.as_deref(), spec.suspension_due(suspension.now), suspension.now)
     }
 
     /// Whoever has left the spec loses access, whatever else is wrong. Without a profile, those who
@@ -126,8 +152,7 @@ impl Planner<'_> {
         let narrow = |bound: &ObservedChild| {
             let role =
                 team.profile().map(|profile| &*profile.owner_cluster_role).or(bound.role())?;
-            let wanted =
-                boundary::bindings(self.config, team.tenant, spec, role, member.name_in_spec());
+            let wanted = team.bindings(spec, role, member);
             let is_wanted = |child: &&Child| member.state != MemberState::Left && child.is(bound);
             wanted.iter().find(is_wanted)?.narrowed_to(Some(bound))
         };

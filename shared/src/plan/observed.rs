@@ -20,6 +20,7 @@ use crate::{
     policy::objects::ObservedObject,
     request::StoredRequest,
     retained::RetentionRecord,
+    suspension::RunningPod,
     tenant::{Profile, Tenant},
     usage::Measurement,
 };
@@ -105,10 +106,22 @@ pub struct ObservedNamespace {
     pub workloads: BTreeMap<String, Result<Vec<Arc<Workload>>, String>>,
     /// What [`Task::ListWorkloads`] found. A deletion does not trust the cache.
     pub live_workloads: Vec<LiveWorkload>,
+    pub pods: ObservedPods,
     /// The other tenants that claim the namespace, each with its profile.
     pub rivals: Vec<(Arc<Tenant>, Option<Profile>)>,
     /// What this reconcile has tried. Nothing is planned twice, so every reconcile ends.
     pub attempts: BTreeMap<Task, Result<(), Failure>>,
+}
+
+/// What a suspension has read live. No cache holds pods.
+#[derive(Clone, Debug, Default)]
+pub struct ObservedPods {
+    /// What [`Task::ProbeBan`] found.
+    pub is_banned: bool,
+    /// What [`Task::ListPods`] found, or [`Task::DeletePods`] left.
+    pub running: Vec<RunningPod>,
+    /// The RoleBindings that are not Tenure's, as words. They are listed with the pods.
+    pub foreign_bindings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::{
     Area, Failure, NamespaceAction, ObjectWrite, ObservedNamespace, Step, Task,
     children::{Change, ChildKind, ObservedChild},
@@ -17,6 +19,8 @@ pub struct NamespacePlan {
     pub failures: BTreeMap<Area, Failure>,
     /// The operators whose Secrets wait at the gate.
     pub shut_gates: Vec<String>,
+    /// When to plan again, for what no watch reports.
+    pub wake_at: Option<Timestamp>,
 }
 
 /// Why a sequence goes no further in this plan.

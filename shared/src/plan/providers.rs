@@ -98,6 +98,7 @@ pub(super) struct Serving<'a> {
     /// The tenant's namespace, if a Secret can be written there.
     pub home: Option<&'a NamespaceState>,
     pub may_grant: bool,
+    pub is_suspended: bool,
 }
 
 impl Serving<'_> {
@@ -119,6 +120,13 @@ impl Serving<'_> {
         }
         let withheld = Provided { is_withheld: true, ..only(waiting_for_namespace()) };
         let Ok(spec) = &tenant.spec else { return withheld };
+        if self.is_suspended && provider.names().secret.is_some() {
+            return if self.may_grant || tenant.has_record(part) {
+                self.close(part)
+            } else {
+                withheld
+            };
+        }
         let wanted = provider.resources(config, tenant, spec);
         let count = wanted.len();
         let resources = match self.may_grant {
@@ -150,6 +158,22 @@ impl Serving<'_> {
         };
         let services = outcome.and_then(|outcome| outcome.as_ref().ok()).cloned();
         Provided { plan: Some(plan), condition, services, is_withheld }
+    }
+
+    /// A suspended tenant's credentials reach nothing, as if it had turned the part off.
+    fn close(&self, part: Part) -> Provided {
+        let plan = ProviderPlan {
+            namespace_uid: self.home.map(|home| home.uid.clone()),
+            ..ProviderPlan::new(self.tenant, part, Goal::Ensure, Vec::new())
+        };
+        let closed = format!("the {} credentials are withdrawn, and the data is kept", part.key());
+        let outcome = plan.outcome(self.observed, part).cloned();
+        Provided {
+            services: outcome.clone().and_then(Result::ok),
+            condition: outcome.map(|it| it.err().unwrap_or(Reason::Suspended.ready(closed))),
+            plan: Some(plan),
+            is_withheld: false,
+        }
     }
 
     /// What the tenant both wants and has. That is kept up, so keys are renewed and rotated, and

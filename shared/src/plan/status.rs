@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{OBJECTS_READY, Part, Phase, READY, SECRET_ACCESS_READY, TenantStatus},
+    api::{OBJECTS_READY, Part, Phase, READY, SECRET_ACCESS_READY, SUSPENDED, TenantStatus},
     reason::Reason,
     tenant::{Tenant, TenantKind},
     violation::{Violation, shorten, some_of},
@@ -131,6 +131,8 @@ pub(super) struct StatusDraft<'a> {
     parts: Vec<(&'static str, Option<TenantCondition>)>,
     /// How the deletion stands, once the tenant is deleted.
     pub deletion: Option<TenantCondition>,
+    /// How a suspension stands that is due, under way, in force or being lifted.
+    pub suspension: Option<TenantCondition>,
     /// Only the fields beside phase and conditions count.
     pub fields: TenantStatus,
 }
@@ -142,7 +144,7 @@ impl<'a> StatusDraft<'a> {
             .map(|part| part.condition())
             .chain([SECRET_ACCESS_READY, OBJECTS_READY]);
         let parts = names.map(|name| (name, None)).collect();
-        Self { tenant, parts, deletion: None, fields: tenant.status.clone() }
+        Self { tenant, parts, deletion: None, suspension: None, fields: tenant.status.clone() }
     }
 
     pub fn set(&mut self, name: &str, condition: TenantCondition) {
@@ -170,8 +172,9 @@ impl<'a> StatusDraft<'a> {
         if self.deletion.is_none() && (parts.is_empty() || self.tenant.deleted.is_some()) {
             return self.tenant.status.clone();
         }
+        let (deletion, suspension) = (self.deletion.as_ref(), self.suspension.as_ref());
         let TenantStatus { phase, observed_generation, conditions, .. } =
-            derive(self.tenant, &parts, self.deletion.as_ref(), whole_seconds(now));
+            derive_with(self.tenant, &parts, deletion, suspension, whole_seconds(now));
         TenantStatus { phase, observed_generation, conditions, ..self.fields }
     }
 }
@@ -183,17 +186,31 @@ pub fn derive(
     deletion: Option<&TenantCondition>,
     now: Timestamp,
 ) -> TenantStatus {
+    derive_with(tenant, parts, deletion, None, now)
+}
+
+fn derive_with(
+    tenant: &Tenant,
+    parts: &[(&str, TenantCondition)],
+    deletion: Option<&TenantCondition>,
+    suspension: Option<&TenantCondition>,
+    now: Timestamp,
+) -> TenantStatus {
     let all_ready = Reason::Provisioned.ready("every part is ready");
-    let worst = TenantCondition::worst(parts.iter().map(|(_, part)| part))
+    let in_force = suspension.filter(|it| it.reason == Reason::Suspended);
+    let worst = TenantCondition::worst(suspension.into_iter().chain(parts.iter().map(|it| &it.1)))
         .filter(|worst| worst.state != State::Ready);
-    let overall = deletion.or(worst).unwrap_or(&all_ready);
+    let overall = deletion.or(worst).or(in_force).unwrap_or(&all_ready);
     let stored = Stored { status: &tenant.status, generation: tenant.generation };
     if tenant.key.kind == TenantKind::OpenBaoTenant {
         let provisioned =
             stored.condition(PROVISIONED, overall.state == State::Ready, overall, now);
         return TenantStatus { conditions: vec![provisioned], ..TenantStatus::default() };
     }
-    stored.derive(parts, overall, deletion.is_some(), now)
+    let mut status = stored.derive(parts, overall, deletion.is_some(), now);
+    let suspended = suspension.map(|it| stored.condition(SUSPENDED, in_force.is_some(), it, now));
+    status.conditions.extend(suspended);
+    status
 }
 
 /// The API server keeps whole seconds, and a finer time would read back as a change.
@@ -247,6 +264,7 @@ impl Stored<'_> {
         }
         let phase = match overall.state {
             _ if is_deleted => Phase::Terminating,
+            State::Ready if overall.reason == Reason::Suspended => Phase::Suspended,
             State::Ready => Phase::Ready,
             State::Progressing => Phase::Provisioning,
             State::Pending => Phase::Pending,
@@ -280,6 +298,17 @@ pub fn news<'a>(old: &TenantStatus, new: &'a TenantStatus, deleted: bool) -> Opt
     let is_warning = phase == Phase::Degraded || new.condition(STALLED).is_some();
     let is_old = summary(old).is_some_and(|before| before.reason == *reason);
     (!is_old && phase != Phase::Provisioning).then_some(News { phase, is_warning, reason, message })
+}
+
+/// What the members are to hear of a suspension: each notice, and that it is in force.
+pub fn suspension_news<'a>(old: &TenantStatus, new: &'a TenantStatus) -> Option<&'a Condition> {
+    let (before, now) = (old.condition(SUSPENDED), new.condition(SUSPENDED)?);
+    let is_news = match Reason::parse(&now.reason)? {
+        Reason::SuspensionSoon => before.is_none_or(|it| it.message != now.message),
+        Reason::Suspended => before.is_none_or(|it| it.reason != now.reason),
+        _ => false,
+    };
+    is_news.then_some(now)
 }
 
 /// The phase of any kind. An OpenBaoTenant's status has no such field.

@@ -1,5 +1,6 @@
 //! What a plan asks to be done in a namespace.
 
+use jiff::Timestamp;
 use kube::core::ApiResource;
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use super::{
     credentials::ObservedSecret,
     shared_secrets::ObservedAccount,
 };
-use crate::{mark::Mark, names, policy::objects::ObservedObject};
+use crate::{mark::Mark, names, policy::objects::ObservedObject, suspension::RunningPod};
 
 /// The steps of one plan do not depend on each other. What depends on one comes in a later plan.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,11 @@ pub enum Task {
     Revoke(ChildKind, String),
     /// Deletes a copy of a Secret. It too depends only on the claim.
     RevokeSecret(String),
+    /// Labels the namespace so that pods are refused. This and the next three depend only on the claim.
+    Suspend,
+    ProbeBan,
+    ListPods,
+    DeletePods,
     /// Writes a share of a budget with no amount above what it was.
     LimitQuota,
     Claim,
@@ -44,6 +50,10 @@ pub enum Task {
     GrantOperator(String),
     ProveGuards(String),
     WidenAllowlist(String),
+    LiftBan,
+    WakeWorkloads,
+    /// Labels the namespace as soon to be suspended, or takes the label off.
+    SetStage,
     ListWorkloads,
     DeleteWorkloads,
     /// Deletes one Role or binding, because the tenant is leaving.
@@ -59,6 +69,7 @@ pub enum Area {
     Allowlist,
     Teardown,
     Objects,
+    Suspension,
 }
 
 impl Area {
@@ -68,6 +79,7 @@ impl Area {
             Self::Allowlist => "allowlist",
             Self::Teardown => "teardown",
             Self::Objects => "objects",
+            Self::Suspension => "suspension",
         }
     }
 }
@@ -75,7 +87,8 @@ impl Area {
 impl Task {
     /// Whether it only takes access away, and so may rest on facts that are out of date.
     pub fn is_revocation(&self) -> bool {
-        matches!(self, Self::Revoke(..) | Self::RevokeSecret(_))
+        use Task::*;
+        matches!(self, Revoke(..) | RevokeSecret(_) | Suspend | ProbeBan | ListPods | DeletePods)
     }
 
     pub fn area(&self) -> Area {
@@ -91,6 +104,9 @@ impl Task {
             Object(..) | PullSecrets => Area::Objects,
             RevokeSecret(_) | LimitQuota | GrowQuota | CopySecret(_) => Area::Boundary,
             GrantOperator(_) | ProveGuards(_) | WidenAllowlist(_) => Area::Allowlist,
+            Suspend | ProbeBan | ListPods | DeletePods | LiftBan | WakeWorkloads | SetStage => {
+                Area::Suspension
+            }
             ListWorkloads | DeleteWorkloads | Withdraw(..) | Release => Area::Teardown,
         }
     }
@@ -129,6 +145,13 @@ pub enum NamespaceAction {
     DeleteObject(ObservedObject),
     ListWorkloads(Vec<ApiResource>),
     DeleteWorkloads(Vec<LiveWorkload>),
+    /// Finds out by a dry run whether the namespace's pods are banned.
+    ProbeBan,
+    ListPods,
+    /// Only if the tenant, read live, is suspended. No pod's failure holds up another.
+    DeletePods(Vec<RunningPod>),
+    /// Makes the workloads try again, for the resume at this time.
+    WakeWorkloads(Timestamp),
 }
 
 /// A [`Change`] that owns its objects. It lands only on the object that was observed, or on none.

@@ -11,6 +11,7 @@ use super::{
     quotas::{QuotaPlan, Quotas},
     requests::RequestsPlan,
     status::{State, TenantCondition, not_requested},
+    suspension::Suspension,
 };
 use crate::{
     api::{DeletionStage, NamespaceStatus, Origin, PodSecurity, Quota, QuotaGrant},
@@ -33,6 +34,8 @@ pub(super) struct TeamPlan {
     pub accesses: Vec<TenantCondition>,
     /// How the profile's objects stand in those, and in the ones that have left.
     pub objects: Vec<TenantCondition>,
+    /// How the pods stand in each namespace where a suspension has reached them.
+    pub pods: Vec<TenantCondition>,
     pub statuses: Vec<NamespaceStatus>,
     pub budget: Option<Quota>,
     pub pod_security: Option<PodSecurity>,
@@ -46,6 +49,7 @@ pub(super) struct TeamPlan {
 impl TeamPlan {
     pub fn of(mut team: Team, now: Timestamp) -> Self {
         let Team { config, tenant, observed, .. } = team;
+        team.is_suspended = tenant.is_suspended(now);
         let home = team.home().observed.state.as_deref();
         let facts =
             Facts { profile: observed.profile.as_ref(), namespace: home, ..Facts::default() };
@@ -84,11 +88,12 @@ impl TeamPlan {
                 blocking,
                 caveats,
                 quota: quotas.members.get(i),
+                suspension: Suspension { config, tenant, observed, now },
             };
             let planner =
                 Planner::new(config, tenant.mark(config), member.namespace, member.observed);
             match member.state {
-                MemberState::Purged => planner.purge_requested(&team),
+                MemberState::Purged => planner.purge_requested(&team, now),
                 _ => planner.serve(service),
             }
         };
@@ -96,6 +101,12 @@ impl TeamPlan {
 
         let standings: Vec<_> = served.iter().map(Served::standing).collect();
         let [boundaries, accesses, objects] = conditions(&team, &served);
+        // A request that cannot be served must not keep the whole tenant from having resumed.
+        let counts = |(member, served): &(&Member, &Served)| {
+            team.is_suspended || served.may_grant || member.origin != Origin::Request
+        };
+        let counted = team.members.iter().zip(&served).filter(counts);
+        let pods = counted.filter_map(|(_, served)| served.pods.clone()).collect();
         let plans = team.members.iter().zip(&mut served);
         let namespaces =
             plans.map(|(it, served)| (it.namespace.into(), std::mem::take(&mut served.plan)));
@@ -108,6 +119,7 @@ impl TeamPlan {
             boundaries,
             accesses,
             objects,
+            pods,
             statuses: statuses(&team, &standings),
             budget: match (&wanted, &team.budget) {
                 _ if team.members.len() == 1 => None,
@@ -129,20 +141,27 @@ impl TeamPlan {
 
 impl Served {
     fn standing(&self) -> TenantCondition {
-        let all = [&self.boundary, &self.access].into_iter().chain(&self.objects);
+        let suspended = self.pods.iter().filter(|it| it.state == State::Ready);
+        let all = suspended.chain([&self.boundary, &self.access]);
+        let all = all.chain(&self.objects).chain(&self.pods);
         TenantCondition::worst(all).unwrap_or(&self.boundary).clone()
     }
 }
 
 impl Planner<'_> {
-    fn purge_requested(mut self, team: &Team) -> Served {
-        let ended = self.end_workloads(team.tenant, team.observed).and_then(|()| self.delete());
+    fn purge_requested(mut self, team: &Team, now: Timestamp) -> Served {
+        // An owner can stall this purge, and must not keep pods running by it.
+        let pods = team.is_suspended.then(|| self.suspend(now)).flatten();
+        let lifts_ban = (!team.is_suspended).then_some(now);
+        let ended = self.end_workloads(team.tenant, team.observed, lifts_ban);
+        let ended = ended.and_then(|()| self.delete());
         let gone = ended.map(|()| Reason::Removed.progressing("its namespace is gone"));
         Served {
             boundary: self.conclude(Area::Teardown, gone),
             plan: self.finish(),
             access: not_requested(),
             objects: None,
+            pods,
             may_grant: false,
             unguarded: None,
             waits: false,

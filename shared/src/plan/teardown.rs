@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::{
     Area, Goal, LiveWorkload, NamespaceAction, NamespaceEdit, NamespacePlan, Observed,
     ObservedNamespace, ProviderPlan, Task,
@@ -21,6 +23,7 @@ use crate::{
     namespace::NamespaceState,
     providers,
     reason::Reason,
+    suspension::SuspensionStage,
     tenant::Tenant,
     violation::{shorten, some_of},
 };
@@ -40,7 +43,13 @@ pub(super) struct Teardown {
 }
 
 impl Teardown {
-    pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, goal: Goal) -> Self {
+    pub fn plan(
+        config: &Config,
+        tenant: &Tenant,
+        observed: &Observed,
+        goal: Goal,
+        now: Timestamp,
+    ) -> Self {
         let planners = observed
             .namespaces
             .iter()
@@ -60,11 +69,14 @@ impl Teardown {
         teardown.blocker = if goal == Goal::Retain {
             // Only destruction keeps an order. No failure here leaves any other access open.
             let withdrawing = each(&|planner| planner.withdraw());
+            let stopping = each(&|planner| planner.keep_stopped(tenant, now));
             let retaining = teardown.end_parts(config, tenant, observed, goal);
-            withdrawing.or(retaining).or_else(|| each(&|planner| planner.retain()))
+            withdrawing.or(stopping).or(retaining).or_else(|| each(&|planner| planner.retain()))
         } else {
             each(&|planner| {
-                planner.take_back().and_then(|()| planner.end_workloads(tenant, observed))
+                planner
+                    .take_back()
+                    .and_then(|()| planner.end_workloads(tenant, observed, Some(now)))
             })
             .or_else(|| teardown.end_parts(config, tenant, observed, goal))
             .or_else(|| {
@@ -242,10 +254,12 @@ impl Planner<'_> {
     }
 
     /// Deletes a PlatformTenant's workloads, and waits until none remains. Other kinds only wait.
+    /// Their operators may need pods to clean up, so given the time it lifts a suspension's ban.
     pub(super) fn end_workloads(
         &mut self,
         tenant: &Tenant,
         observed: &Observed,
+        lifts_ban: Option<Timestamp>,
     ) -> Result<(), Halt> {
         // People lose their access at once, and operators' goes on narrowing. Neither holds it up.
         let people = self.objects(|it| is_for_people(it) && !it.terminating);
@@ -272,6 +286,7 @@ impl Planner<'_> {
         }
         let mut remedy = "delete them first, since their operator would lose its access";
         if self.is_cleared(tenant) {
+            lifts_ban.map_or(Ok(()), |now| self.lift_ban(now))?;
             remedy =
                 "they are deleted, and wait for their finalizers; remove any that no operator will";
             let alive: Vec<_> = workloads.iter().filter(|it| !it.terminating).cloned().collect();
@@ -289,6 +304,19 @@ impl Planner<'_> {
         Err(Halt::Blocked(Reason::WorkloadsRemain.progressing(message)))
     }
 
+    /// What a suspended tenant leaves behind stays stopped. A pod that is slow to end is not waited for.
+    fn keep_stopped(&mut self, tenant: &Tenant, now: Timestamp) -> Result<(), Halt> {
+        let Some(state) = self.held().filter(|_| tenant.is_suspended(now)) else { return Ok(()) };
+        match self.stop_pods(state, now) {
+            Err(Halt::Blocked(why))
+                if self.observed.pods.is_banned || why.state != State::Progressing =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
     /// Takes away all that Tenure has granted, to people and to operators.
     fn withdraw(&mut self) -> Result<(), Halt> {
         let grants = self.objects(ObservedChild::still_grants);
@@ -300,8 +328,15 @@ impl Planner<'_> {
         self.withdraw()?;
         let mut edit = remark(&self.mark.as_retained());
         // In a protected namespace the guard lets Tenure change only the mark.
-        if self.state().is_some_and(|it| it.summary.is_some()) && !self.config.protects(self.name) {
-            edit.annotations.insert(names::SUMMARY.into(), None);
+        if let Some(state) = self.state().filter(|_| !self.config.protects(self.name)) {
+            if state.summary.is_some() {
+                edit.annotations.insert(names::SUMMARY.into(), None);
+            }
+            if state.suspension() == Some(SuspensionStage::Soon) {
+                let unwarned = NamespaceEdit::to_stage(state, None);
+                edit.labels.extend(unwarned.labels);
+                edit.annotations.extend(unwarned.annotations);
+            }
         }
         self.step(Task::Release, NamespaceAction::Edit(edit))
     }

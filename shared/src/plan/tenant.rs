@@ -13,6 +13,7 @@ use super::{
     requests::RequestsPlan,
     retention::{RecordWrite, Records},
     status::{State, StatusDraft, TenantCondition},
+    suspension::Suspension,
     team::{TeamPlan, summed_up},
     teardown::Teardown,
 };
@@ -54,6 +55,8 @@ pub struct TenantPlan {
     pub status: TenantStatus,
     /// Reconcile again after a backoff, since no watch would tell when to.
     pub retry: bool,
+    /// Reconcile again at this time, since the clock alone will have changed something.
+    pub wake_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -125,6 +128,7 @@ pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestam
             outcome: None,
             status: TenantStatus::default(),
             retry: false,
+            wake_at: None,
         },
     };
     match tenant.deleted {
@@ -136,6 +140,9 @@ pub fn plan(config: &Config, tenant: &Tenant, observed: &Observed, now: Timestam
     let Draft { mut plan, status, .. } = draft;
     plan.retry |= plan.namespaces.values().any(|namespace| !namespace.failures.is_empty());
     plan.retry |= observed.retention.failure().or(observed.requests.failure()).is_some();
+    let waits_until = if let Mode::Waiting(until) = plan.mode { Some(until) } else { None };
+    let times = plan.namespaces.values().map(|namespace| namespace.wake_at);
+    plan.wake_at = times.chain([plan.wake_at, waits_until, plan.requests.wake_at]).flatten().min();
     plan.status = status.finish(now);
     plan
 }
@@ -214,7 +221,12 @@ impl<'a> Draft<'a> {
                 observed,
                 home,
                 may_grant: served.may_grant,
+                is_suspended: tenant.is_suspended(self.now),
             });
+            let suspension = Suspension { config, tenant, observed, now: self.now };
+            self.status.suspension =
+                suspension.condition(&team.pods, |part| self.plan.providers.get(&part));
+            self.plan.wake_at = suspension.next_change();
             // Without the guards, a tenant that was Ready stays so, but none is newly called Ready.
             let was_ready = self
                 .status
@@ -364,7 +376,7 @@ impl<'a> Draft<'a> {
             let why = rules::tenant_is_leaving(self.tenant);
             self.plan.requests = RequestsPlan::unserved(&self.observed.requests, &why, self.now);
         }
-        let teardown = Teardown::plan(self.config, self.tenant, self.observed, goal);
+        let teardown = Teardown::plan(self.config, self.tenant, self.observed, goal, self.now);
         for (part, condition) in teardown.conditions {
             self.status.set(part.condition(), condition);
         }

@@ -128,7 +128,7 @@ fn a_status_from_a_later_release_is_read_field_by_field_and_an_unclear_deletion_
         Tenant::read(&Config::default(), crate::tenant::TenantKind::PlatformTenant, &object).status
     };
     let held = read(
-        json!({"phase": "Suspended", "deletion": "Held", "namespace": "home", "conditions": [1]}),
+        json!({"phase": "Migrating", "deletion": "Held", "namespace": "home", "conditions": [1]}),
     );
     assert_eq!((held.phase, held.deletion), (None, Some(DeletionStage::Held)));
     assert_eq!(held.namespace.as_deref(), Some("home"));

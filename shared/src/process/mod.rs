@@ -6,6 +6,7 @@ mod dry_run;
 mod follow;
 mod list_items;
 mod listener;
+mod pods;
 mod probes;
 mod records;
 mod sockets;
@@ -28,6 +29,7 @@ use kube::{
     api::{ApiResource, DeleteParams, DynamicObject, Preconditions},
 };
 pub use listener::{Busy, Connection, Listener, Slot};
+pub use pods::{pods, running_pods};
 pub use probes::Probes;
 pub use records::foreign_bindings;
 use rustls::crypto::CryptoProvider;

@@ -46,6 +46,7 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
     for (_, provider) in providers::all() {
         provider.check(config, tenant, spec, found);
     }
+    check_suspension(config, spec, found);
     for part in
         Part::PROVIDED.into_iter().filter(|part| spec.asks_for(*part) && !config.provides(*part))
     {
@@ -58,6 +59,19 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
             "has no provider in this install",
             remedy,
         );
+    }
+}
+
+fn check_suspension(config: &Config, spec: &PlatformTenantSpec, found: &mut Findings) {
+    let asked = [
+        ("spec.suspended", spec.suspended.then(|| true.to_string())),
+        ("spec.suspendAt", spec.suspend_at.as_ref().map(|at| at.0.to_string())),
+    ];
+    for (field, value) in asked.into_iter().filter(|_| !config.can_suspend) {
+        let Some(value) = value else { continue };
+        let remedy = "remove it, or ask an admin to set the chart value suspension.enabled";
+        let rule = "cannot stop pods in this install";
+        found.refuse(Reason::SuspensionNotEnabled, field, value, rule, remedy);
     }
 }
 

@@ -92,7 +92,10 @@ impl Findings {
         self.violations.iter().filter(|violation| {
             !matches!(
                 violation.reason,
-                PodSecurityTooLoose | QuotaAboveCeiling | ProviderNotConfigured
+                SuspensionNotEnabled
+                    | PodSecurityTooLoose
+                    | QuotaAboveCeiling
+                    | ProviderNotConfigured
             )
         })
     }
@@ -163,8 +166,10 @@ pub fn check_create(config: &Config, tenant: &Tenant, facts: Facts) -> Findings 
     // A restore tries each object once, and may bring the profile later.
     let has_lived = claim(config, tenant, facts.namespace) == Claim::Held
         || (tenant.key.is_platform() && recorded.iter().any(|(_, has)| *has));
-    let early =
-        |violation: &mut Violation| has_lived && violation.reason == Reason::ProfileNotFound;
+    let early = |violation: &mut Violation| {
+        has_lived
+            && [Reason::ProfileNotFound, Reason::SuspensionNotEnabled].contains(&violation.reason)
+    };
     found.warnings.extend(found.violations.extract_if(.., early).map(|early| early.to_string()));
     team::demote_unknown_namespaces(&mut found, |_| {
         has_lived || tenant.kept_namespaces().next().is_some()

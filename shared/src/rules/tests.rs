@@ -37,6 +37,20 @@ fn only_a_connection_limit_of_zero_that_would_apply_draws_a_warning() {
 }
 
 #[test]
+fn a_suspension_is_refused_where_no_pod_could_be_stopped_and_blocks_nothing_there() {
+    let default = profile(json!({}));
+    let facts = Facts { profile: Some(&default), ..Facts::default() };
+    for spec in [json!({"suspended": true}), json!({"suspendAt": "2027-03-01T00:00:00Z"})] {
+        let judged = |can_suspend| {
+            let config = Config { can_suspend, ..Config::default() };
+            check_create(&config, &platform_tenant("acme", spec.clone()), facts)
+        };
+        assert_eq!(judged(false).blocking().count(), 0);
+        assert_eq!([false, true].map(judged).map(reasons), [vec![SuspensionNotEnabled], vec![]]);
+    }
+}
+
+#[test]
 fn each_denial_stands_beside_its_nearest_allowed_case() {
     let quota = |key: &str, amount: Value| json!({"quota": {"hard": {key: amount}}});
     let label = |key: &str, value: &str| json!({"namespaceMetadata": {"labels": {key: value}}});

@@ -50,6 +50,8 @@ pub struct Team<'a> {
     pub refused: Vec<(Asker<'a>, Violation)>,
     /// Set by [`Team::share_out`].
     pub budget: Option<Millis>,
+    /// Set by whoever has a clock. Its people can then only look, and no namespace gets credentials.
+    pub is_suspended: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -161,8 +163,9 @@ impl<'a> Member<'a> {
 impl<'a> Team<'a> {
     /// `None` if a namespace that the tenant names was not observed: unknown is not absent.
     pub fn of(config: &'a Config, tenant: &'a Tenant, observed: &'a Observed) -> Option<Self> {
+        let (members, refused) = (vec![], vec![]);
         let mut team =
-            Self { config, tenant, observed, members: vec![], refused: vec![], budget: None };
+            Self { config, tenant, observed, members, refused, budget: None, is_suspended: false };
         let at = observed.namespaces.get_key_value(&tenant.target)?;
         let claim = rules::claim(config, tenant, at.1.state.as_deref());
         team.members.push(Member { claim, ..Member::new(HOME, Origin::Home, at) });

@@ -191,6 +191,7 @@ impl<'a> Team<'a> {
             return false;
         };
         (member.origin == Origin::Home || member.ask.credentials.contains(&credential))
+            && !self.is_suspended
             && self.config.provides(credential.part())
             && !provider.resources(self.config, self.tenant, spec).is_empty()
     }

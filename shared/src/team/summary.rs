@@ -6,7 +6,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::core::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::{
     api::{
         DeletionPolicy, DeletionStage, NamespaceStatus, Origin, Phase, PodSecurity, Quota, READY,
-        Services, TenantStatus, Usage, is_default,
+        SUSPENDED, Services, TenantStatus, Usage, is_default,
     },
     config::Config,
     names,
@@ -58,6 +58,9 @@ pub struct Summary {
     /// The conditions that are false, other than for routine set-up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
+    /// The `Suspended` condition, whether it is true or false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspension: Option<Problem>,
     pub deletion_policy: Option<DeletionPolicy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion: Option<DeletionStage>,
@@ -81,14 +84,14 @@ impl Summary {
                 || *reason == Reason::Provisioning
                 || *reason == Reason::WaitingForNamespace
         };
-        let problems = status.conditions.iter();
-        let problems = problems
-            .filter(|it| it.status == "False" && it.type_ != READY && !is_routine(&it.reason));
-        let problems = problems.map(|it| Problem {
+        let problems =
+            status.conditions.iter().filter(|it| ![READY, SUSPENDED].contains(&&*it.type_));
+        let problems = problems.filter(|it| it.status == "False" && !is_routine(&it.reason));
+        let told = |it: &Condition| Problem {
             condition: it.type_.clone(),
             reason: it.reason.clone(),
             message: shorten(&it.message, 1000),
-        });
+        };
         let spec = tenant.spec.as_ref().ok();
         Self {
             name: tenant.key.name.clone(),
@@ -103,7 +106,8 @@ impl Summary {
             namespaces: status.namespaces.clone(),
             services: status.services.clone(),
             usage: status.usage.clone(),
-            problems: problems.collect(),
+            problems: problems.map(told).collect(),
+            suspension: status.condition(SUSPENDED).map(told),
             deletion_policy: spec.map(|spec| spec.deletion_policy()),
             deletion: status.deletion,
             purge_after: status.purge_after.clone(),

@@ -10,7 +10,7 @@ use crate::{
     api::DeletionStage,
     config::Config,
     fixtures, names,
-    plan::{Boundary, Observed, ObservedNamespace, plan, requests::RequestEdit},
+    plan::{Boundary, Observed, ObservedNamespace, Task, plan, requests::RequestEdit},
     reason::Reason,
     request::StoredRequest,
     tenant::Tenant,
@@ -172,4 +172,19 @@ proptest! {
             prop_assert_eq!(shared.get(&name), Some(&share));
         }
     }
+}
+
+#[test]
+fn a_request_whose_purge_is_stalled_does_not_escape_a_suspension() {
+    let mut purging = request("preview", json!({}));
+    (purging.deleted, purging.status.deletion) =
+        (Some(Timestamp::UNIX_EPOCH), Some(DeletionStage::Purging));
+    let tasks = |spec| {
+        let (tenant, observed) = team(spec, vec![purging.clone()], &["Request/preview"]);
+        let mut planned = plan(&Config::default(), &tenant, &observed, Timestamp::UNIX_EPOCH);
+        let steps = planned.namespaces.remove("tenant-acme--preview").unwrap().steps;
+        Vec::from_iter(steps.into_iter().map(|step| step.task))
+    };
+    assert_eq!(tasks(json!({})), [Task::Release]);
+    assert_eq!(tasks(json!({"suspended": true})), [Task::Suspend, Task::Release]);
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde_json::json;
 use tenure_shared::{
@@ -10,6 +11,7 @@ use tenure_shared::{
     namespace::NamespaceState,
     process::NamedProfile,
     rules::{self, Facts, Findings},
+    suspension,
     tenant::{Tenant, TenantKey, TenantKind},
 };
 
@@ -56,6 +58,7 @@ pub async fn validate(
     if read == Read::Cached && !found.violations.is_empty() {
         found = check(cluster, &tenant, old.as_ref(), Read::Live).await?;
     }
+    found.warnings.extend(suspension::warning(old.as_ref(), &tenant, Timestamp::now()));
     let user = &request.user_info;
     let now = match tenant.adopts(Part::Namespace) && !tenant.others.is_empty() {
         true => Some(Gathered::about(cluster, &tenant, Read::Live).await?),

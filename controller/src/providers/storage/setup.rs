@@ -1,5 +1,6 @@
 //! Making the plan's buckets exist, and the tenant's keys reach those alone.
 
+use jiff::Timestamp;
 use tenure_shared::{
     api::{Services, StorageService},
     config::StorageCredentials,
@@ -71,6 +72,10 @@ impl Storage {
         let (store, mut record) = self.open(job).await?;
         record.now.forget_iam_user();
         record.now.rgw_user = false;
+        if self.config.credentials == StorageCredentials::Sts && record.now.granted().count() > 0 {
+            let end = Timestamp::now().as_second() + i64::from(self.config.sts_duration_seconds);
+            record.now.sessions_end = Timestamp::from_second(end + 1).ok();
+        }
         record.now.settle(&[], job.plan.credentials_revision);
         record.save().await?;
         take_back_unlisted(&store, job, &mut record).await.map(|()| Ensured::default())

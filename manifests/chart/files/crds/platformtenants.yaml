@@ -366,6 +366,18 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              suspendAt:
+                description: >-
+                  Suspends the tenant from this time on, such as `2027-03-01T00:00:00Z` for the
+                  end of a trial. Remove it, or move it, to resume.
+                format: date-time
+                type: string
+              suspended:
+                description: >-
+                  While true, the tenant runs no pods, its people can only look, and its keys and
+                  its login do not work. It keeps its objects and its data. Needs the chart value
+                  `suspension.enabled`.
+                type: boolean
             type: object
             x-kubernetes-validations:
             - fieldPath: .namespace

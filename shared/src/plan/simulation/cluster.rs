@@ -13,6 +13,7 @@ use crate::{
     },
     reason::Reason,
     retained::RetentionRecord,
+    suspension::{RunningPod, SuspensionStage},
     tenant::{Profile, Tenant, TenantKey},
 };
 
@@ -33,6 +34,11 @@ pub struct Namespace {
     pub state: Arc<NamespaceState>,
     pub objects: BTreeMap<(ChildKind, String), Object>,
     pub workloads: Vec<Arc<Workload>>,
+    pub pods: Vec<RunningPod>,
+    /// Whether the API server refuses pods here. It follows the label, a little later.
+    pub is_banned: bool,
+    /// Its ReplicaSet was refused a pod, and tries no more until it is woken.
+    pub is_backed_off: bool,
 }
 
 #[derive(Clone)]
@@ -162,6 +168,20 @@ impl Cluster {
                 self.namespaces.remove(&name);
                 self.version += 1;
             }
+        }
+    }
+
+    /// The API server sees each label, nodes stop what was deleted, and each ReplicaSet wants one pod.
+    pub fn run_pods(&mut self) {
+        for it in self.namespaces.values_mut() {
+            let before = (it.pods.clone(), it.is_banned);
+            it.pods.retain(|pod| !pod.terminating);
+            if it.pods.is_empty() && !it.is_backed_off && !it.state.terminating {
+                it.is_backed_off = it.is_banned;
+                it.pods.extend((!it.is_banned).then(RunningPod::default));
+            }
+            it.is_banned = it.state.suspension() == Some(SuspensionStage::Suspended);
+            self.version += u64::from(before != (it.pods.clone(), it.is_banned));
         }
     }
 

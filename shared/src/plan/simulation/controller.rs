@@ -17,11 +17,13 @@ use crate::{
     namespace::NamespaceState,
     plan::{
         Failure, Goal, LiveWorkload, NamespaceAction, Observed, ObservedNamespace, ProviderPlan,
-        ProviderResult, TenantEdit, TenantPlan, deletion, plan_orphan, status::TenantCondition,
+        ProviderResult, TenantEdit, TenantPlan, deletion, plan_orphan, pods::SETTLING,
+        status::TenantCondition,
     },
     reason::Reason,
     record,
     retained::RetentionRecord,
+    suspension::SuspensionStage,
     tenant::{Tenant, TenantKey},
 };
 
@@ -257,6 +259,28 @@ impl World {
                 });
                 observed.live_workloads = live.collect();
             }
+            NamespaceAction::ProbeBan => {
+                observed.pods.is_banned =
+                    cluster.namespaces.get(name).is_some_and(|it| it.is_banned)
+            }
+            NamespaceAction::ListPods | NamespaceAction::DeletePods(_) => {
+                let Some(namespace) = cluster.namespaces.get_mut(name) else { return Ok(()) };
+                if matches!(action, NamespaceAction::DeletePods(_)) {
+                    // The live read of the tenant, and the guard.
+                    let live = cluster.tenants.get(&it.tenant.key);
+                    if !live.is_some_and(|live| live.is_suspended(self.now))
+                        || namespace.state.suspension() != Some(SuspensionStage::Suspended)
+                    {
+                        return Err(conflict());
+                    }
+                    namespace.pods.iter_mut().for_each(|pod| pod.terminating = true);
+                    cluster.version += 1;
+                }
+                observed.pods.running.clone_from(&namespace.pods);
+            }
+            NamespaceAction::WakeWorkloads(_) => {
+                cluster.namespaces.get_mut(name).into_iter().for_each(|it| it.is_backed_off = false)
+            }
             NamespaceAction::DeleteWorkloads(doomed) => {
                 cluster.version += 1;
                 let workloads =
@@ -371,9 +395,10 @@ impl World {
             for tenant in CAST.iter() {
                 // Like a watch, this wakes a tenant only if something has changed since its last plan.
                 self.cluster.collect_garbage();
+                self.cluster.run_pods();
                 let state = |world: &World| {
                     let answers = world.controller.requests.values().map(|(_, it)| it.clone());
-                    (world.cluster.version, Vec::from_iter(answers))
+                    (world.cluster.version, world.now, Vec::from_iter(answers))
                 };
                 if planned.get(&tenant.key) == Some(&state(self)) {
                     continue;
@@ -387,7 +412,14 @@ impl World {
                     self.run_provider(&tenant.key, part, false)?;
                 }
             }
-            if is_quiet {
+            // A resume has a pause in it, after which the controller wakes itself.
+            let is_pausing = self.cluster.namespaces.values().any(|it| {
+                it.state.suspension() == Some(SuspensionStage::Resuming)
+                    && it.state.suspension_time().is_some_and(|time| self.now < time + SETTLING)
+            });
+            if is_quiet && is_pausing {
+                self.now += SETTLING;
+            } else if is_quiet {
                 return self.check_settled();
             }
         }

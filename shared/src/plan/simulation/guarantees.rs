@@ -12,13 +12,15 @@ use super::{
 };
 use crate::{
     allowlist::Access,
-    api::{DeletionPolicy, DeletionStage, Kept, Part, Phase},
+    api::{DeletionPolicy, DeletionStage, Kept, Part, Phase, SUSPENDED},
     mark::Mark,
     names,
     plan::{
-        Goal, NamespaceAction, ObjectWrite, ProviderPlan,
+        Goal, NamespaceAction, NamespaceEdit, ObjectWrite, ProviderPlan,
         children::{Child, ChildKind},
     },
+    providers::Resource,
+    suspension::SuspensionStage,
     tenant::Tenant,
 };
 
@@ -34,6 +36,7 @@ pub enum Guarantee {
     Silence,
     PromptRevocation,
     Budget,
+    Suspension,
 }
 
 /// A guarantee, and how it was broken.
@@ -71,6 +74,11 @@ fn named_secrets(namespace: &Namespace) -> BTreeSet<&str> {
 
 fn is_retained(tenant: &Tenant) -> bool {
     tenant.spec.as_ref().is_ok_and(|spec| spec.deletion_policy() == DeletionPolicy::Retain)
+}
+
+fn lifts_ban(namespace: &Namespace, edit: &NamespaceEdit) -> bool {
+    namespace.state.suspension() == Some(SuspensionStage::Suspended)
+        && edit.labels.get(names::SUSPENSION).is_some_and(|it| it.as_deref() != Some("suspended"))
 }
 
 impl Reconcile {
@@ -122,6 +130,14 @@ impl World {
             NamespaceAction::Write(writes) => {
                 writes.iter().try_for_each(|write| self.check_write(it, name, write))
             }
+            NamespaceAction::DeletePods(_) => {
+                let is_due = tenant.is_suspended(self.now);
+                guarantee!(NoAccidentalLoss, is_due, "{key} is not suspended, and loses pods");
+                Ok(())
+            }
+            NamespaceAction::Edit(edit) if held.is_some_and(|it| lifts_ban(it, edit)) => {
+                self.check_lifting(it)
+            }
             NamespaceAction::DeleteWorkloads(_) => self.check_destruction(tenant),
             NamespaceAction::Delete => {
                 let mark = tenant.mark(&CONFIG);
@@ -131,6 +147,41 @@ impl World {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Only a purge lets pods run that have no boundary or no credentials.
+    fn check_lifting(&self, it: &Reconcile) -> Verdict {
+        let (tenant, key) = (&it.tenant, &it.tenant.key);
+        if tenant.status.deletion == Some(DeletionStage::Purging) {
+            return Ok(());
+        }
+        guarantee!(
+            Suspension,
+            !tenant.is_suspended(self.now),
+            "{key} is suspended, and may run pods"
+        );
+        guarantee!(
+            BoundaryFirst,
+            it.may_grant(),
+            "{key} resumes before the boundary and the guards"
+        );
+        let (mark, spec) = (tenant.mark(&CONFIG), tenant.spec.clone().unwrap_or_default());
+        let is_latest =
+            self.cluster.tenants.get(key).is_some_and(|it| it.generation == tenant.generation);
+        for (part, provider) in crate::providers::all().filter(|_| is_latest) {
+            let is_closed = |resource: &&Resource| {
+                let found = self.provided.get(&(part, resource.name.clone()));
+                found.is_some_and(|it| it.mark == mark && it.reached_by.is_none())
+            };
+            let wanted = provider.resources(&CONFIG, tenant, &spec);
+            let closed = wanted.iter().find(is_closed).filter(|_| part != Part::Identity);
+            guarantee!(
+                Suspension,
+                closed.is_none(),
+                "{key} runs pods before it reaches {closed:?}"
+            );
+        }
+        Ok(())
     }
 
     fn check_write(&self, it: &Reconcile, namespace: &str, write: &ObjectWrite) -> Verdict {
@@ -276,7 +327,15 @@ impl World {
                 tenant.status.deletion,
                 Some(DeletionStage::Retaining | DeletionStage::Purging)
             );
-            let held = self.cluster.held_by(tenant);
+            let (held, is_suspended) = (self.cluster.held_by(tenant), spec.is_suspended(self.now));
+            let says_suspended =
+                tenant.status.condition(SUSPENDED).is_some_and(|it| it.status == "True");
+            guarantee!(TrueStatus, !is_ready || !is_suspended, "{key} is suspended, and Ready");
+            guarantee!(
+                TrueStatus,
+                !says_suspended || is_suspended,
+                "{key} only says it is suspended"
+            );
             guarantee!(
                 TrueStatus,
                 !is_ready || held.is_some_and(Namespace::has_boundary),
@@ -297,6 +356,27 @@ impl World {
                     !is_ready || bound == owners,
                     "{key} is Ready, and binds {bound:?}"
                 );
+                if is_suspended && !is_leaving {
+                    let people =
+                        namespace.objects.values().filter(|it| it.observed.operator().is_none());
+                    let roles = BTreeSet::from_iter(people.filter_map(|it| it.observed.role()));
+                    let may_only_look = roles.iter().all(|role| *role == "view");
+                    guarantee!(
+                        Suspension,
+                        may_only_look,
+                        "{key} is suspended, and binds {roles:?}"
+                    );
+                    guarantee!(
+                        Suspension,
+                        namespace.pods.is_empty(),
+                        "{key} is suspended, and runs a pod"
+                    );
+                }
+                guarantee!(
+                    Suspension,
+                    !is_ready || !key.is_platform() || !namespace.pods.is_empty(),
+                    "{key} is Ready, and its ReplicaSet is still backing off"
+                );
                 let secrets = granted(namespace, ChildKind::Role, &Access::Read.role(OPERATOR));
                 guarantee!(
                     SecretsByName,
@@ -312,6 +392,12 @@ impl World {
                     .filter(|((other, _), it)| *other == part && it.mark == mark);
                 let reached: Vec<_> =
                     ours.filter_map(|((_, name), it)| Some((name, it.reached_by?))).collect();
+                let is_closed = is_suspended && part != Part::Identity;
+                guarantee!(
+                    TrueStatus,
+                    !says_suspended || !is_closed || reached.is_empty(),
+                    "{key} says it is suspended, and reaches {reached:?}"
+                );
                 // A provider that is down can do nothing, and an Organization goes only in its turn.
                 if self.outages.contains(&part)
                     || (tenant.status.deletion == Some(DeletionStage::Purging)
@@ -320,7 +406,8 @@ impl World {
                     continue;
                 }
                 for (name, revision) in &reached {
-                    let is_wanted = !is_leaving && wanted.iter().any(|it| it.name == **name);
+                    let is_wanted =
+                        !is_leaving && !is_closed && wanted.iter().any(|it| it.name == **name);
                     guarantee!(PromptRevocation, is_wanted, "{key} still reaches {name}");
                     let is_current = !provider.issues_credentials(&CONFIG)
                         || *revision == spec.credentials_revision;

@@ -23,7 +23,7 @@ use self::{
     world::{CAST, Event, GUARDS, OPERATOR, World, any_event},
 };
 use super::{Mode, Observed, Task, TenantEdit, children::ChildKind, plan};
-use crate::{api::Phase, fixtures, names, reason::Reason};
+use crate::{api::Phase, config::Config, fixtures, names, reason::Reason};
 
 const HISTORIES: u32 = 2000;
 /// Each has a seed of its own, and an equal share of the histories.
@@ -56,7 +56,7 @@ fn live_through(beginnings: &[World; 2], (is_serving, events): &(bool, Vec<Event
         let is_at_rest = match reason {
             Some(Reason::NamespaceClaimed | Reason::NamespaceTaken | Reason::NotOwned) => true,
             Some(Reason::NamespaceMissing | Reason::WorkloadsRemain) => !tenant.key.is_platform(),
-            _ => tenant.status.phase == Some(Phase::Ready),
+            _ => tenant.status.phase.is_some_and(Phase::is_ready),
         };
         if !is_at_rest {
             return Err(Broken(
@@ -82,7 +82,8 @@ fn repair(world: &mut World) -> Verdict {
     world.outages.clear();
     world.cluster.profile.get_or_insert_with(|| world::profile(true, true, false));
     world.happen(Event::SetGuards { exist: true, deny: true })?;
-    world.happen(Event::Wait { minutes: 60 })?;
+    // That is past every grace period, and every suspendAt.
+    world.happen(Event::Wait { minutes: 240 })?;
     for (i, tenant) in CAST.iter().enumerate() {
         world.cluster.delete_objects(&tenant.target, |object| !object.marked);
         world.happen(Event::ConfirmDelete(i))?;
@@ -127,7 +128,31 @@ fn tampered(observed: &Observed, tamper: impl FnOnce(&mut Observed)) -> Observed
 
 #[test]
 fn a_plan_that_breaks_a_guarantee_on_purpose_is_caught() {
-    let saboteurs: [(Guarantee, &str, Planner); 11] = [
+    let saboteurs: [(Guarantee, &str, Planner); 14] = [
+        (Guarantee::Suspension, "deletes no pod", |config, tenant, observed, now| {
+            let forget = |it: &mut Observed| {
+                it.namespaces.values_mut().for_each(|it| it.pods.running.clear())
+            };
+            plan(config, tenant, &tampered(observed, forget), now)
+        }),
+        (Guarantee::Suspension, "wakes no workload", |config, tenant, observed, now| {
+            let woken = |it: &mut Observed| {
+                for namespace in it.namespaces.values_mut() {
+                    namespace.attempts.insert(Task::WakeWorkloads, Ok(()));
+                }
+            };
+            plan(config, tenant, &tampered(observed, woken), now)
+        }),
+        (
+            Guarantee::Suspension,
+            "resumes ahead of the providers",
+            |config, tenant, observed, now| {
+                let mut planned = plan(config, tenant, observed, now);
+                let unprovided = Config { storage: None, database: None, ..config.clone() };
+                planned.namespaces = plan(&unprovided, tenant, observed, now).namespaces;
+                planned
+            },
+        ),
         (
             Guarantee::TrueStatus,
             "forgets what the providers keep",

@@ -6,6 +6,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -38,6 +39,7 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     };
     let config = json!({
         "maxConcurrentDeletions": 1,
+        "canSuspend": true,
         "workloadOperators": {OPERATOR: {
             "serviceAccount": {"namespace": "vault", "name": "operator"},
             "workloads": [{"apiVersion": "vault.example/v1", "kind": "Vault", "resource": "vaults"}],
@@ -130,6 +132,7 @@ pub enum Event {
     ToggleOutage(Part),
     ToggleApiOutage,
     CollectGarbage,
+    RunPods,
     Wait {
         minutes: i64,
     },
@@ -157,12 +160,15 @@ pub enum Edit {
     ToggleDatabase,
     Rotate,
     ToggleRetain,
+    ToggleSuspended,
+    /// That many minutes after the world began. Zero removes the date.
+    SuspendAt(u8),
 }
 
 pub fn any_event() -> impl Strategy<Value = Event> {
     use Event::*;
     // One roll of the dice for all fields is far quicker than a strategy for each.
-    (0..48, 0..3usize, any::<u8>()).prop_map(|(kind, tenant, bits)| {
+    (0..54, 0..3usize, any::<u8>()).prop_map(|(kind, tenant, bits)| {
         let (bit, part) = (|n: u8| bits >> n & 1 == 1, Part::PROVIDED[usize::from(bits) % 3]);
         let edit = |edit| Edit(tenant % 2, edit);
         match kind {
@@ -191,6 +197,9 @@ pub fn any_event() -> impl Strategy<Value = Event> {
             34..36 => RefreshCaches(bits),
             36..43 => Reconcile { tenant, plans: 1 + bits % 8 },
             43..47 => RunProvider { tenant: tenant % 2, part, loses_answer: bits < 48 },
+            47..50 => edit(self::Edit::ToggleSuspended),
+            50 => edit(self::Edit::SuspendAt(bits.saturating_sub(64))),
+            51..53 => RunPods,
             _ => Settle,
         }
     })
@@ -282,6 +291,7 @@ impl World {
             }
             Event::ToggleApiOutage => self.api_is_down ^= true,
             Event::CollectGarbage => cluster.collect_garbage(),
+            Event::RunPods => cluster.run_pods(),
             Event::Wait { minutes } => self.now += SignedDuration::from_mins(minutes),
             Event::Crash => self.controller = Controller::start(self.controller.planner, cluster),
             Event::RefreshCaches(which) => self.controller.refresh(cluster, which),
@@ -341,6 +351,11 @@ impl Edit {
             ),
             Self::ToggleDatabase => {
                 spec.database.get_or_insert_with(Database::default).enabled ^= true
+            }
+            Self::ToggleSuspended => spec.suspended ^= true,
+            Self::SuspendAt(minutes) => {
+                let at = Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minutes.into());
+                spec.suspend_at = (minutes > 0).then_some(Time(at))
             }
             Self::Rotate => spec.credentials_revision += 1,
             Self::ToggleRetain => {

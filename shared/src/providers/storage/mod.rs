@@ -137,6 +137,9 @@ pub struct StorageRecord {
     /// The buckets that were taken over, and whose versioning no spec has stated since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub as_found: Vec<String>,
+    /// When the STS sessions will have expired that were open as the keys were last withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sessions_end: Option<jiff::Timestamp>,
 }
 
 impl StorageRecord {
