@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 /// See a tenant whole, and see what a change will do before it is applied.
 #[derive(Debug, Parser)]
@@ -134,6 +134,22 @@ pub enum Command {
         /// How long overdue a deletion must be to count as stuck.
         #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration)]
         stuck_after: SignedDuration,
+    },
+    /// Stop a PlatformTenant: its pods are deleted, its credentials end, and its data is kept.
+    Suspend {
+        #[command(flatten)]
+        args: crate::suspend::SuspensionArgs,
+        /// Not now, but at this time, such as 2027-03-01T09:00:00Z, 2027-03-01 or 14d.
+        #[arg(long, value_name = "TIME", value_parser = crate::suspend::future_time)]
+        at: Option<Timestamp>,
+    },
+    /// Let a suspended PlatformTenant run again, with new credentials.
+    Resume {
+        #[command(flatten)]
+        args: crate::suspend::SuspensionArgs,
+        /// Suspend it again at this time, as to extend a trial.
+        #[arg(long, value_name = "TIME", value_parser = crate::suspend::future_time)]
+        until: Option<Timestamp>,
     },
     /// Make deleting a PlatformTenant keep its data, even if it has been deleted already.
     Retain {

@@ -27,6 +27,7 @@ mod requests;
 mod retained;
 mod secrets;
 mod shares;
+mod suspend;
 mod usage;
 mod validate;
 
@@ -43,6 +44,7 @@ use crate::{
     cluster::Cluster,
     output::{Exit, show},
     plan::Method,
+    suspend::Change,
 };
 
 #[tokio::main(flavor = "current_thread")]
@@ -102,6 +104,12 @@ async fn run(Cli { command, output, connection }: Cli) -> Result<Exit> {
         }
         Command::Doctor { stuck_after } => {
             show(output, doctor::run(&connect().await?, stuck_after).await?)
+        }
+        Command::Suspend { args, at } => {
+            suspend::run(&connect().await?, output, Change::Suspend(at), &args).await
+        }
+        Command::Resume { args, until } => {
+            suspend::run(&connect().await?, output, Change::Resume(until), &args).await
         }
         Command::Retain { tenants } => {
             show(output, consent::retain(&connect().await?, &tenants).await)

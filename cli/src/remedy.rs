@@ -33,6 +33,7 @@ pub fn of(tenant: &Tenant, reason: &str) -> Option<String> {
             let namespace = shut.map_or(&tenant.target, |it| &it.namespace);
             format!("enforce that policy; kubectl tenure secrets {namespace} shows what waits")
         }
+        Reason::Suspending => "if a pod does not stop, check the node that it is on".into(),
         Reason::OverBudget => OVER_BUDGET.into(),
         known => return of_namespace(known).or(of_provider(reason)).map(String::from),
     })

@@ -18,6 +18,7 @@ use tenure_shared::{
         status,
     },
     reason::Reason,
+    suspension,
     tenant::Tenant,
 };
 
@@ -202,10 +203,11 @@ pub fn blockers(tenant: &Tenant) -> Vec<Blocker> {
         let follows = [Reason::WaitingForNamespace, Reason::Removed, Reason::Retained]
             .iter()
             .any(|it| condition.reason == *it);
+        let is_notice = suspension::is_notice(&condition.reason);
         // `Ready` names the part that a purge waits for.
         let awaits_turn = condition.reason == Reason::Purging && Some(condition) != summary;
         let is_told = found.iter().any(|told| told.message == condition.message);
-        if condition.status != "True" && !follows && !awaits_turn && !is_told {
+        if condition.status != "True" && !follows && !is_notice && !awaits_turn && !is_told {
             found.push(blocker(&condition.type_, &condition.reason, &condition.message));
         }
     }

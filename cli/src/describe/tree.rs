@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 use tenure_shared::{
-    api::{Credential, OBJECTS_READY, Origin, Part, Phase, RoleGrant, SECRET_ACCESS_READY},
+    api::{
+        Credential, OBJECTS_READY, Origin, Part, Phase, RoleGrant, SECRET_ACCESS_READY, SUSPENDED,
+    },
     names,
     namespace::NamespaceState,
     plan::{
@@ -116,6 +118,11 @@ impl Tree<'_> {
                 let node = listing(&part.to_string(), provider.describe(tenant), none);
                 self.with_condition(part.condition(), node)
             }));
+            let suspension = tenant.status.condition(SUSPENDED);
+            nodes.extend(suspension.map(|it| Node {
+                is_message: true,
+                ..leaf(format!("{}: {}", it.reason, it.message))
+            }));
             nodes.extend(deletion(tenant));
         }
         nodes
@@ -210,7 +217,7 @@ impl Tree<'_> {
 
 fn request(state: &RequestState) -> Node {
     let RequestState { name, phase, reason, message, remedy, .. } = state;
-    let is_ready = *phase == Phase::Ready;
+    let is_ready = phase.is_ready();
     let details = [Some(message.clone()), remedy.as_ref().map(|it| format!("Remedy: {it}"))];
     let details = details.into_iter().flatten().filter(|_| !is_ready);
     let details = details.map(|text| Node { is_message: true, ..leaf(text) });

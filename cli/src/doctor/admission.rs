@@ -131,6 +131,11 @@ pub async fn guards(
         }
     }
 
+    let faults = policies.suspension_faults(config).into_iter();
+    found.extend(
+        faults.map(|it| Finding::problem(format!("{it}, and suspension needs it"), RESTORE)),
+    );
+
     let serving = held.iter().filter(|namespace| !namespace.terminating);
     match prove(cluster, config, &serving.map(|it| &*it.name).collect::<Vec<_>>()).await {
         Ok(proofs) => found.extend(proofs),

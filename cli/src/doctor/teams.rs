@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tenure_shared::{
-    api::{DeletionStage, Origin, Phase},
+    api::{DeletionStage, Origin},
     reason::Reason,
     request::StoredRequest,
     tenant::Tenant,
@@ -79,7 +79,7 @@ fn request(request: &StoredRequest, overdue: Timestamp) -> Option<Finding> {
     let see = || format!("see kubectl -n {home} describe namespacerequest {name}");
     let remedy = remedy.unwrap_or_else(see);
     Some(match request.deleted {
-        None if phase == Phase::Ready => return None,
+        None if phase.is_ready() => return None,
         None => Finding::new(Level::Note, format!("{it} is {phase}: {reason}: {message}"), remedy),
         // Only somebody else's finalizer keeps it.
         Some(_) if !request.has_finalizer() => return None,

@@ -75,7 +75,11 @@ pub fn health(fleet: &Fleet) -> Vec<Finding> {
             let whose = if differ { format!("for {}, ", first.key) } else { String::new() };
             Finding::new(level, format!("{names}: {reason}: {whose}{}", blocker.message), remedy)
         };
-    let all_ready = format!("{} Ready", count(alive().count(), "tenant"));
+    let mut all_ready = format!("{} Ready", count(alive().count(), "tenant"));
+    match alive().filter(|tenant| tenant.status.phase == Some(Phase::Suspended)).count() {
+        0 => {}
+        suspended => all_ready += &format!(", {suspended} of them suspended"),
+    }
     or_else(by_reason.into_iter().map(tell).collect(), &all_ready)
 }
 

@@ -7,7 +7,8 @@ use tenure_shared::{
     api::{DeletionPolicy, DeletionStage, Part, Phase, PlatformTenantSpec, READY, TenantStatus},
     mark::Mark,
     record::{self, IdentityRecord},
-    team::summary::Summary,
+    suspension,
+    team::summary::{Problem, Summary},
     tenant::Tenant,
     violation::{Reason, Violation},
 };
@@ -16,7 +17,11 @@ use tenure_shared::{
 pub fn as_tenant(mark: Mark, summary: Summary) -> Tenant {
     let problems =
         summary.problems.iter().map(|it| condition(&it.condition, false, &it.reason, &it.message));
-    let conditions = std::iter::once(readiness(&summary)).chain(problems).collect();
+    let suspension = summary.suspension.iter();
+    let suspension = suspension.map(|it| {
+        condition(&it.condition, it.reason == Reason::Suspended, &it.reason, &it.message)
+    });
+    let conditions = [readiness(&summary)].into_iter().chain(problems).chain(suspension).collect();
     let Summary { display_name, profile, deletion_policy, tenant_id, deletion, .. } = summary;
     let spec = PlatformTenantSpec {
         display_name,
@@ -64,6 +69,7 @@ pub fn as_tenant(mark: Mark, summary: Summary) -> Tenant {
 
 fn readiness(summary: &Summary) -> Condition {
     let unready = |reason: &str, message: &str| condition(READY, false, reason, message);
+    let is_under_way = |it: &&Problem| !suspension::is_notice(&it.reason);
     match (summary.deletion, summary.problems.first()) {
         (Some(DeletionStage::Held), _) => unready(
             Reason::DeletionHeld.as_str(),
@@ -82,6 +88,12 @@ fn readiness(summary: &Summary) -> Condition {
         }
         (None, _) if summary.phase == Some(Phase::Ready) => {
             condition(READY, true, Reason::Provisioned.as_str(), "")
+        }
+        (None, _) if summary.phase == Some(Phase::Suspended) => {
+            condition(READY, true, Reason::Suspended.as_str(), "")
+        }
+        (None, None) if let Some(it) = summary.suspension.as_ref().filter(is_under_way) => {
+            unready(&it.reason, &it.message)
         }
         (None, Some(problem)) => unready(&problem.reason, &problem.message),
         (None, None) => unready(Reason::Provisioning.as_str(), "the tenant is being set up"),

@@ -45,7 +45,8 @@ pub fn of_namespace(
     // Tenure's own marks, and the labels that follow `enforce`, would bury the rest.
     let enforce = format!("{POD_SECURITY_PREFIX}enforce");
     let is_telling = |key: &str| {
-        [&*enforce, names::DELETION_PROTECTION, names::RULES_LABEL].contains(&key)
+        [&*enforce, names::DELETION_PROTECTION, names::RULES_LABEL, names::SUSPENSION]
+            .contains(&key)
             || key.starts_with(names::RULE_PREFIX)
             || !(key.starts_with("tenure.dev/") || key.starts_with(POD_SECURITY_PREFIX))
     };

@@ -16,7 +16,7 @@ use tenure_shared::{
 use super::{
     Action, Effect, Entry, changes,
     delete::{Deletion, destroy},
-    requests, warnings,
+    requests, suspension, warnings,
 };
 use crate::{cluster::Cluster, contents::TeamContents, fleet::Fleet, shares};
 
@@ -43,14 +43,18 @@ impl Transition<'_> {
             entry.warnings.push("it is being deleted, and an apply does not undo that".into());
         }
         let contents = TeamContents::read(cluster, stored, fleet, new).await?;
-        let Some(end) = self.tell(&contents, Timestamp::now(), entry) else { return Ok(()) };
+        let now = Timestamp::now();
+        let Some(end) = self.tell(&contents, now, entry) else { return Ok(()) };
+        let due = suspension::newly_due(old, new, now);
+        entry.warnings.extend(tenure_shared::suspension::warning(old, new, now));
         for before in fleet.existing_namespaces(new) {
             let Some(forecast) = end.namespaces.get(&before.name) else { continue };
             let (mut told, inside) = (Entry::scratch(), contents.of(&before.name));
             match forecast.state {
                 // The grace period of its request has run out.
                 None => destroy(cluster, &before.name, &mut told).await?,
-                Some(_) => {
+                Some(ref after) => {
+                    suspension::tell(cluster, (before, after), inside, due, &mut told).await;
                     warnings::ask_cluster(
                         cluster,
                         &fleet.config,

@@ -4,13 +4,14 @@ use anyhow::Result;
 use serde::Deserialize;
 use tenure_shared::{
     amount::Amount,
-    api::{Amounts, OBJECTS_READY, Part, SECRET_ACCESS_READY, TenantStatus},
+    api::{Amounts, OBJECTS_READY, Part, SECRET_ACCESS_READY, SUSPENDED, TenantStatus},
     config::{Config, StorageCredentials},
     names,
     namespace::{NamespaceState, POD_SECURITY_PREFIX},
     plan::{NamespaceEdit, adoption, children::ChildKind, forecast::NamespaceForecast, status},
     process,
     reason::Reason,
+    suspension,
 };
 
 use super::{Action, Effect, Entry, diff, fleet_policy};
@@ -27,6 +28,7 @@ pub fn not_ready(status: &TenantStatus) -> Vec<String> {
         .map(|part| part.condition())
         .chain([SECRET_ACCESS_READY, OBJECTS_READY]);
     let mut parts: Vec<_> = names.filter_map(|name| status.condition(name)).collect();
+    parts.extend(status.condition(SUSPENDED).filter(|it| !suspension::is_notice(&it.reason)));
     // An OpenBaoTenant has only the one.
     if parts.is_empty() {
         parts.extend(status::summary(status));

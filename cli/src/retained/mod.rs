@@ -68,24 +68,24 @@ pub async fn record_by_hand(cluster: &Cluster, config: &Config, tenant: &Tenant)
 }
 
 /// What the tenant needs a person for.
-fn stall(tenant: &Tenant) -> Option<&str> {
+pub fn stall(tenant: &Tenant) -> Option<&str> {
     let is_stalled = tenant.has_current_status() && tenant.status.condition("Stalled").is_some();
     status::summary(&tenant.status).filter(|_| is_stalled).map(|it| &*it.message)
 }
 
 /// How long a command goes on waiting for the controller.
-struct Patience {
+pub struct Patience {
     started: Instant,
     timeout: Duration,
 }
 
 impl Patience {
-    fn of(timeout: SignedDuration) -> Self {
+    pub fn of(timeout: SignedDuration) -> Self {
         Self { started: Instant::now(), timeout: timeout.unsigned_abs() }
     }
 
     /// Passes some time, or fails with what `tenant` waits for.
-    async fn wait(&self, tenant: &Tenant, state: &str) -> Result<()> {
+    pub async fn wait(&self, tenant: &Tenant, state: &str) -> Result<()> {
         if self.started.elapsed() > self.timeout {
             let why = status::summary(&tenant.status).filter(|_| tenant.has_current_status());
             let why = why.map_or("the controller has not seen it", |it| &it.message);

@@ -274,7 +274,7 @@ impl Restore<'_> {
 
     async fn until_ready(&self, mut tenant: Tenant) -> Result<()> {
         loop {
-            if tenant.has_current_status() && tenant.status.phase == Some(Phase::Ready) {
+            if tenant.has_current_status() && tenant.status.phase.is_some_and(Phase::is_ready) {
                 return Ok(());
             }
             if let Some(why) = stall(&tenant) {

@@ -212,7 +212,7 @@ impl Judge<'_> {
                 self.defer(format!("whether profile {profile:?} exists, and allows what is asked"));
                 false
             }
-            Reason::ProviderNotConfigured => self.knows_install,
+            Reason::SuspensionNotEnabled | Reason::ProviderNotConfigured => self.knows_install,
             Reason::InvalidAccess if !self.knows_install && violation.field.ends_with(".role") => {
                 self.defer(format!("whether the install offers the role {:?}", violation.value));
                 false

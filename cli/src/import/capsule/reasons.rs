@@ -12,7 +12,10 @@ const NO_PROMOTION: &str =
     "Tenure promotes no ServiceAccount; those in the Tenant's status are carried over by name";
 
 pub const REASONS: &Reasons = &[
-    ("/spec/cordoned", "Tenure cannot freeze a tenant, so its owners can make changes again"),
+    (
+        "/spec/cordoned",
+        "its owners can make changes again; spec.suspended would keep them out, and also stop its pods",
+    ),
     ("/spec/data", "Tenure's profiles have no templates that could read it"),
     ("/spec/deviceClasses", NO_RULE),
     ("/spec/gatewayOptions", NO_RULE),
