@@ -46,7 +46,7 @@ field-versions: export GOMAXPROCS ?= 1
 field-versions: export GOGC ?= 400
 field-versions: export TENURE_KUBERNETES ?= oldest
 field-versions: build
-	cargo test --locked --test e2e -- boundary:: policy:: safety:: operators:: install::confinement providers::guard teams::namespaces teams::requests
+	cargo test --locked --test e2e -- boundary:: policy:: safety:: operators:: install::confinement providers::guard teams::namespaces teams::requests suspension::
 
 # The storage suite on the oldest Ceph, and a fault at each of storage's writes on the newest.
 field-ceph: export GOMAXPROCS ?= 1
@@ -57,7 +57,7 @@ field-ceph: build
 
 # The image under a real kubelet. An emulated node needs the cores to itself.
 field-node: image
-	TENURE_IMAGE=$(abspath $(IMAGE)) cargo test --locked --test field -- --nocapture node::
+	TENURE_IMAGE=$(abspath $(IMAGE)) cargo test --locked --test field -- --nocapture --test-threads=1 node::
 
 # The Temporal example, which the default build leaves out.
 build-lifecycle:

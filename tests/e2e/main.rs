@@ -18,4 +18,5 @@ mod released;
 mod safety;
 mod sandbox;
 mod stores;
+mod suspension;
 mod teams;

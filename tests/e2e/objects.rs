@@ -42,6 +42,25 @@ pub fn pod(name: &str) -> Value {
     }})
 }
 
+/// A workload of this kind whose pods are `pod`, which is the spec of one.
+pub fn workload_of(kind: &str, name: &str, pod: &Value) -> Value {
+    let labels = json!({"app": name});
+    let mut template = json!({"metadata": {"labels": labels}, "spec": pod});
+    if kind.ends_with("Job") {
+        template["spec"]["restartPolicy"] = "Never".into();
+    }
+    let (version, spec) = match kind {
+        "ReplicationController" => ("v1", json!({"selector": labels, "template": template})),
+        "Job" => ("batch/v1", json!({"template": template})),
+        "CronJob" => {
+            let job = json!({"spec": {"template": template}});
+            ("batch/v1", json!({"schedule": "* * * * *", "jobTemplate": job}))
+        }
+        _ => ("apps/v1", json!({"selector": {"matchLabels": labels}, "template": template})),
+    };
+    json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
 pub fn privileged_pod(name: &str) -> Value {
     let mut pod = pod(name);
     pod["spec"]["containers"][0]["securityContext"] = json!({"privileged": true});

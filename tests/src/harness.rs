@@ -46,7 +46,7 @@ pub fn shared() -> &'static Sandbox {
     in_use(&SHARED)
 }
 
-/// The chart values of `make up` that let a profile put something in its namespaces.
+/// The chart values of `make up` that let a profile put something in its namespaces, and an admin suspend.
 pub fn fleet_values() -> Value {
     json!({
         "objectKinds": [
@@ -54,6 +54,7 @@ pub fn fleet_values() -> Value {
             {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"},
         ],
         "sharedSecrets": [{"name": "registry-login", "imagePull": true}],
+        "suspension": {"enabled": true},
     })
 }
 

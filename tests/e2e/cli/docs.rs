@@ -1,4 +1,4 @@
-//! The README's tour, and the pages on getting started, teams and fleet policy, run as they are written.
+//! The README's tour, and the pages on getting started, fleet policy, suspension and teams, run as they are written.
 //!
 //! A `console` block is commands after `$ `, each with its output. A command goes on in the lines
 //! that begin with four spaces. A `yaml` block that starts with `# NAME` is saved as that file.
@@ -38,7 +38,13 @@ fn the_tour_and_the_first_steps_print_what_the_docs_show() {
     let shell = sandbox.providers().env().into_iter().fold(shell, |shell, (k, v)| shell.env(k, v));
     std::fs::write(dir.path().join(".exported"), "").unwrap();
     let mut differences = String::new();
-    for page in ["README.md", "docs/getting-started.md", "docs/fleet-policy.md", "docs/teams.md"] {
+    for page in [
+        "README.md",
+        "docs/getting-started.md",
+        "docs/fleet-policy.md",
+        "docs/suspension.md",
+        "docs/teams.md",
+    ] {
         let text = std::fs::read_to_string(in_repository(page)).unwrap();
         let mut commands = 0;
         for block in text.split("```").skip(1).step_by(2) {

@@ -47,7 +47,7 @@ fn full_tenant(slug: &str) -> Value {
 }
 
 /// A workload that makes the tenant's operator need the Secret `secret`, and some derived ones.
-fn workload(slug: &str, name: &str, secret: &str) -> Value {
+pub fn workload(slug: &str, name: &str, secret: &str) -> Value {
     json!({
         "apiVersion": "openbao.org/v1alpha1",
         "kind": "OpenBaoCluster",
@@ -69,6 +69,7 @@ fn brisk() -> Value {
     let pace = json!({"resyncSeconds": 5, "timeoutSeconds": 60});
     let mut values = tenure_tests::harness::for_each_provider(pace);
     values["maxConcurrentDeletions"] = 1000.into();
+    values["suspension"] = json!({"enabled": true});
     values["defaultProfile"] =
         json!({"spec": {"deletionGracePeriod": "1s", "networkIsolation": {"enabled": true}}});
     values

@@ -7,12 +7,15 @@ use tenure_tests::wait_for;
 use super::rig::Rig;
 use super::state::Observer;
 use super::{full_tenant, list, workload};
-use crate::objects::profile;
+use crate::objects::{pod, profile, workload_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Creation,
     Rotation,
+    /// With a pod to delete, and a ReplicaSet to wake afterwards.
+    Suspension,
+    Resumption,
     Deletion,
     /// As `Creation`, with a long grace period.
     Preparation,
@@ -25,7 +28,8 @@ pub enum Phase {
     Purge,
 }
 
-pub const PLAIN_LIFE: &[Phase] = &[Phase::Creation, Phase::Rotation, Phase::Deletion];
+pub const PLAIN_LIFE: &[Phase] =
+    &[Phase::Creation, Phase::Rotation, Phase::Suspension, Phase::Resumption, Phase::Deletion];
 pub const RETAINED_LIFE: &[Phase] = &[
     Phase::Preparation,
     Phase::Undoing,
@@ -84,6 +88,20 @@ impl Phase {
                 kubectl.try_apply(list(slugs.iter().map(|it| full_tenant(it)))).map(drop)
             }
             Self::Rotation => change(json!({"credentialsRevision": 1})),
+            Self::Suspension => {
+                let running = slugs.iter().flat_map(|slug| {
+                    let mut both =
+                        [pod("app"), workload_of("ReplicaSet", "app", &pod("app")["spec"])];
+                    both.iter_mut().for_each(|it| {
+                        it["metadata"]["namespace"] = format!("tenant-{slug}").into()
+                    });
+                    both
+                });
+                let running = list(running);
+                wait_for("the pods to be admitted", || kubectl.try_apply(&running))?;
+                change(json!({"suspended": true}))
+            }
+            Self::Resumption => change(json!({"suspended": false})),
             Self::Deletion => delete(),
             Self::Preparation => {
                 let spec = json!({"deletionGracePeriod": "72h", "workloadOperators": ["openbao-operator"]});

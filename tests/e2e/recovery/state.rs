@@ -83,6 +83,8 @@ const VARYING: &[&str] = &[
     "/id",
     "/since",
     "/tenure.dev/written",
+    "/tenure.dev/suspension-time",
+    "/tenure.dev/resumed-at",
 ];
 
 /// Hides the slug, and the UUIDs and digests that follow from it.
@@ -178,6 +180,8 @@ impl<'a> Observer<'a> {
             ("api/v1", &own, "resourcequotas"),
             ("api/v1", &own, "limitranges"),
             ("api/v1", &own, "secrets"),
+            ("api/v1", &own, "pods"),
+            ("apis/apps/v1", &own, "replicasets"),
             ("apis/networking.k8s.io/v1", &own, "networkpolicies"),
             ("apis/rbac.authorization.k8s.io/v1", &own, "roles"),
             ("apis/rbac.authorization.k8s.io/v1", &own, "rolebindings"),

@@ -207,6 +207,12 @@ impl Sweep<'_> {
         if phase.ends_gone() {
             return Ok(());
         }
+        if phase == Phase::Suspension {
+            let (tenant, state) = (self.observer.wait_ready(slug)?, self.observer.state(slug)?);
+            ensure!(tenant["status"]["phase"] == "Suspended", "{}", tenant["status"]);
+            ensure!(!state.has("kubernetes/pods/"), "a pod is left");
+            return Ok(());
+        }
         let id = &self.observer.wait_ready(slug)?["status"]["tenantId"];
         ensure!(*id == self.observer.realm().organization(slug)?["id"], "tenantId is {id}");
         let credentials = self.observer.credentials(slug)?;

@@ -36,6 +36,7 @@ fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker
     let minio = providers.store();
     let values = json!({
         "database": {"sslMode": "verify-full"}, "storage": {"isolationCheckSeconds": 86400},
+        "suspension": {"enabled": true},
     });
     let sandbox = private(Options { providers: Some(providers.clone()), ..with_providers(values) });
     suite::passes_the_isolation_check(&sandbox);
@@ -64,6 +65,13 @@ fn sessions_are_confined_and_renewed_and_a_locked_object_is_named_as_the_blocker
     acme.s3().put(&format!("{}--more", acme.slug), "a b+c/\u{1}é%20", "").unwrap();
     write_awkward_keys(&acme.s3(), &format!("{}--more", acme.slug));
     assert_refused(acme.s3().get(&acme.bucket, "kept"), "AccessDenied");
+
+    // Nothing can end a session, so the status must not say that the keys are refused.
+    let (session, more) = (acme.s3(), format!("{}--more", acme.slug));
+    acme.edit(json!({"suspended": true}));
+    acme.wait_false("Suspended", "Suspending", "the storage keys may work until");
+    assert!(!acme.has_secret("tenure-storage"));
+    session.put(&more, "still", "").unwrap();
 
     let hold = |status| {
         let hold = ObjectLockLegalHold::builder().status(status).build();

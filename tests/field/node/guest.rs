@@ -31,7 +31,8 @@ pub const TENURE: &str = "localhost/tenure";
 pub const IDLE: &str = "localhost/idle:1";
 
 /// What pods need beyond the sandbox's controllers, and the type checker of admission policies.
-const CONTROLLERS: &str = "deployment,replicaset,endpointslice,nodelifecycle,\
+const CONTROLLERS: &str = "deployment,replicaset,statefulset,job,cronjob,endpointslice,nodelifecycle,\
+    persistentvolume-binder,pvc-protection,\
     root-ca-cert-publisher,validatingadmissionpolicy-status-controller";
 
 /// Dropping it ends its processes, and removes its disks.

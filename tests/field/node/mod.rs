@@ -1,6 +1,7 @@
 //! The chart and the image of `make image`, from install to uninstall under a real kubelet.
 
 mod guest;
+mod suspension;
 mod traffic;
 
 use std::time::Instant;
@@ -13,7 +14,7 @@ use tenure_tests::{
 };
 
 use crate::network_namespace::isolated;
-use crate::objects::{owned_by, pod, profile, ready_tenant, tenant};
+use crate::objects::{owned_by, pod, profile, ready_tenant, tenant, workload_of};
 use guest::Node;
 use traffic::assert_admitted_through;
 
@@ -75,6 +76,10 @@ fn deploy(cluster: &Cluster, verb: &str, changes: &[&str]) {
         "objectKinds": [{"apiVersion": "v1", "kind": "ConfigMap"}],
         "sharedSecrets": [{"name": "registry-login", "imagePull": true}],
     });
+    deploy_values(cluster, verb, &values, changes);
+}
+
+fn deploy_values(cluster: &Cluster, verb: &str, values: &Value, changes: &[&str]) {
     let helm = helm(cluster).args([verb, "tenure"]).arg(in_repository("manifests/chart"));
     helm.args(["--wait", "--timeout=10m", "--set-json", &values.to_string()])
         .args(changes)
@@ -127,20 +132,21 @@ fn a_missing_secret_degrades_only_its_provider(cluster: &Cluster) {
     admin.run(format!("-n {NAMESPACE} delete secret s3"));
 }
 
+/// The spec of a pod that sleeps, and is quick to stop.
+fn idle_pod() -> Value {
+    let mut pod = pod("app")["spec"].take();
+    pod["containers"][0]["image"] = guest::IDLE.into();
+    pod["terminationGracePeriodSeconds"] = 1.into();
+    pod
+}
+
 fn a_deployment_runs_up_to_its_quota(cluster: &Cluster) {
     let admin = cluster.kubectl();
     let spec = json!({"quota": {"hard": {"pods": 2}}, "owners": owned_by("alice")});
     let slug = ready_tenant(admin, "acme", spec);
     let alice = admin.as_user("alice").in_namespace(&format!("tenant-{slug}"));
-    let mut pod = pod("app")["spec"].take();
-    pod["containers"][0]["image"] = guest::IDLE.into();
-    pod["terminationGracePeriodSeconds"] = 1.into();
-    let labels = json!({"app": "app"});
-    let deployment = json!({
-        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "app"},
-        "spec": {"replicas": 3, "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": pod}},
-    });
+    let mut deployment = workload_of("Deployment", "app", &idle_pod());
+    deployment["spec"]["replicas"] = 3.into();
     eventually("the owner to be let in", || alice.feed("create", &deployment).result());
 
     let await_pods = |count: usize| {
