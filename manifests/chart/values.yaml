@@ -205,6 +205,9 @@ database:
   port: 5432
   # disable, require or verify-full.
   sslMode: require
+  # The extensions that a tenant may ask for, such as vector. A superuser installs them, and the
+  # Cluster's image must have their files.
+  allowedExtensions: []
   # Keys: username, password. A login that reads the catalog. Grant it pg_signal_backend.
   existingSecret: ""
   timeoutSeconds: 10

@@ -7,6 +7,9 @@ spec:
   quota:
     hard: {requests.cpu: "8", requests.memory: 32Gi, limits.memory: 64Gi, pods: 100, requests.nvidia.com/gpu: 0}
   quotaCeiling: {requests.cpu: "64", requests.memory: 256Gi, requests.storage: 1Ti, requests.nvidia.com/gpu: 8}
+  # Only Ceph RGW enforces the two sizes. On another store they draw a warning.
+  storage: {maxBuckets: 5, maxSize: 100Gi, maxSizeCeiling: 1Ti}
+  database: {connectionLimit: 20, connectionLimitCeiling: 100}
   limitRange:
     limits:
       - type: Container

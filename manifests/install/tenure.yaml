@@ -687,8 +687,8 @@ spec:
                 properties:
                   connectionLimit:
                     description: 'The most connections that the tenant''s role may
-                      hold; -1 is no limit. Default: none, or the limit that an adopted
-                      role had.'
+                      hold; -1 is no limit. Default: the limit that an adopted role
+                      had, or else the profile''s.'
                     format: int32
                     maximum: 100000
                     minimum: -1
@@ -697,6 +697,15 @@ spec:
                     description: Whether the tenant has a database. Turning it off
                       keeps the data until the tenant is deleted.
                     type: boolean
+                  extensions:
+                    description: Extensions to install, from the chart's `database.allowedExtensions`.
+                      One that is taken out of this list is never dropped.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
                 type: object
               deletionPolicy:
                 description: 'What deleting this object does: `Delete` destroys its
@@ -895,6 +904,12 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                  maxSize:
+                    description: 'The most that all the buckets may hold together,
+                      such as `500Gi`. Only Ceph RGW enforces it, and it is refused
+                      elsewhere. Lowering it deletes nothing. Default: the profile''s.'
+                    maxLength: 32
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               suspendAt:
                 description: Suspends the tenant from this time on, such as `2027-03-01T00:00:00Z`
@@ -1387,6 +1402,30 @@ spec:
             description: Defaults and bounds. An edit reaches every tenant that uses
               the profile.
             properties:
+              database:
+                description: The default and the ceiling for a PlatformTenant's database
+                  connections.
+                properties:
+                  connectionLimit:
+                    description: The connection limit of tenants that state none;
+                      -1 is no limit. An adopted role that has a limit keeps its own.
+                    format: int32
+                    maximum: 100000
+                    minimum: -1
+                    type: integer
+                  connectionLimitCeiling:
+                    description: The most connections that a tenant may ask for, which
+                      -1 exceeds. Without `connectionLimit`, it is the default too.
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: connectionLimit is above connectionLimitCeiling, as -1
+                    always is; lower it, or raise the ceiling
+                  rule: '!has(self.connectionLimit) || !has(self.connectionLimitCeiling)
+                    || (self.connectionLimit >= 0 && self.connectionLimit <= self.connectionLimitCeiling)'
               defaultQuotaPercent:
                 description: 'The share of the budget for an additional namespace
                   that states none. Editing it resizes nothing that exists. Default:
@@ -1900,6 +1939,31 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
+              storage:
+                description: Defaults and ceilings for a PlatformTenant's buckets.
+                  Lowering one deletes nothing.
+                properties:
+                  maxBuckets:
+                    description: The most buckets that a tenant may list. One that
+                      has more keeps them.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  maxSize:
+                    description: The size limit of tenants that state none, such as
+                      `100Gi`. Only Ceph RGW enforces it.
+                    maxLength: 32
+                    minimum: 0
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                  maxSizeCeiling:
+                    description: The largest size limit that a tenant may ask for.
+                      Without `maxSize`, it is the default too.
+                    maxLength: 32
+                    minimum: 0
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                type: object
               workloadOperators:
                 description: Which of the chart's `workloadOperators` may work in
                   the tenants' namespaces.
@@ -3105,12 +3169,18 @@ spec:
         || quantity(string(self[k])).isInteger()))).map(self, ''spec.quotaCeiling: a count
         is not a whole number; round it'')'
       name: amountRule3
+    - expression: 'oldObject != null && object.?spec.?storage.orValue({}) == oldObject.?spec.?storage.orValue({})
+        ? [] : [object.?spec.?storage.orValue({})].filter(self, !(!has(self.maxSize) ||
+        !has(self.maxSizeCeiling) || quantity(string(self.maxSize)).compareTo(quantity(string(self.maxSizeCeiling)))
+        <= 0)).map(self, ''spec.storage: maxSize is above maxSizeCeiling; lower it, or
+        raise the ceiling'')'
+      name: amountRule4
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity(''1''))
         >= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: a maxLimitRequestRatio
         is below 1; raise it'')'
-      name: amountRule4
+      name: amountRule5
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.maxLimitRequestRatio) || !has(self.min) || !has(self.max) || self.maxLimitRequestRatio.all(k,
@@ -3118,7 +3188,7 @@ spec:
         * 0.999999 * quantity(string(self.min[k])).asApproximateFloat() <= quantity(string(self.max[k])).asApproximateFloat()))).map(self,
         ''spec.limitRange.limits['' + string(self.type) + '']: a maxLimitRequestRatio
         is above max divided by min; lower it'')'
-      name: amountRule5
+      name: amountRule6
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.defaultRequest) || self.defaultRequest.all(k, !k.matches(''/|^hugepages-'')
@@ -3127,52 +3197,52 @@ spec:
         >= 0)))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: an extended
         resource or huge pages cannot be overcommitted; make default and defaultRequest
         equal'')'
-      name: amountRule6
+      name: amountRule7
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.min) || !has(self.defaultRequest) || self.min.all(k, !(k in self.defaultRequest)
         || quantity(string(self.min[k])).compareTo(quantity(string(self.defaultRequest[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
         above defaultRequest; lower the one or raise the other'')'
-      name: amountRule7
+      name: amountRule8
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.min) || !has(self.default) || self.min.all(k, !(k in self.default)
         || quantity(string(self.min[k])).compareTo(quantity(string(self.default[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
         above default; lower the one or raise the other'')'
-      name: amountRule8
+      name: amountRule9
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.min) || !has(self.max) || self.min.all(k, !(k in self.max) || quantity(string(self.min[k])).compareTo(quantity(string(self.max[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: min is
         above max; lower the one or raise the other'')'
-      name: amountRule9
+      name: amountRule10
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.defaultRequest) || !has(self.default) || self.defaultRequest.all(k,
         !(k in self.default) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.default[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: defaultRequest
         is above default; lower the one or raise the other'')'
-      name: amountRule10
+      name: amountRule11
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.defaultRequest) || !has(self.max) || self.defaultRequest.all(k, !(k
         in self.max) || quantity(string(self.defaultRequest[k])).compareTo(quantity(string(self.max[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: defaultRequest
         is above max; lower the one or raise the other'')'
-      name: amountRule11
+      name: amountRule12
     - expression: 'oldObject != null && object.?spec.?limitRange.?limits.orValue([]) ==
         oldObject.?spec.?limitRange.?limits.orValue([]) ? [] : object.?spec.?limitRange.?limits.orValue([]).filter(self,
         !(!has(self.default) || !has(self.max) || self.default.all(k, !(k in self.max)
         || quantity(string(self.default[k])).compareTo(quantity(string(self.max[k])))
         <= 0))).map(self, ''spec.limitRange.limits['' + string(self.type) + '']: default
         is above max; lower the one or raise the other'')'
-      name: amountRule12
+      name: amountRule13
     - expression: variables.amountRule1 + variables.amountRule2 + variables.amountRule3
         + variables.amountRule4 + variables.amountRule5 + variables.amountRule6 + variables.amountRule7
         + variables.amountRule8 + variables.amountRule9 + variables.amountRule10 + variables.amountRule11
-        + variables.amountRule12
+        + variables.amountRule12 + variables.amountRule13
       name: wrongAmounts
   validations:
     - expression: size(variables.wrongAmounts) == 0

@@ -38,6 +38,19 @@ pub fn namespace(name: &str, holder: Option<&Tenant>) -> NamespaceState {
     NamespaceState { annotations: claim.into_iter().collect(), ..NamespaceState::bare(name) }
 }
 
+/// An install with a store whose keys are of the kind `credentials`, and a database.
+pub fn with_providers(credentials: &str) -> Config {
+    let mut storage = storage_config("https://s3.example", "us-east-1");
+    storage.credentials = serde_json::from_value(credentials.into()).unwrap();
+    let database = json!({
+        "cluster": "pg", "namespace": "pg", "host": "pg", "port": 5432, "sslMode": "require",
+        "allowedExtensions": ["vector", "cube"],
+        "timeoutSeconds": 10, "concurrency": 4, "resyncSeconds": 600,
+    });
+    let database = serde_json::from_value(database).unwrap();
+    Config { storage: Some(storage), database, ..Config::default() }
+}
+
 /// With only the values that release 51367e6 had.
 pub fn storage_config(endpoint: &str, region: &str) -> StorageConfig {
     let values = json!({

@@ -73,6 +73,14 @@ reasons! {
         InvalidQuota,
         /// The quota is above the profile's ceiling. An existing tenant gets the ceiling meanwhile.
         QuotaAboveCeiling,
+        /// A size limit or a connection limit is above the profile's ceiling. An existing tenant gets the ceiling meanwhile.
+        LimitAboveCeiling,
+        /// The tenant lists more buckets than its profile allows. An existing tenant keeps those that it has, and gets no more.
+        TooManyBuckets,
+        /// The store cannot enforce a size limit. A tenant's own is refused. With only a profile's, the storage is ready and has no limit.
+        SizeNotEnforced,
+        /// The chart's `database.allowedExtensions` lacks the extension. One that is already installed stays.
+        ExtensionNotAllowed,
         /// A namespace asks for more than is left of the tenant's budget. The message says how much is.
         OverBudget,
         /// A namespace's share has no room for the objects that Tenure keeps there. Raise it.

@@ -13,7 +13,7 @@ use tenure_shared::{
         children::{self, Child, ChildKind},
         forecast::NamespaceForecast,
     },
-    providers::{ProviderModel, Resource},
+    providers::{ProviderModel, Resource, Settings, storage::limits::Size},
     rules,
     tenant::Tenant,
 };
@@ -223,6 +223,22 @@ fn names(resources: &[Resource]) -> impl Iterator<Item = &String> {
     resources.iter().map(|resource| &resource.name)
 }
 
+fn of_size_limit(tenant: &Tenant, [from, to]: [Option<&Size>; 2]) -> Option<Effect> {
+    let (action, note) = match (from, to) {
+        _ if from.map(|it| it.bytes) == to.map(|it| it.bytes) => return None,
+        (None, _) => (Action::Create, "on all its buckets together"),
+        (_, None) => (Action::Remove, "its buckets may hold any amount"),
+        _ => (Action::Change, "nothing is deleted; writes are refused while its buckets hold more"),
+    };
+    let [from, to] = [from, to].map(|size| json!(size.map(|it| &it.amount)));
+    Some(
+        action
+            .on("SizeLimit", &tenant.slug)
+            .with(diff::between("maxSize", &from, &to))
+            .noting(note),
+    )
+}
+
 fn of_provider(
     config: &Config,
     provider: &dyn ProviderModel,
@@ -236,11 +252,24 @@ fn of_provider(
     let was = old.and_then(|old| old.spec.as_ref().ok());
     let mut before = was.map(|was| provider.resources(config, new, was)).unwrap_or_default();
     before.retain(|resource| has.granted.contains(&resource.name));
+    // The profile may be changing too, so the limits that it gave are the record's.
+    let mut had = ProviderPlan { resources: before, max_size: None, ..plan.clone() };
+    provider.keep_limits(new, &mut had);
+    let ProviderPlan { resources: before, max_size: size_before, .. } = had;
 
     let in_force = |resource: &Resource| json!(provider.settings_in_force(new, resource));
     let effect = |resource @ Resource { name, settings }: &Resource| {
         let stated = || diff::between("", &Value::Null, &json!(settings));
         let on = |action: Action| action.on(kind, name);
+        // The spec alone does not tell what a profile's limits and the chart's list make of it.
+        let resolved = || match settings {
+            Settings::Database { profile, extensions, .. }
+                if *profile != Default::default() || !extensions.is_empty() =>
+            {
+                diff::between("", &Value::Null, &in_force(resource))
+            }
+            _ => Vec::new(),
+        };
         Some(match (before.iter().find(|it| it.name == *name), has.existing.contains(name)) {
             (Some(had), _) if in_force(had) == in_force(resource) => return None,
             (Some(had), _) => {
@@ -250,7 +279,7 @@ fn of_provider(
                 on(Action::Create).noting("empty, if it is what has vanished")
             }
             (None, true) if old.is_some() => {
-                on(Action::Change).noting("access returns, with its data")
+                on(Action::Change).with(resolved()).noting("access returns, with its data")
             }
             // An export carries its records, and what they name is never silently made again.
             (None, true) => {
@@ -259,12 +288,14 @@ fn of_provider(
             (None, false) if plan.adopts => {
                 on(Action::Adopt).with(stated()).noting("or create, if there is none")
             }
-            (None, false) => on(Action::Create),
+            (None, false) => on(Action::Create).with(resolved()),
         })
     };
     let mut effects: Vec<_> = plan.resources.iter().filter_map(effect).collect();
     let left = before.iter().filter(|had| !plan.resources.iter().any(|it| it.name == had.name));
     effects.extend(left.map(|had| Action::Retain.on(kind, &had.name).noting(KEPT)));
+    let sizes = [size_before.as_ref(), plan.max_size.as_ref()];
+    effects.extend(of_size_limit(new, sizes).filter(|_| !plan.resources.is_empty()));
 
     let Some(secret) = provider.names().secret else { return effects };
     let rotates = provider.issues_credentials(config)

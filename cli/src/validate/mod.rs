@@ -186,6 +186,14 @@ impl Judge<'_> {
                 "the install's providers, prefixes and special namespaces (or give --config)",
             );
         }
+        if let Some(spec) = tenant.spec.as_ref().ok().filter(|_| !self.knows_install) {
+            if spec.max_size().is_some() {
+                self.defer("whether the store can enforce a size limit (or give --config)");
+            }
+            if spec.database.as_ref().is_some_and(|it| !it.extensions.is_empty()) {
+                self.defer("whether the chart allows each database extension (or give --config)");
+            }
+        }
         if tenant.spec.as_ref().is_ok_and(|spec| !spec.adopt.is_empty()) {
             self.defer("whether the author may adopt");
         }

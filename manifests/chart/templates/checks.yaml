@@ -51,6 +51,7 @@
 {{- end }}
 {{- end }}
 {{- $amounts := dict "quota.hard" (dig "quota" "hard" dict $profile) "quotaCeiling" $profile.quotaCeiling }}
+{{- $_ := set $amounts "storage" (pick ($profile.storage | default dict) "maxSize" "maxSizeCeiling") }}
 {{- range $i, $limit := dig "limitRange" "limits" list $profile }}
 {{- range $bound, $map := omit $limit "type" }}{{ $_ := set $amounts (printf "limitRange.limits[%d].%s" $i $bound) $map }}{{ end }}
 {{- end }}

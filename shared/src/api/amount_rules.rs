@@ -53,6 +53,12 @@ fn rules() -> Vec<Rule> {
         whole_counts("quota.hard"),
         whole_counts("quotaCeiling"),
         rule(
+            Subject::Field("storage"),
+            "!has(self.maxSize) || !has(self.maxSizeCeiling) || \
+             quantity(string(self.maxSize)).compareTo(quantity(string(self.maxSizeCeiling))) <= 0",
+            "maxSize is above maxSizeCeiling; lower it, or raise the ceiling",
+        ),
+        rule(
             Subject::EachLimit,
             "!has(self.maxLimitRequestRatio) || self.maxLimitRequestRatio.all(k, \
              quantity(string(self.maxLimitRequestRatio[k])).compareTo(quantity('1')) >= 0)",

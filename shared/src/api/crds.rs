@@ -120,6 +120,12 @@ fn tenant_profiles() -> Value {
         }]);
         fields["quota"]["properties"]["hard"][RULES] = quota_keys.clone();
         fields["quotaCeiling"][RULES] = quota_keys;
+        fields["database"][RULES] = json!([{
+            "rule": "!has(self.connectionLimit) || !has(self.connectionLimitCeiling) || \
+                     (self.connectionLimit >= 0 && self.connectionLimit <= self.connectionLimitCeiling)",
+            "message": "connectionLimit is above connectionLimitCeiling, as -1 always is; lower \
+                        it, or raise the ceiling",
+        }]);
         limit_rules(&mut fields["limitRange"]["properties"]["limits"]);
         bound_selector(&mut fields["selfService"]["properties"]["namespaceSelector"]);
         bound_selector(&mut fields["networkIsolation"]["properties"]["allowFrom"]["items"]);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Amounts, LimitRange, NamespaceMetadata, Quota, Rules, is_default, stored_names};
+use crate::amount::Amount;
 
 pub const DEFAULT_PROFILE: &str = "default";
 pub const GRACE_PERIOD_PATTERN: &str = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,7}s)?$";
@@ -41,6 +42,14 @@ pub struct TenantProfileSpec {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 64))]
     pub quota_ceiling: Amounts,
+
+    /// Defaults and ceilings for a PlatformTenant's buckets. Lowering one deletes nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub storage: StorageLimits,
+
+    /// The default and the ceiling for a PlatformTenant's database connections.
+    #[serde(skip_serializing_if = "is_default")]
+    pub database: DatabaseLimits,
 
     /// The share of the budget for an additional namespace that states none. Editing it resizes
     /// nothing that exists. Default: 10.
@@ -103,6 +112,8 @@ impl Default for TenantProfileSpec {
             quota: None,
             limit_range: None,
             quota_ceiling: Amounts::new(),
+            storage: StorageLimits::default(),
+            database: DatabaseLimits::default(),
             default_quota_percent: None,
             namespace_requests: None,
             network_isolation: NetworkIsolation::default(),
@@ -143,6 +154,36 @@ impl Default for RequestLimits {
     fn default() -> Self {
         Self { max: 10, max_quota_percent: 50 }
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StorageLimits {
+    /// The most buckets that a tenant may list. One that has more keeps them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub max_buckets: Option<i32>,
+    /// The size limit of tenants that state none, such as `100Gi`. Only Ceph RGW enforces it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_size: Option<Amount>,
+    /// The largest size limit that a tenant may ask for. Without `maxSize`, it is the default too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_size_ceiling: Option<Amount>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DatabaseLimits {
+    /// The connection limit of tenants that state none; -1 is no limit. An adopted role that has
+    /// a limit keeps its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = -1, max = 100_000))]
+    pub connection_limit: Option<i32>,
+    /// The most connections that a tenant may ask for, which -1 exceeds. Without
+    /// `connectionLimit`, it is the default too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100_000))]
+    pub connection_limit_ceiling: Option<i32>,
 }
 
 // Ordered from loosest to strictest.

@@ -10,6 +10,7 @@ pub mod credentials;
 pub mod deletion;
 mod failure;
 pub mod forecast;
+mod limits;
 mod namespace;
 mod objects;
 mod observed;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::{
-    Observed, adoption,
+    Observed, adoption, limits,
     status::{TenantCondition, not_requested, waiting_for_namespace},
 };
 use crate::{
     api::{Kept, Part, Services},
     config::Config,
     namespace::NamespaceState,
-    providers::{ProviderModel, Resource},
+    providers::{ProviderModel, Resource, storage::limits::Size},
     reason::Reason,
     tenant::Tenant,
 };
@@ -30,6 +30,8 @@ pub enum Goal {
 pub struct ProviderPlan {
     pub goal: Goal,
     pub resources: Vec<Resource>,
+    /// The most that the resources may hold together.
+    pub max_size: Option<Size>,
     pub credentials_revision: i64,
     pub adopts: bool,
     /// An admin has agreed to replace what vanished.
@@ -55,6 +57,7 @@ impl ProviderPlan {
         Self {
             goal,
             resources,
+            max_size: None,
             credentials_revision: spec.map_or(0, |spec| spec.credentials_revision),
             adopts: spec.is_some_and(|spec| spec.adopts(part)),
             accepts_loss: tenant.accepted_losses().contains(&part),
@@ -136,15 +139,17 @@ impl Serving<'_> {
         let Some(resources) = resources else { return withheld };
 
         let is_withheld = resources.len() < count;
-        let plan = ProviderPlan {
+        let mut plan = ProviderPlan {
             namespace_uid: self.home.map(|home| home.uid.clone()),
             ..ProviderPlan::new(tenant, part, Goal::Ensure, resources)
         };
+        let is_withheld = limits::apply(self, provider, &mut plan) || is_withheld;
         let outcome = plan.outcome(observed, part);
         let condition = match outcome {
             Some(Err(unfinished)) => Some(unfinished.clone()),
             _ if is_withheld => Some(waiting_for_namespace()),
             Some(Ok(_)) if count == 0 => Some(not_requested()),
+            Some(Ok(_)) if let Some(caveat) = limits::caveat(self, part) => Some(caveat),
             Some(Ok(_)) if let Some((reason, message)) = provider.caution(tenant) => {
                 Some(reason.ready(message))
             }

@@ -265,7 +265,7 @@ impl<'a> Draft<'a> {
         for (part, provider) in providers::all() {
             let provided = serving.provide(part, provider);
             withholds |= provided.is_withheld;
-            if provided.condition.as_ref().is_some_and(|it| it.state == State::Ready) {
+            if provided.condition.as_ref().is_some_and(super::limits::is_provided) {
                 unspent.retain(|other| *other != part);
             }
             if let Some(services) = provided.services {

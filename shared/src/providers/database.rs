@@ -7,9 +7,12 @@ use serde_json::{Value, json};
 
 use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
-    api::{Kept, Part, PlatformTenantSpec, Services, is_default},
+    api::{
+        DatabaseLimits, Kept, Part, PlatformTenantSpec, Services, TenantProfileSpec, is_default,
+    },
     config::Config,
     names,
+    plan::ProviderPlan,
     reason::Reason,
     rules::Findings,
     tenant::Tenant,
@@ -24,11 +27,29 @@ pub struct Database {
     /// Whether the tenant has a database. Turning it off keeps the data until the tenant is deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub enabled: bool,
-    /// The most connections that the tenant's role may hold; -1 is no limit. Default: none, or
-    /// the limit that an adopted role had.
+    /// The most connections that the tenant's role may hold; -1 is no limit. Default: the limit
+    /// that an adopted role had, or else the profile's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = -1, max = 100_000))]
     pub connection_limit: Option<i32>,
+    /// Extensions to install, from the chart's `database.allowedExtensions`. One that is taken out
+    /// of this list is never dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(min = 1, max = 63)))]
+    pub extensions: Vec<String>,
+}
+
+/// Whether `limit` allows more connections than `ceiling`.
+pub fn exceeds(limit: i32, ceiling: i32) -> bool {
+    ceiling > NO_LIMIT && (limit <= NO_LIMIT || limit > ceiling)
+}
+
+impl DatabaseLimits {
+    /// The limit of a role whose own, from the spec or from before its adoption, is `own`.
+    pub fn connections(self, own: Option<i32>) -> Option<i32> {
+        let (asked, ceiling) = (own.or(self.connection_limit), self.connection_limit_ceiling);
+        ceiling.filter(|ceiling| exceeds(asked.unwrap_or(NO_LIMIT), *ceiling)).or(asked)
+    }
 }
 
 impl PlatformTenantSpec {
@@ -60,6 +81,8 @@ pub struct DatabaseConfig {
     pub host: String,
     pub port: u16,
     pub ssl_mode: SslMode,
+    #[serde(default)]
+    pub allowed_extensions: Vec<String>,
     #[serde(flatten)]
     pub pace: ProviderLimits,
 }
@@ -94,6 +117,13 @@ pub struct DatabaseRecord {
     pub revision: i64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopted: AdoptedSettings,
+    /// The connection limit in force, if the profile has a say in it. It holds while the profile
+    /// cannot be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection_limit: Option<i32>,
+    /// The entries of the Database object's `extensions` that may be Tenure's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extensions: Vec<String>,
     /// Whether the catalog login was last seen without `pg_signal_backend`, for `doctor`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lacks_signal_backend: bool,
@@ -103,6 +133,19 @@ pub struct DatabaseRecord {
     /// When the CA in the tenant's Secret expires, once that is near.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_expires: Option<Timestamp>,
+}
+
+impl DatabaseRecord {
+    /// Gives the role's connection limit, and notes it. `None` if nobody has stated one.
+    pub fn settle_connections(
+        &mut self,
+        stated: Option<i32>,
+        profile: DatabaseLimits,
+    ) -> Option<i32> {
+        let limit = profile.connections(stated.or(self.adopted.connection_limit));
+        self.connection_limit = limit.filter(|it| *it != NO_LIMIT && !is_default(&profile));
+        limit
+    }
 }
 
 /// What to do about a CA that is running out.
@@ -180,11 +223,67 @@ impl ProviderModel for DatabaseModel {
         Some((Reason::CaExpiring, ca_expiry_message(record(tenant).ok()??.ca_expires?)))
     }
 
-    fn resources(&self, _: &Config, tenant: &Tenant, spec: &PlatformTenantSpec) -> Vec<Resource> {
-        Vec::from_iter(spec.enabled_database().map(|database| Resource {
-            name: names::database(&tenant.slug),
-            settings: Settings::Database { connection_limit: database.connection_limit },
-        }))
+    fn resources(
+        &self,
+        config: &Config,
+        tenant: &Tenant,
+        spec: &PlatformTenantSpec,
+    ) -> Vec<Resource> {
+        let Some(database) = spec.enabled_database() else { return Vec::new() };
+        let allowed = config.database.as_ref().map_or(&[][..], |it| &it.allowed_extensions);
+        // In the spec's order, since one may need another.
+        let mut extensions = Vec::new();
+        for name in &database.extensions {
+            if allowed.contains(name) && !extensions.contains(name) {
+                extensions.push(name.clone());
+            }
+        }
+        let (connection_limit, profile) = (database.connection_limit, DatabaseLimits::default());
+        let settings = Settings::Database { connection_limit, profile, extensions };
+        vec![Resource { name: names::database(&tenant.slug), settings }]
+    }
+
+    fn apply_limits(
+        &self,
+        _: &Config,
+        _: &Tenant,
+        stated: &TenantProfileSpec,
+        plan: &mut ProviderPlan,
+    ) {
+        for resource in &mut plan.resources {
+            if let Settings::Database { profile, .. } = &mut resource.settings {
+                *profile = stated.database;
+            }
+        }
+    }
+
+    fn keep_limits(&self, tenant: &Tenant, plan: &mut ProviderPlan) {
+        let record = record(tenant).ok().flatten().unwrap_or_default();
+        for resource in &mut plan.resources {
+            let Settings::Database { connection_limit, profile, extensions } =
+                &mut resource.settings
+            else {
+                continue;
+            };
+            extensions.retain(|name| record.extensions.contains(name));
+            let asked = profile.connections(connection_limit.or(record.adopted.connection_limit));
+            // With no ceiling at all, the record would lose its limit.
+            let is_held =
+                |kept: &i32| is_default(profile) || exceeds(asked.unwrap_or(NO_LIMIT), *kept);
+            if let Some(kept) = record.connection_limit.filter(is_held) {
+                profile.connection_limit_ceiling = Some(kept);
+            }
+        }
+    }
+
+    fn settings_in_force(&self, tenant: &Tenant, resource: &Resource) -> Settings {
+        let mut settings = resource.settings.clone();
+        if let Settings::Database { connection_limit, profile, .. } = &mut settings {
+            let mut record = record(tenant).ok().flatten().unwrap_or_default();
+            *connection_limit =
+                record.settle_connections(*connection_limit, std::mem::take(profile));
+        }
+        settings
     }
 
     fn holdings(&self, tenant: &Tenant) -> serde_json::Result<Holdings> {

@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    api::{Kept, Part, PlatformTenantSpec, Services},
+    api::{
+        DatabaseLimits, Kept, Part, PlatformTenantSpec, Services, TenantProfileSpec, is_default,
+    },
     config::Config,
+    plan::ProviderPlan,
     reason::Reason,
     rules::Findings,
     tenant::Tenant,
@@ -63,6 +66,13 @@ pub trait ProviderModel: Sync {
         tenant: &Tenant,
         spec: &PlatformTenantSpec,
     ) -> Vec<Resource>;
+
+    /// Holds `plan`, which has what the spec asks for, to the spec's limits and the profile's.
+    fn apply_limits(&self, _: &Config, _: &Tenant, _: &TenantProfileSpec, _: &mut ProviderPlan) {}
+
+    /// Keeps `plan` from lifting or raising a limit that is on record, for a tenant that is to gain
+    /// nothing. Its profile may be unknown, and with it the ceilings.
+    fn keep_limits(&self, _: &Tenant, _: &mut ProviderPlan) {}
 
     /// A resource's settings, with the defaults that apply to it. What is left as found has none.
     fn settings_in_force(&self, _: &Tenant, resource: &Resource) -> Settings {
@@ -152,9 +162,21 @@ pub struct Resource {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Settings {
-    Organization { description: Option<String>, domains: Vec<String> },
-    Bucket { versioning: Option<bool> },
-    Database { connection_limit: Option<i32> },
+    Organization {
+        description: Option<String>,
+        domains: Vec<String>,
+    },
+    Bucket {
+        versioning: Option<bool>,
+    },
+    Database {
+        connection_limit: Option<i32>,
+        /// Only the provider knows what an adopted role has, so it applies these itself.
+        #[serde(skip_serializing_if = "is_default")]
+        profile: DatabaseLimits,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        extensions: Vec<String>,
+    },
 }
 
 /// What a tenant has at one provider, by the names of its [`Resource`]s.

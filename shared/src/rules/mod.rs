@@ -4,6 +4,7 @@
 mod claim;
 mod defaults;
 mod fields;
+mod limits;
 mod loosening;
 mod metadata;
 mod plain_pod;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub use claim::{Claim, claim, holds};
 pub use defaults::{defaults, kept_values};
+pub use limits::{idle_size_limit, meanwhile, unmet_limits};
 pub use loosening::{InForce, check_loosening};
 pub use profile::{check_profile, check_profile_update, unknown_shared_secrets};
 pub use quota_keys::QUOTA_KEY_PATTERN;
@@ -96,7 +98,7 @@ impl Findings {
                     | PodSecurityTooLoose
                     | QuotaAboveCeiling
                     | ProviderNotConfigured
-            )
+            ) && meanwhile(violation.reason).is_none()
         })
     }
 }
@@ -138,6 +140,7 @@ pub fn check_home(config: &Config, tenant: &Tenant, facts: Facts) -> Findings {
         self_service::check(config, tenant, spec, profile, facts.namespace, &mut found);
     }
     resources::check(spec.quota.as_ref(), spec.limit_range.as_ref(), &mut found);
+    limits::check(config, tenant, spec, profile, &mut found);
     if let Some(profile) = profile {
         check_pod_security(tenant, spec, profile, &mut found);
         resources::check_ceiling(tenant, spec, profile, &mut found);
@@ -171,6 +174,9 @@ pub fn check_create(config: &Config, tenant: &Tenant, facts: Facts) -> Findings 
             && [Reason::ProfileNotFound, Reason::SuspensionNotEnabled].contains(&violation.reason)
     };
     found.warnings.extend(found.violations.extract_if(.., early).map(|early| early.to_string()));
+    // Nor may a limit that was lowered meanwhile keep a tenant from its data.
+    let lowered = |violation: &mut Violation| has_lived && meanwhile(violation.reason).is_some();
+    found.warnings.extend(found.violations.extract_if(.., lowered).map(|it| it.to_string()));
     team::demote_unknown_namespaces(&mut found, |_| {
         has_lived || tenant.kept_namespaces().next().is_some()
     });
@@ -189,7 +195,8 @@ fn check_record(config: &Config, tenant: &Tenant, part: Part, found: &mut Findin
 /// An update answers only for what it changes, so that a tenant that breaks a newer rule can still
 /// be repaired or deleted.
 pub fn check_update(config: &Config, old: (&Tenant, Facts), new: (&Tenant, Facts)) -> Findings {
-    let before = check(config, old.0, old.1).violations;
+    let mut before = check(config, old.0, old.1).violations;
+    limits::carry_over(old.0, new.0, &mut before);
     let mut found = check(config, new.0, new.1);
     found.forgive(&before);
 

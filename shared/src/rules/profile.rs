@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Findings, metadata, plain_pod, resources};
+use super::{Findings, limits, metadata, plain_pod, resources};
 use crate::{
     api::{GRACE_PERIOD_PATTERN, Limit, TenantProfileSpec},
     config::Config,
@@ -39,6 +39,7 @@ pub fn check_profile(config: Option<&Config>, profile: &TenantProfileSpec) -> Fi
             );
         }
     }
+    limits::check_profile(config, profile, &mut found);
     let limits = profile.limit_range.iter().flat_map(|range| &range.limits);
     found
         .warnings

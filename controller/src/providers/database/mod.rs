@@ -8,6 +8,7 @@ mod ca_expiry;
 mod catalog;
 mod cnpg;
 mod credentials;
+mod extensions;
 mod halt;
 mod holder;
 mod lock_out;
@@ -27,7 +28,7 @@ mod without_login;
 use std::{path::PathBuf, sync::Arc};
 
 use tenure_shared::{
-    api::{Kept, Services},
+    api::{DatabaseLimits, Kept, Services},
     config::DatabaseConfig,
     digest::digest,
     mark::Mark,
@@ -60,9 +61,18 @@ pub struct Database {
 
 /// What a job asks of the tenant's login.
 #[derive(Clone, Copy)]
-enum Access {
-    Open { connection_limit: Option<i32> },
+enum Access<'a> {
+    Open(Wanted<'a>),
     Closed,
+}
+
+/// The settings of a database that is to be open.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    /// The spec's.
+    connection_limit: Option<i32>,
+    profile: DatabaseLimits,
+    extensions: &'a [String],
 }
 
 impl Database {
@@ -76,7 +86,7 @@ impl Database {
     }
 
     /// What protects data or takes access away is done even if PostgreSQL does not let Tenure in.
-    async fn begin<'a>(&'a self, job: &'a Job, access: Access) -> Result<Run<'a>, Failure> {
+    async fn begin<'a>(&'a self, job: &'a Job, access: Access<'_>) -> Result<Run<'a>, Failure> {
         if matches!(access, Access::Closed) {
             self.drafts.forget(job);
         }
@@ -94,8 +104,8 @@ impl Database {
             Err(failure) => failure,
         };
         match access {
-            Access::Open { connection_limit } => {
-                without_login::limit(&mut objects, connection_limit).await?;
+            Access::Open(wanted) => {
+                without_login::limit(&mut objects, wanted).await?;
                 let server = self.server()?;
                 without_login::rotate(&mut objects, &server, &self.drafts).await?;
                 without_login::forestall_remaking(&mut objects).await?;
@@ -115,14 +125,14 @@ impl Database {
 impl Provider for Database {
     async fn ensure(&self, job: &Job) -> Result<Progress<Ensured>, Failure> {
         let access = match job.plan.resources.first().map(|it| &it.settings) {
-            Some(&Settings::Database { connection_limit }) => Access::Open { connection_limit },
+            Some(&Settings::Database { connection_limit, profile, ref extensions }) => {
+                Access::Open(Wanted { connection_limit, profile, extensions })
+            }
             _ => Access::Closed,
         };
         let mut run = self.begin(job, access).await?;
         let database = match access {
-            Access::Open { connection_limit } => {
-                run.provide(connection_limit, &self.drafts).await.map(Some)
-            }
+            Access::Open(wanted) => run.provide(wanted, &self.drafts).await.map(Some),
             Access::Closed => run.turn_off().await.map(|()| None),
         };
         let ensured = database.map(|database| Ensured {

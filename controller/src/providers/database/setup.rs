@@ -1,4 +1,5 @@
-//! The role, then shutting out earlier passwords, then the database, then shutting out PUBLIC.
+//! The role, then shutting out earlier passwords, then the database, then shutting out PUBLIC,
+//! and last its extensions.
 
 use jiff::Timestamp;
 use tenure_shared::{
@@ -11,7 +12,7 @@ use tenure_shared::{
 };
 
 use super::{
-    adoption, ca_expiry,
+    Wanted, adoption, ca_expiry,
     catalog::Database,
     cnpg::SHORT_WAIT,
     credentials::{self, Drafts},
@@ -23,18 +24,18 @@ use super::{
 use crate::providers::{record::Record, secret::TenantSecret};
 
 impl<'a> Run<'a> {
-    /// `stated_limit` is the spec's.
     pub async fn provide(
         &mut self,
-        stated_limit: Option<i32>,
+        wanted: Wanted<'_>,
         drafts: &Drafts,
     ) -> Result<DatabaseService, Halt> {
         let mut record = Record::<DatabaseRecord>::read(self.job)?;
         let secret = self.check_or_revoke(&record.now).await?;
         self.announce().await?;
-        self.adopted.connection_limit.take_if(|_| stated_limit.is_some());
-        let connection_limit = stated_limit.or(self.adopted.connection_limit).unwrap_or(NO_LIMIT);
+        self.adopted.connection_limit.take_if(|_| wanted.connection_limit.is_some());
         self.update(&mut record.now);
+        let limit = record.now.settle_connections(wanted.connection_limit, wanted.profile);
+        let connection_limit = limit.unwrap_or(NO_LIMIT);
         let held = credentials::held(&secret);
         // The run that drew a draft has decided this, perhaps before there was a role.
         let is_new = held.is_none() && drafts.get(self.job).is_none();
@@ -74,7 +75,7 @@ impl<'a> Run<'a> {
         identify(&mut record.now, Some(&database));
         record.save().await?;
         self.set_role(RoleState::Open { connection_limit }, SHORT_WAIT).await?;
-        self.set_database(DatabaseState::Open).await?;
+        self.install_extensions(wanted.extensions, &mut record).await?;
         if let Some(end) = self.server.ca_end.filter(|end| *end < Timestamp::now()) {
             return Err(Failure::needs_admin(Reason::CaExpired, ca_expiry_message(end)).into());
         }
@@ -184,6 +185,7 @@ impl<'a> Run<'a> {
             self.cnpg.database.release().await?;
         }
         match is_as_wanted {
+            true if state == DatabaseState::Open => self.keep_database_open().await?,
             true => self.set_database(state).await?,
             false => self.change_database(state).await?,
         }

@@ -111,6 +111,10 @@ pub fn database(cluster: &str, mark: &Mark, state: DatabaseState) -> Value {
         "allowConnections": state == DatabaseState::Open,
         "databaseReclaimPolicy": "retain",
     });
+    // CloudNativePG checks them from inside, so a closed database that lists any never applies.
+    if state != DatabaseState::Open {
+        spec["extensions"] = Value::Null;
+    }
     if state == DatabaseState::Droppable {
         spec["isTemplate"] = false.into();
     }
@@ -165,6 +169,11 @@ fn inner_entries(part: &Value) -> impl Iterator<Item = &Value> {
     INNER_LISTS.iter().filter_map(|list| part[list].as_array()).flatten()
 }
 
+/// Whether it lists an extension or the like, or its status still has one that failed.
+pub fn has_inner_entries(object: &DynamicObject) -> bool {
+    inner_entries(&object.data["spec"]).next().is_some() || inner_error(object).is_some()
+}
+
 /// Why an extension or the like has failed. The object's own message does not say.
 pub fn inner_error(object: &DynamicObject) -> Option<&str> {
     let failed = inner_entries(&object.data["status"]).find(|entry| entry["applied"] != true)?;
@@ -172,11 +181,14 @@ pub fn inner_error(object: &DynamicObject) -> Option<&str> {
 }
 
 /// Whether only a new Database object can reach `state`. The inner lists fail while the database is
-/// closed, and once they are removed, nothing clears a failed entry from the status.
+/// closed, and once they are removed, nothing clears a failed entry from the status. The patch that
+/// closes it removes only `extensions`.
 pub fn is_dead_end(object: &DynamicObject, state: DatabaseState) -> bool {
-    match inner_entries(&object.data["spec"]).next() {
-        Some(_) => state != DatabaseState::Open,
-        None => inner_error(object).is_some(),
+    let spec = &object.data["spec"];
+    let (entries, has_failed) = (inner_entries(spec).count(), inner_error(object).is_some());
+    match state {
+        DatabaseState::Open => entries == 0 && has_failed,
+        _ => entries > spec["extensions"].as_array().map_or(0, Vec::len) || has_failed,
     }
 }
 
@@ -232,6 +244,9 @@ mod tests {
             let [failed, applied] = [false, true].map(|it| json!({list: [{"applied": it}]}));
             let listed = json!({"spec": {list: [{"name": "a"}]}, "status": failed});
             assert_eq!(dead_ends(listed), [false, true, true]);
+            let working = json!({"spec": {list: [{"name": "a"}]}, "status": applied});
+            let stays = list != "extensions";
+            assert_eq!(dead_ends(working), [false, stays, stays]);
             assert_eq!(dead_ends(json!({"status": failed})), [true; 3]);
             assert_eq!(dead_ends(json!({"status": applied})), [false; 3]);
         }

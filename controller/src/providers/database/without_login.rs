@@ -8,6 +8,7 @@ use serde_json::json;
 use tenure_shared::{names, plan::Failure, record::DatabaseRecord};
 
 use super::{
+    Wanted,
     cnpg::{Objects, SHORT_WAIT},
     credentials::{self, Drafts},
     halt::progress,
@@ -16,10 +17,16 @@ use super::{
 };
 use crate::providers::{record::Record, secret::TenantSecret};
 
-pub async fn limit(cnpg: &mut Objects<'_>, stated: Option<i32>) -> Result<(), Failure> {
-    match stated.filter(|_| cnpg.role.allows_login()) {
-        Some(limit) => cnpg.role.amend(json!({"connectionLimit": limit})).await,
-        None => Ok(()),
+pub async fn limit(cnpg: &mut Objects<'_>, wanted: Wanted<'_>) -> Result<(), Failure> {
+    let stored: Option<DatabaseRecord> = cnpg.job.record().ok().flatten();
+    let mut record = stored.clone().unwrap_or_default();
+    let limit = record.settle_connections(wanted.connection_limit, wanted.profile);
+    let Some(limit) = limit.filter(|_| cnpg.role.allows_login()) else { return Ok(()) };
+    cnpg.role.amend(json!({"connectionLimit": limit})).await?;
+    // Or the earlier limit would come back if the profile went missing.
+    match stored.is_some_and(|stored| stored != record) {
+        true => cnpg.job.write_record(&record).await,
+        false => Ok(()),
     }
 }
 

@@ -20,6 +20,7 @@ mod rgw;
 mod rgw_user;
 mod settling;
 mod setup;
+mod size_limit;
 mod store;
 mod survey;
 mod teardown;

@@ -14,7 +14,7 @@ use tenure_shared::{api::Part, config::StorageConfig, plan::Failure, reason::Rea
 use super::{
     calls::refusal,
     decision::{Found, Tags},
-    rgw_user::{RgwKey, RgwUser},
+    rgw_user::{RgwKey, RgwQuota, RgwUser},
     store::Keys,
 };
 use crate::{
@@ -49,6 +49,8 @@ const GET_USER: Operation = Operation("GetRgwUser", Method::GET, "user");
 const GET_USAGE: Operation = Operation("GetRgwUsage", Method::GET, "user");
 const CREATE_USER: Operation = Operation("CreateRgwUser", Method::PUT, "user");
 const DELETE_USER: Operation = Operation("DeleteRgwUser", Method::DELETE, "user");
+const COUNT_USE: Operation = Operation("CountRgwUse", Method::GET, "user");
+const SET_QUOTA: Operation = Operation("SetRgwQuota", Method::PUT, "user");
 const CREATE_KEY: Operation = Operation("CreateRgwKey", Method::PUT, "user");
 const DELETE_KEY: Operation = Operation("DeleteRgwKey", Method::DELETE, "user");
 const GET_BUCKET: Operation = Operation("GetRgwBucket", Method::GET, "bucket");
@@ -100,6 +102,27 @@ impl RgwAdmin {
             }
         }
         Ok(())
+    }
+
+    /// Limits the size of all the user's buckets, or stops doing so. A limit on their objects,
+    /// which is an admin's, stays as it `was`.
+    pub async fn set_quota(
+        &self,
+        uid: &str,
+        was: RgwQuota,
+        bytes: Option<u64>,
+    ) -> Result<(), Failure> {
+        if was.max_bytes().is_none() {
+            // RGW adds up a user's buckets only every few minutes, and would start from an old sum.
+            let query = [("uid", uid), ("stats", "true"), ("sync", "true")];
+            self.ask::<Value>(COUNT_USE, &query, &[]).await.map(drop)?;
+        }
+        let size = bytes.map_or("-1".into(), |bytes| bytes.to_string());
+        let enabled = (bytes.is_some() || was.limits_objects()).to_string();
+        let mut query = vec![("uid", uid), ("quota", ""), ("quota-type", "user")];
+        query.extend([("max-size", &*size), ("enabled", &*enabled)]);
+        query.extend((!was.limits_objects()).then_some(("max-objects", "-1")));
+        self.ask::<Value>(SET_QUOTA, &query, &[]).await.map(drop)
     }
 
     /// RGW makes the key up, since one that Tenure chose would be in the URL, and so in its log.

@@ -20,11 +20,37 @@ impl From<RgwKey> for Keys {
     }
 }
 
+/// What all the buckets of one user may hold. A negative number limits nothing.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct RgwQuota {
+    enabled: bool,
+    max_size: i64,
+    max_objects: i64,
+}
+
+impl Default for RgwQuota {
+    fn default() -> Self {
+        Self { enabled: false, max_size: -1, max_objects: -1 }
+    }
+}
+
+impl RgwQuota {
+    pub fn max_bytes(self) -> Option<u64> {
+        u64::try_from(self.max_size).ok().filter(|_| self.enabled)
+    }
+
+    pub fn limits_objects(self) -> bool {
+        self.enabled && self.max_objects >= 0
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct RgwUser {
     user_id: String,
     pub keys: Vec<RgwKey>,
+    pub user_quota: RgwQuota,
     suspended: u8,
     max_buckets: i64,
     op_mask: String,

@@ -14,7 +14,7 @@ use tenure_shared::{
 use super::{
     Storage,
     decision::{self, BucketAction, Found, Tags},
-    settling,
+    settling, size_limit,
     store::or_endpoint,
     tenant_store::TenantStore,
 };
@@ -37,6 +37,12 @@ impl Storage {
         let Buckets { ours, unknown, mut problems } =
             self.ensure_buckets(&store, job, &mut record).await?;
         let buckets = [&ours[..], &unknown].concat();
+        // Before any key can write. A failure here must not hold up a rotation.
+        let mut max_size = None;
+        if !is_unavailable(&problems) {
+            let limited = size_limit::ensure(&store, &mut record, job.plan.max_size.as_ref()).await;
+            max_size = limited.map_err(|problem| problems.push(problem)).unwrap_or_default();
+        }
         let keys = self.ensure_keys(&store, job, &mut record, &ours, &buckets).await;
         if keys.is_ok() {
             record.now.settle(&buckets, job.plan.credentials_revision);
@@ -58,7 +64,7 @@ impl Storage {
             region: self.config.region.clone(),
             buckets,
             secret_name: names::STORAGE_SECRET.into(),
-            max_size: None,
+            max_size,
         });
         Ok(Ensured { services: Services { storage, ..Services::default() }, renew_in })
     }

@@ -14,7 +14,7 @@ use super::{
     access::unless_accepted,
     decision::{self, Found, Tags},
     purge::{self, Purge},
-    settling,
+    settling, size_limit,
     tenant_store::{TenantStore, rgw_owner},
 };
 use crate::{
@@ -78,6 +78,7 @@ impl Storage {
             kept.push(Kept::new(Part::Storage, bucket));
         }
         decision::report(problems)?;
+        size_limit::lift(&store, &job.record()?.unwrap_or_default()).await?;
         if kept.is_empty() {
             self.delete_rgw_owner(job).await?;
         }

@@ -13,6 +13,7 @@ use super::{
     decision::Found,
     policy,
     rgw::RgwAdmin,
+    rgw_user::RgwQuota,
     store::Store,
     user,
 };
@@ -35,6 +36,8 @@ struct RgwOwner {
     /// A suspended owner reads no bucket, which must not keep the tenant's key from being rotated.
     is_enabled: Result<(), Failure>,
     user: String,
+    /// As it was when the store was opened.
+    quota: RgwQuota,
     /// The buckets that were found, and that this owner does not hold or cannot read.
     out_of_reach: Mutex<BTreeSet<String>>,
 }
@@ -71,6 +74,7 @@ impl TenantStore {
             uid,
             is_enabled,
             user: user::name(mark),
+            quota: found.user_quota,
             out_of_reach: Mutex::default(),
         };
         Ok(Self { store: store.with_keys(&keys), rgw: Some(owner) })
@@ -78,6 +82,19 @@ impl TenantStore {
 
     pub fn has_rgw_owner(&self) -> bool {
         self.rgw.is_some()
+    }
+
+    /// The size limit that the buckets had when the store was opened.
+    pub fn max_bytes(&self) -> Option<u64> {
+        self.rgw.as_ref()?.quota.max_bytes()
+    }
+
+    /// Writes only if the limit is another.
+    pub async fn set_max_bytes(&self, bytes: Option<u64>) -> Result<(), Failure> {
+        match self.rgw.as_ref().filter(|owner| owner.quota.max_bytes() != bytes) {
+            Some(owner) => owner.admin.set_quota(&owner.uid, owner.quota, bytes).await,
+            None => Ok(()),
+        }
     }
 
     pub async fn find(&self, bucket: &str, record: &StorageRecord) -> Result<Found, Failure> {

@@ -168,7 +168,7 @@ spec:
                 description: A PostgreSQL database, with its login in the Secret `tenure-database`.
                 properties:
                   connectionLimit:
-                    description: "The most connections that the tenant's role may hold; -1 is no limit. Default: none, or the limit that an adopted role had."
+                    description: "The most connections that the tenant's role may hold; -1 is no limit. Default: the limit that an adopted role had, or else the profile's."
                     format: int32
                     maximum: 100000.0
                     minimum: -1.0
@@ -178,6 +178,16 @@ spec:
                       Whether the tenant has a database. Turning it off keeps the data until the
                       tenant is deleted.
                     type: boolean
+                  extensions:
+                    description: >-
+                      Extensions to install, from the chart's `database.allowedExtensions`. One that
+                      is taken out of this list is never dropped.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
                 type: object
               deletionPolicy:
                 description: "What deleting this object does: `Delete` destroys its namespaces and all data; `Retain` withdraws access and keeps the rest. Default: `Delete`, or `Retain` when adopting."
@@ -365,6 +375,10 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                  maxSize:
+                    description: "The most that all the buckets may hold together, such as `500Gi`. Only Ceph RGW enforces it, and it is refused elsewhere. Lowering it deletes nothing. Default: the profile's."
+                    maxLength: 32
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               suspendAt:
                 description: >-

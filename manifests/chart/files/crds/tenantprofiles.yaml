@@ -37,6 +37,31 @@ spec:
             default: {}
             description: Defaults and bounds. An edit reaches every tenant that uses the profile.
             properties:
+              database:
+                description: The default and the ceiling for a PlatformTenant's database connections.
+                properties:
+                  connectionLimit:
+                    description: >-
+                      The connection limit of tenants that state none; -1 is no limit. An adopted
+                      role that has a limit keeps its own.
+                    format: int32
+                    maximum: 100000.0
+                    minimum: -1.0
+                    type: integer
+                  connectionLimitCeiling:
+                    description: >-
+                      The most connections that a tenant may ask for, which -1 exceeds. Without
+                      `connectionLimit`, it is the default too.
+                    format: int32
+                    maximum: 100000.0
+                    minimum: 1.0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    connectionLimit is above connectionLimitCeiling, as -1 always is; lower it, or
+                    raise the ceiling
+                  rule: "!has(self.connectionLimit) || !has(self.connectionLimitCeiling) || (self.connectionLimit >= 0 && self.connectionLimit <= self.connectionLimitCeiling)"
               defaultQuotaPercent:
                 description: "The share of the budget for an additional namespace that states none. Editing it resizes nothing that exists. Default: 10."
                 format: int32
@@ -523,6 +548,33 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
+              storage:
+                description: >-
+                  Defaults and ceilings for a PlatformTenant's buckets. Lowering one deletes
+                  nothing.
+                properties:
+                  maxBuckets:
+                    description: The most buckets that a tenant may list. One that has more keeps them.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  maxSize:
+                    description: >-
+                      The size limit of tenants that state none, such as `100Gi`. Only Ceph RGW
+                      enforces it.
+                    maxLength: 32
+                    minimum: 0
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                  maxSizeCeiling:
+                    description: >-
+                      The largest size limit that a tenant may ask for. Without `maxSize`, it is the
+                      default too.
+                    maxLength: 32
+                    minimum: 0
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                type: object
               workloadOperators:
                 description: Which of the chart's `workloadOperators` may work in the tenants' namespaces.
                 items:

@@ -59,10 +59,19 @@ spec:
     reason: Forbidden
   - expression: >-
       ['superuser', 'createdb', 'createrole', 'replication', 'bypassrls', 'inRoles',
-       'clientCertificate', 'schemas', 'extensions', 'fdws', 'servers'].all(field,
+       'clientCertificate', 'schemas', 'fdws', 'servers'].all(field,
         !(field in variables.spec) ||
         (field in variables.oldSpec && variables.oldSpec[field] == variables.spec[field]))
-    message: the controller gives a tenant's role or database no privilege, membership or extension
+    message: the controller gives a tenant's role or database no privilege, membership or schema
+    reason: Forbidden
+  # An entry that is there already may be an admin's, or one that is no longer allowed.
+  - expression: >-
+      variables.spec.?extensions.orValue([]).all(entry,
+        entry in variables.oldSpec.?extensions.orValue([]) ||
+        (entry.name in {{ .Values.database.allowedExtensions | default list | toJson }} &&
+         entry.?ensure.orValue('present') == 'present' &&
+         entry.all(field, field in ['name', 'ensure'])))
+    message: the controller only installs an extension that database.allowedExtensions lists, and drops none
     reason: Forbidden
   - expression: >-
       variables.spec.?template.orValue('template0') == 'template0' ||

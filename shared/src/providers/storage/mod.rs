@@ -2,6 +2,7 @@
 
 mod config;
 pub mod isolation;
+pub mod limits;
 
 use std::collections::BTreeSet;
 
@@ -10,23 +11,30 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::config::{IamPolicy, StorageConfig, StorageCredentials};
+use self::limits::{Size, enforces_size_for};
 use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
 use crate::{
     amount::Amount,
-    api::{Kept, Part, PlatformTenantSpec, Services, is_default},
+    api::{Kept, Part, PlatformTenantSpec, Services, TenantProfileSpec, is_default},
     config::Config,
     names,
+    plan::ProviderPlan,
     reason::Reason,
     rules::Findings,
     tenant::Tenant,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Storage {
     /// The buckets. One that is taken out of this list keeps its data until the tenant is deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub buckets: Vec<Bucket>,
+    /// The most that all the buckets may hold together, such as `500Gi`. Only Ceph RGW enforces it,
+    /// and it is refused elsewhere. Lowering it deletes nothing. Default: the profile's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_size: Option<Amount>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +86,10 @@ impl PlatformTenantSpec {
     pub fn buckets(&self) -> &[Bucket] {
         self.storage.as_ref().map_or(&[], |storage| &storage.buckets)
     }
+
+    pub fn max_size(&self) -> Option<&Amount> {
+        self.storage.as_ref()?.max_size.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -124,6 +136,9 @@ pub struct StorageRecord {
     /// Whether an RGW user of the tenant's own may hold the buckets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rgw_owner: bool,
+    /// The quota that Tenure may have given that owner. Without this, a quota there is an admin's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_size: Option<Amount>,
     /// Those of `buckets` that the tenant's keys are known not to reach.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withdrawn: Vec<String>,
@@ -286,6 +301,26 @@ impl ProviderModel for StorageModel {
         resources
     }
 
+    fn apply_limits(
+        &self,
+        config: &Config,
+        tenant: &Tenant,
+        profile: &TenantProfileSpec,
+        plan: &mut ProviderPlan,
+    ) {
+        let record = record(tenant).unwrap_or_default();
+        profile.storage.admit_buckets(&record, &mut plan.resources);
+        let stated = tenant.spec.as_ref().ok().and_then(PlatformTenantSpec::max_size);
+        let applies = !plan.resources.is_empty() && enforces_size_for(config, &record);
+        plan.max_size = profile.storage.size(stated).filter(|_| applies);
+    }
+
+    fn keep_limits(&self, tenant: &Tenant, plan: &mut ProviderPlan) {
+        let kept = record(tenant).unwrap_or_default().max_size;
+        let least = Size::least([plan.max_size.as_ref().map(|it| &it.amount), kept.as_ref()]);
+        plan.max_size = least.filter(|_| !plan.resources.is_empty());
+    }
+
     fn settings_in_force(&self, tenant: &Tenant, resource: &Resource) -> Settings {
         let Settings::Bucket { versioning } = resource.settings else {
             return resource.settings.clone();
@@ -331,7 +366,8 @@ impl ProviderModel for StorageModel {
 
     fn ask_for(&self, spec: &mut PlatformTenantSpec, kept: &[Kept]) {
         let short: BTreeSet<_> = kept.iter().filter_map(|it| it.name.rsplit("--").next()).collect();
-        spec.storage = Some(Storage { buckets: short.into_iter().map(Bucket::named).collect() });
+        spec.storage.get_or_insert_default().buckets =
+            short.into_iter().map(Bucket::named).collect();
     }
 
     fn is_own_record(&self, tenant: &Tenant) -> serde_json::Result<bool> {
@@ -367,6 +403,8 @@ impl ProviderModel for StorageModel {
         let recorded = record(tenant).unwrap_or_default().buckets;
         let kept = recorded.iter().filter(|bucket| !is_asked(bucket));
         lines.extend(kept.map(|bucket| format!("Bucket {bucket}: {KEPT}")));
+        let limit = service.and_then(|it| it.max_size.as_ref());
+        lines.extend(limit.map(|size| format!("Size limit {size}")));
         lines.extend(service.map(|it| format!("Secret {}", it.secret_name)));
         lines
     }
