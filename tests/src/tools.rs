@@ -15,6 +15,8 @@ use nix::unistd::Uid;
 pub struct Tool {
     package: &'static str,
     version: &'static str,
+    /// A package, and its version, that must be in the same environment.
+    add_on: Option<(&'static str, &'static str)>,
 }
 
 pub const ETCD: Tool = Tool::new("etcd", "3.4.16");
@@ -26,14 +28,15 @@ pub const KUBECTL: Tool = Tool::new("kubernetes-client", "1.34.3");
 pub const HELM: Tool = Tool::new("kubernetes-helm", "4.2.0");
 pub const HELM_3: Tool = Tool::new("kubernetes-helm", "3.19.0");
 pub const PROMETHEUS: Tool = Tool::new("prometheus", "2.34.0");
-pub const POSTGRESQL: Tool = Tool::new("postgresql", "18.6");
+pub const POSTGRESQL: Tool =
+    Tool { add_on: Some(("pgvector", "0.8.1")), ..Tool::new("postgresql", "18.6") };
 pub const SEAWEEDFS: Tool = Tool::new("seaweedfs", "4.18");
 pub const MINIO: Tool = Tool::new("minio-server", "2025.01.20.14.49.07");
 pub const TEMPORAL: Tool = Tool::new("temporalio-cli", "1.7.0");
 
 impl Tool {
     pub const fn new(package: &'static str, version: &'static str) -> Self {
-        Self { package, version }
+        Self { package, version, add_on: None }
     }
 
     pub const fn version(self) -> &'static str {
@@ -42,8 +45,13 @@ impl Tool {
 
     /// The root of the package's environment, installed if need be.
     pub fn prefix(self) -> Result<PathBuf> {
-        let name = format!("{}-{}", self.package, self.version);
-        cached(&name, |prefix| self.install(prefix))
+        cached(&self.packages("-").join("-"), |prefix| self.install(prefix))
+    }
+
+    /// Each package's name and version, with `separator` between them.
+    fn packages(self, separator: &str) -> Vec<String> {
+        let all = [(self.package, self.version)].into_iter().chain(self.add_on);
+        all.map(|(package, version)| format!("{package}{separator}{version}")).collect()
     }
 
     /// One of the package's programs.
@@ -52,12 +60,11 @@ impl Tool {
     }
 
     fn install(self, prefix: &Path) -> Result<()> {
-        let spec = format!("{}={}", self.package, self.version);
         let output = Command::new("micromamba")
             .args(["create", "--yes", "--quiet", "--override-channels"])
             .args(["--channel", "conda-forge", "--prefix"])
             .arg(prefix)
-            .arg(&spec)
+            .args(self.packages("="))
             .env("MAMBA_ROOT_PREFIX", cache()?.join("micromamba"))
             .output();
         match output {

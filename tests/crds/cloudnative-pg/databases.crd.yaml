@@ -52,6 +52,12 @@ spec:
               isTemplate: {type: boolean}
               extensions: &entries
                 type: array
-                items: {type: object, required: [name], properties: {name: {type: string}}}
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name: {type: string}
+                    ensure: {type: string, enum: [present, absent], default: present}
+                    version: {type: string}
               schemas: *entries
               databaseReclaimPolicy: {type: string, enum: [delete, retain], default: retain}

@@ -164,6 +164,17 @@ pub fn assert_the_api_server_alone_refuses_bad_profiles(sandbox: &Sandbox) {
         assert_eq!(refusal(spec), None, "{spec}");
     }
 
+    let sizes = |default| json!({"storage": {"maxSize": default, "maxSizeCeiling": "1Ti"}});
+    let pool = |most| json!({"database": {"connectionLimit": most, "connectionLimitCeiling": 9}});
+    for (refused, says, allowed) in [
+        (sizes(json!("1025Gi")), "maxSize is above maxSizeCeiling", sizes(json!(1_u64 << 40))),
+        (pool(10), "connectionLimit is above", pool(9)),
+        (pool(-1), "connectionLimit is above", pool(1)),
+    ] {
+        assert!(refusal(&refused).is_some_and(|it| it.contains(says)), "{refused}");
+        assert_eq!(refusal(&allowed), None, "{allowed}");
+    }
+
     // The largest profile is within a policy's budget, and its mistakes are told at once.
     let amounts = |count, prefix: &str, amount: &str| {
         Value::from_iter(

@@ -59,4 +59,24 @@ fn the_controller_reads_no_secret_beside_the_cluster_and_writes_only_its_own() {
     let copy = |of| create(object("Database", json!({"owner": "tenant_guarded", "template": of})));
     copy("template0").allowed();
     copy("tenant_other").denied("only from template0");
+
+    let with = |list| object("Database", json!({"owner": "tenant_guarded", "extensions": list}));
+    let only_installs = "only installs an extension that database.allowedExtensions lists";
+    create(with(json!([{"name": "vector", "ensure": "present"}]))).allowed();
+    create(with(json!([{"name": "vector"}, {"name": "file_fdw"}]))).denied(only_installs);
+    create(with(json!([{"name": "vector", "ensure": "absent"}]))).denied(only_installs);
+    create(with(json!([{"name": "vector", "version": "0.1.0"}]))).denied(only_installs);
+
+    // An entry that has left the allowlist may stay or go, and so stops no other write.
+    let earlier = with(json!([{"name": "file_fdw"}]));
+    admin.feed("create", earlier).allowed();
+    let patch = |spec: Value| {
+        let target = "patch database tenure-tenant-guarded --dry-run=server --type=merge";
+        controller.attempt(format!("{target} -p '{}'", json!({"spec": spec})))
+    };
+    patch(json!({"databaseReclaimPolicy": "delete"})).allowed();
+    patch(json!({"extensions": [{"name": "file_fdw"}, {"name": "vector"}]})).allowed();
+    patch(json!({"extensions": null})).allowed();
+    patch(json!({"extensions": [{"name": "file_fdw", "ensure": "absent"}]})).denied(only_installs);
+    admin.run("delete database tenure-tenant-guarded");
 }

@@ -3,6 +3,7 @@
 pub mod access;
 mod database_adoption;
 mod database_cluster;
+mod database_extensions;
 mod database_operator;
 mod database_resistance;
 mod database_server;
@@ -11,6 +12,7 @@ mod deletion;
 mod drift;
 mod guard;
 mod identity_ownership;
+mod limits;
 mod loss;
 mod outages;
 mod resistance;

@@ -1,7 +1,7 @@
 //! Ceph RGW, through its admin API with an ordinary user, and through IAM with an account.
 
 use anyhow::ensure;
-use serde_json::json;
+use serde_json::{Value, json};
 use tenure_tests::providers::s3::call;
 use tenure_tests::providers::{Ceph, Keys, Providers, S3};
 use tenure_tests::{Sandbox, eventually, harness, private, text, unique};
@@ -40,6 +40,7 @@ fn an_ordinary_user_serves_tenants_through_the_admin_api() {
     let dropped = r#"tenure_reconcile_errors_total{reason="ProviderUnavailable",step="storage"}"#;
     assert_eq!(sandbox.controller_metrics().get(dropped), None);
     an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(&sandbox);
+    a_size_limit_refuses_writes_and_nothing_else(&sandbox);
     no_key_makes_a_page_of_the_purge_unreadable(&sandbox);
     what_the_cluster_has_forgotten_is_found(&sandbox);
     the_users_capability_serves_all_but_adoption(&sandbox, &outsider);
@@ -79,7 +80,7 @@ fn an_admins_edits_are_named_or_undone_and_never_keep_a_key_alive(sandbox: &Sand
 
 fn an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(sandbox: &Sandbox) {
     let (admin, tenant) = (&sandbox.providers().store().admin().s3, Tenant::new(sandbox, "edited"));
-    tenant.apply(buckets(&["data"])).wait_ready();
+    tenant.apply(json!({"storage": {"buckets": [{"name": "data"}], "maxSize": "1G"}})).wait_ready();
     let policy = || call(admin.get_bucket_policy().bucket(&tenant.bucket).send());
     let ours = policy().unwrap().policy;
     call(admin.delete_bucket_policy().bucket(&tenant.bucket).send()).unwrap();
@@ -105,6 +106,81 @@ fn an_edited_policy_is_undone_and_a_converged_tenant_is_left_alone(sandbox: &San
     });
     assert_eq!(writes(), [""; 0], "not even a check of isolation follows a restart");
     tenant.delete().wait_gone();
+}
+
+fn a_size_limit_refuses_writes_and_nothing_else(sandbox: &Sandbox) {
+    let (providers, tenant) = (sandbox.providers(), Tenant::new(sandbox, "sized"));
+    let mut spec = buckets(&["data", "more"]);
+    spec["deletionPolicy"] = "Retain".into();
+    tenant.apply(spec).wait_ready();
+    let users = providers.store().identities(&tenant.slug).unwrap();
+    let owner = &users.iter().find(|(uid, _)| uid.ends_with("-owner")).unwrap().0;
+    let admin = |command: &str| {
+        let command = format!("{command} --uid={owner}");
+        ceph(providers).admin(&Vec::from_iter(command.split(' '))).unwrap()
+    };
+    let quota = || admin("user info")["user_quota"].take();
+    let reported = |tenant: &Value| tenant["status"]["services"]["storage"]["maxSize"].clone();
+    let limit = |size: Value| {
+        let ready = tenant.edit(json!({"storage": {"maxSize": size}})).wait_ready();
+        assert_eq!(reported(&ready), size);
+    };
+    let (data, more, block) = (&tenant.bucket, &format!("{}--more", tenant.slug), "x".repeat(4096));
+
+    // What was written before there was a limit counts, in every bucket, and in whole blocks.
+    let keys = tenant.s3();
+    keys.put(data, "first", &block).unwrap();
+    keys.put(more, "second", "x").unwrap();
+    let planned = json!({"profile": "no-grace", "deletionPolicy": "Retain",
+        "storage": {"buckets": [{"name": "data"}, {"name": "more"}], "maxSize": "12Ki"}});
+    let plan = Plugin::of(sandbox).feed("plan", objects::tenant(&tenant.slug, planned));
+    plan.says("SizeLimit").says("maxSize: + 12Ki");
+    limit("12Ki".into());
+    keys.put(data, "third", &block).unwrap();
+    assert_refused(keys.put(more, "fourth", "x"), "QuotaExceeded");
+    assert_eq!(keys.get(data, "first").unwrap(), block);
+    call(keys.s3.delete_object().bucket(data).key("third").send()).unwrap();
+    keys.put(more, "fourth", "x").unwrap();
+
+    // Far over its limit, a tenant loses nothing, and its keys still rotate.
+    limit("0".into());
+    tenant.edit(json!({"credentialsRevision": 1})).wait_ready();
+    let keys = tenant.s3();
+    assert_refused(keys.put(data, "third", "x"), "QuotaExceeded");
+    assert_eq!(keys.get(data, "first").unwrap(), block);
+
+    // With no bucket in the spec, the quota stays.
+    limit("16Ki".into());
+    tenant.edit(json!({"storage": {"buckets": null}})).wait_ready();
+    assert_eq!(quota()["max_size"], 16384);
+    tenant.edit(buckets(&["data", "more"])).wait_ready();
+    let keys = tenant.s3();
+    keys.put(data, "third", "x").unwrap();
+    assert_refused(keys.put(data, "fifth", "x"), "QuotaExceeded");
+
+    admin("quota disable --quota-scope=user");
+    eventually("the repair", || {
+        ensure!(quota()["enabled"] == true);
+        Ok(())
+    });
+    limit(Value::Null);
+    keys.put(data, "fifth", "x").unwrap();
+
+    // An admin's own quota is reported and left alone, and its count of objects outlasts Tenure's.
+    admin("quota set --quota-scope=user --max-size=1M --max-objects=77");
+    admin("quota enable --quota-scope=user");
+    sandbox.kubectl.wait_until(&tenant.object, "the admin's quota", |it| reported(it) == "1Mi");
+    limit("2Mi".into());
+    tenant.delete().wait_gone();
+    let left = quota();
+    assert_eq!(
+        json!([left["enabled"], left["max_size"], left["max_objects"]]),
+        json!([true, -1, 77])
+    );
+    Plugin::of(sandbox).run(format!("restore {}", tenant.slug)).exits(0);
+    assert_eq!(reported(&tenant.wait_ready()), "2Mi");
+    assert_eq!(quota()["max_size"], 2 << 20);
+    tenant.edit(json!({"deletionPolicy": "Delete"})).delete().wait_gone();
 }
 
 fn no_key_makes_a_page_of_the_purge_unreadable(sandbox: &Sandbox) {

@@ -179,6 +179,8 @@ impl Providers {
         values["database"] = json!({
             "enabled": true, "cluster": CLUSTER, "namespace": CLUSTER_NAMESPACE,
             "host": "127.0.0.1", "port": self.postgres.port(), "existingSecret": "postgres",
+            // The server lacks the files of the last.
+            "allowedExtensions": ["vector", "pg_trgm", "postgis"],
         });
         if let Some(realm) = self.keycloak().map(Keycloak::realm) {
             values["identity"] = json!({

@@ -8,6 +8,7 @@
 //!   failure does not show in the status, and each gap before the next try is twice the last.
 //! - `extensions` and `schemas` are checked from inside the database, so they fail while it is
 //!   closed. A failed entry keeps the object from applying even after its list is removed.
+//!   Only `ensure: absent` drops one; an entry that leaves the list is left as it is.
 //! - An object that names another Cluster gets no status at all.
 
 use std::collections::HashMap;

@@ -72,11 +72,15 @@ pub async fn apply_database(sql: &Client, spec: &Value) -> Result<()> {
     execute(sql, &format!("ALTER DATABASE {database} OWNER TO {owner}")).await
 }
 
-/// Creates an entry of `extensions` or `schemas`, from inside the database. Gives its status.
+/// Creates or drops an entry of `extensions` or `schemas`, from inside the database. Gives its status.
 pub async fn apply_entry(inside: &Config, noun: &str, entry: &Value) -> Value {
-    let create = format!("CREATE {noun} IF NOT EXISTS {}", identifier(&entry["name"]));
-    let created = async { execute(&connect(inside).await?, &create).await };
-    match created.await {
+    let name = identifier(&entry["name"]);
+    let statement = match entry["ensure"] == "absent" {
+        true => format!("DROP {noun} IF EXISTS {name}"),
+        false => format!("CREATE {noun} IF NOT EXISTS {name}"),
+    };
+    let applied = async { execute(&connect(inside).await?, &statement).await };
+    match applied.await {
         Ok(()) => json!({"name": entry["name"], "applied": true}),
         Err(error) => {
             json!({"name": entry["name"], "applied": false, "message": format!("{error:#}")})
