@@ -28,7 +28,7 @@ mod without_login;
 use std::{path::PathBuf, sync::Arc};
 
 use tenure_shared::{
-    api::{DatabaseLimits, Kept, Services},
+    api::{Kept, Services},
     config::DatabaseConfig,
     digest::digest,
     mark::Mark,
@@ -42,6 +42,7 @@ use self::{
     credentials::Drafts,
     postgres::Server,
     run::{Connection, Run},
+    specs::Wanted,
 };
 use crate::{
     providers::{
@@ -64,15 +65,6 @@ pub struct Database {
 enum Access<'a> {
     Open(Wanted<'a>),
     Closed,
-}
-
-/// The settings of a database that is to be open.
-#[derive(Clone, Copy)]
-struct Wanted<'a> {
-    /// The spec's.
-    connection_limit: Option<i32>,
-    profile: DatabaseLimits,
-    extensions: &'a [String],
 }
 
 impl Database {

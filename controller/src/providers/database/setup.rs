@@ -12,14 +12,14 @@ use tenure_shared::{
 };
 
 use super::{
-    Wanted, adoption, ca_expiry,
+    adoption, ca_expiry,
     catalog::Database,
     cnpg::SHORT_WAIT,
     credentials::{self, Drafts},
     halt::Halt,
     postgres::Session,
     run::Run,
-    specs::{self, DatabaseState, RoleState},
+    specs::{self, DatabaseState, RoleState, Wanted},
 };
 use crate::providers::{record::Record, secret::TenantSecret};
 

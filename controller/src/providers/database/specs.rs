@@ -8,6 +8,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 use tenure_shared::{
+    api::DatabaseLimits,
     mark::Mark,
     names,
     providers::database::{AdoptedSettings, NO_LIMIT},
@@ -51,6 +52,15 @@ impl Kind {
             Self::Database => json!({"template": "template0"}),
         }
     }
+}
+
+/// The settings of a database that is to be open.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    /// The tenant's own.
+    pub connection_limit: Option<i32>,
+    pub profile: DatabaseLimits,
+    pub extensions: &'a [String],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

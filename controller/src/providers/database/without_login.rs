@@ -8,12 +8,11 @@ use serde_json::json;
 use tenure_shared::{names, plan::Failure, record::DatabaseRecord};
 
 use super::{
-    Wanted,
     cnpg::{Objects, SHORT_WAIT},
     credentials::{self, Drafts},
     halt::progress,
     postgres::Server,
-    specs,
+    specs::{self, Wanted},
 };
 use crate::providers::{record::Record, secret::TenantSecret};
 
