@@ -12,18 +12,22 @@ use super::{parse, read, tenant, usage};
 const LUA: Tool = Tool::new("lua", "5.4");
 const ALERTS: &str = "manifests/monitoring/alerts.yaml";
 
-#[test]
-fn prometheus_and_argo_cd_see_usage_a_shut_gate_and_a_stuck_deletion() {
-    // Beside the shipped rules goes a copy that fires without their minutes of patience.
-    let rules = tempfile::tempdir().unwrap();
+/// A copy of the shipped rules that fires without their minutes of patience.
+pub fn impatient_alerts() -> Value {
     let mut impatient = parse(ALERTS);
     impatient["groups"][0]["name"] = "impatient".into();
     for rule in impatient["groups"][0]["rules"].as_array_mut().unwrap() {
         rule["for"] = "0s".into();
         rule["labels"]["copy"] = "impatient".into();
     }
+    impatient
+}
+
+#[test]
+fn prometheus_and_argo_cd_see_usage_a_shut_gate_and_a_stuck_deletion() {
+    let rules = tempfile::tempdir().unwrap();
     std::fs::write(rules.path().join("shipped.yaml"), read(ALERTS)).unwrap();
-    std::fs::write(rules.path().join("impatient.yaml"), impatient.to_string()).unwrap();
+    std::fs::write(rules.path().join("impatient.yaml"), impatient_alerts().to_string()).unwrap();
     std::fs::write(rules.path().join("limit.yaml"), usage::limit_rule().to_string()).unwrap();
     let sandbox = private(Options {
         prometheus: true,

@@ -1,9 +1,13 @@
 //! Usage on Ceph RGW, which keeps a total for each user.
 
+use anyhow::ensure;
 use serde_json::json;
+use tenure_tests::prometheus::Prometheus;
 use tenure_tests::providers::S3;
-use tenure_tests::{Sandbox, unique};
+use tenure_tests::{Sandbox, eventually, unique};
 
+use crate::cli::Plugin;
+use crate::install::monitoring::impatient_alerts;
 use crate::providers::tenant::Tenant;
 
 const MI: usize = 1 << 20;
@@ -40,6 +44,7 @@ pub fn reported_usage_matches_what_was_written(sandbox: &Sandbox, outsider: &S3)
     keys.put(&tenant.bucket, "object", &mebibyte).unwrap();
     await_size(3 * MI + 4096);
     assert_eq!(listings(), listed, "the owner's total needs no listing");
+    a_tenant_near_its_limit_raises_an_alert(sandbox, &tenant);
 
     // As an earlier tenant of this slug would have left it. Only a listing can leave it out.
     let users = store.identities(&tenant.slug).unwrap();
@@ -50,4 +55,24 @@ pub fn reported_usage_matches_what_was_written(sandbox: &Sandbox, outsider: &S3)
     ceph.admin(&["bucket", "link", "--bucket", &other, "--uid", owner]).unwrap();
     keys.put(&tenant.bucket, "more", &mebibyte.repeat(2)).unwrap();
     await_size(5 * MI + 1);
+}
+
+/// The tenant holds a little over 3 MiB.
+fn a_tenant_near_its_limit_raises_an_alert(sandbox: &Sandbox, tenant: &Tenant) {
+    let site = sandbox.cluster().site();
+    let rules = site.write("impatient.yaml", impatient_alerts().to_string()).unwrap();
+    let prometheus = Prometheus::start(site, sandbox.release(), &rules).unwrap();
+    let firing = format!(
+        r#"ALERTS{{alertname="TenureTenantNearSizeLimit",alertstate="firing",tenant="{}"}}"#,
+        tenant.slug
+    );
+    for (limit, alerts) in [("3379Ki", 1), ("3584Ki", 0)] {
+        tenant.edit(json!({"storage": {"maxSize": limit}})).wait_ready();
+        eventually(&format!("{alerts} alerts under {limit}"), || {
+            ensure!(prometheus.query(&firing)?.len() == alerts);
+            Ok(())
+        });
+    }
+    Plugin::of(sandbox).run(["usage", &tenant.slug]).exits(0).says(" 3Mi 3.5Mi ");
+    tenant.edit(json!({"storage": {"maxSize": null}})).wait_ready();
 }
