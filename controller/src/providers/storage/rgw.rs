@@ -49,7 +49,6 @@ const GET_USER: Operation = Operation("GetRgwUser", Method::GET, "user");
 const GET_USAGE: Operation = Operation("GetRgwUsage", Method::GET, "user");
 const CREATE_USER: Operation = Operation("CreateRgwUser", Method::PUT, "user");
 const DELETE_USER: Operation = Operation("DeleteRgwUser", Method::DELETE, "user");
-const COUNT_USE: Operation = Operation("CountRgwUse", Method::GET, "user");
 const SET_QUOTA: Operation = Operation("SetRgwQuota", Method::PUT, "user");
 const CREATE_KEY: Operation = Operation("CreateRgwKey", Method::PUT, "user");
 const DELETE_KEY: Operation = Operation("DeleteRgwKey", Method::DELETE, "user");
@@ -114,8 +113,7 @@ impl RgwAdmin {
     ) -> Result<(), Failure> {
         if was.max_bytes().is_none() {
             // RGW adds up a user's buckets only every few minutes, and would start from an old sum.
-            let query = [("uid", uid), ("stats", "true"), ("sync", "true")];
-            self.ask::<Value>(COUNT_USE, &query, &[]).await.map(drop)?;
+            self.user_with_stats::<Value>(uid).await?;
         }
         let size = bytes.map_or("-1".into(), |bytes| bytes.to_string());
         let enabled = (bytes.is_some() || was.limits_objects()).to_string();

@@ -29,7 +29,8 @@ fn serve(
 ) -> (ProviderPlan, TenantCondition) {
     let (config, home) = (&with_providers(credentials), namespace(&tenant.target, Some(tenant)));
     let provide = |observed: &Observed| {
-        let serving = Serving { config, tenant, observed, home: Some(&home), may_grant };
+        let serving =
+            Serving { config, tenant, observed, home: Some(&home), may_grant, is_suspended: false };
         serving.provide(part, part.provider().unwrap())
     };
     let mut observed = Observed { profile: profile.map(fixtures::profile), ..Observed::default() };
