@@ -33,16 +33,20 @@ pub(super) struct Suspension<'a> {
 }
 
 impl Suspension<'_> {
-    /// A Secret that a resumed tenant's provider has yet to write. One that needs a person would
-    /// keep the pods down for ever, and is not waited for.
+    /// A Secret that a resumed tenant's provider has yet to write. A fault that needs a person, or
+    /// one that came after the Secret, could keep the pods down for ever, and is not waited for.
     pub fn awaited_secret(&self) -> Option<&'static str> {
         let Self { config, tenant, observed, .. } = *self;
-        let spec = tenant.spec.as_ref().ok()?;
+        let (spec, home) = (tenant.spec.as_ref().ok()?, observed.namespaces.get(&tenant.target)?);
         let is_back = |part| {
-            observed.providers.get(&part).is_some_and(|it| {
-                it.plan.is_for(tenant, part)
-                    && !it.plan.resources.is_empty()
-                    && it.outcome.as_ref().err().is_none_or(|it| it.state == State::Stalled)
+            let answer = observed.providers.get(&part);
+            let answer =
+                answer.filter(|it| it.plan.is_for(tenant, part) && !it.plan.resources.is_empty());
+            let secret = secret_name(part).and_then(|name| home.secrets.get(name));
+            answer.is_some_and(|it| match it.outcome.as_ref().map_err(|fault| fault.state) {
+                Ok(_) | Err(State::Stalled) => true,
+                Err(State::Failing) => secret.is_some_and(|it| it.is_of(&tenant.mark(config))),
+                Err(_) => false,
             })
         };
         let mut asked = closed_parts().filter(|it| config.provides(*it) && spec.asks_for(*it));
@@ -132,5 +136,44 @@ impl Suspension<'_> {
             none if none.is_empty() => message,
             foreign => format!("{message}. These are not Tenure's, and still grant: {foreign}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        fixtures, names,
+        plan::{ProviderResult, credentials::ObservedSecret},
+    };
+
+    #[test]
+    fn pods_wait_for_the_login_and_not_for_what_fails_after_it_or_needs_a_person() {
+        let config = &fixtures::with_providers("iam");
+        let tenant = &fixtures::platform_tenant("acme", json!({"database": {"enabled": true}}));
+        let (part, name) = (Part::Database, names::DATABASE_SECRET);
+        let resources =
+            part.provider().unwrap().resources(config, tenant, tenant.spec.as_ref().unwrap());
+        let plan = Arc::new(ProviderPlan::new(tenant, part, Goal::Ensure, resources));
+        let waits = |fault: Option<State>, has_secret: bool| {
+            let mut observed = Observed::default();
+            let secret = ObservedSecret::issued(&tenant.target, name, &tenant.mark(config), 0);
+            let home = observed.namespaces.entry(tenant.target.clone()).or_default();
+            home.secrets.extend(has_secret.then(|| (name.into(), secret)));
+            let outcome =
+                fault.map_or(Ok(Arc::default()), |it| Err(TenantCondition::new(it, "", "")));
+            observed
+                .providers
+                .insert(part, ProviderResult { plan: plan.clone(), outcome, kept: vec![] });
+            let now = Timestamp::UNIX_EPOCH;
+            Suspension { config, tenant, observed: &observed, now }.awaited_secret().is_some()
+        };
+        assert!(waits(Some(State::Progressing), true) && waits(Some(State::Failing), false));
+        assert!(!waits(None, true) && !waits(Some(State::Failing), true));
+        assert!(!waits(Some(State::Stalled), false));
     }
 }
