@@ -85,7 +85,16 @@ impl Phase {
         let change = |spec: Value| kubectl.patch(&all, json!({"spec": spec})).result().map(drop);
         match self {
             Self::Creation => {
-                kubectl.try_apply(list(slugs.iter().map(|it| full_tenant(it)))).map(drop)
+                let has_quotas = rig.sandbox.providers().store().ceph().is_some();
+                let limited = slugs.iter().map(|slug| {
+                    let mut tenant = full_tenant(slug);
+                    tenant["spec"]["database"]["extensions"] = json!(["pg_trgm"]);
+                    if has_quotas {
+                        tenant["spec"]["storage"]["maxSize"] = "1Gi".into();
+                    }
+                    tenant
+                });
+                kubectl.try_apply(list(limited)).map(drop)
             }
             Self::Rotation => change(json!({"credentialsRevision": 1})),
             Self::Suspension => {
