@@ -179,12 +179,15 @@ fn a_request_whose_purge_is_stalled_does_not_escape_a_suspension() {
     let mut purging = request("preview", json!({}));
     (purging.deleted, purging.status.deletion) =
         (Some(Timestamp::UNIX_EPOCH), Some(DeletionStage::Purging));
-    let tasks = |spec| {
-        let (tenant, observed) = team(spec, vec![purging.clone()], &["Request/preview"]);
+    let name = "tenant-acme--preview";
+    let tasks = |spec, done: Option<Task>| {
+        let (tenant, mut observed) = team(spec, vec![purging.clone()], &["Request/preview"]);
+        observed.namespaces.get_mut(name).unwrap().attempts.extend(done.map(|it| (it, Ok(()))));
         let mut planned = plan(&Config::default(), &tenant, &observed, Timestamp::UNIX_EPOCH);
-        let steps = planned.namespaces.remove("tenant-acme--preview").unwrap().steps;
+        let steps = planned.namespaces.remove(name).unwrap().steps;
         Vec::from_iter(steps.into_iter().map(|step| step.task))
     };
-    assert_eq!(tasks(json!({})), [Task::Release]);
-    assert_eq!(tasks(json!({"suspended": true})), [Task::Suspend, Task::Release]);
+    assert_eq!(tasks(json!({}), None), [Task::Release]);
+    assert_eq!(tasks(json!({"suspended": true}), None), [Task::Suspend]);
+    assert_eq!(tasks(json!({"suspended": true}), Some(Task::Suspend)), [Task::Release]);
 }

@@ -36,7 +36,8 @@ fn the_role_alone_serves_and_what_is_beyond_it_is_unknown() {
         "get secrets -n tenure-system",
         "list configmaps -n tenure-system",
         "get configmap/notes -A",
-        "list pods -A",
+        "get pods --subresource=log -A",
+        "delete pods -A",
         "list deployments -n tenure-system",
         "impersonate serviceaccounts -n tenure-system",
         "patch namespaces",
@@ -59,9 +60,11 @@ fn the_role_alone_serves_and_what_is_beyond_it_is_unknown() {
     (run(&format!("plan --delete {slug}")).exits(1))
         .says(format!("! DESTROY Namespace {home}"))
         .says("which volume claims go with it");
+    admin.in_namespace(home).apply(pod("bare"));
+    run(&format!("suspend {slug} --dry-run")).says("! DESTROY Pod bare");
     run(&format!("secrets {home}")).exits(2).says("cannot list openbao");
 
-    plugin.awaits(&format!("get {slug} --as {user}"), "pods 0/20").exits(0);
+    plugin.awaits(&format!("get {slug} --as {user}"), "pods 1/20").exits(0);
     run("get").exits(0).says(slug).omits("unknown: ");
     (run(&format!("describe {slug}")).exits(0))
         .says(format!("RoleBinding tenure-owners: admin for User {slug}"))
