@@ -318,9 +318,12 @@ fn sweep(phases: &'static [Phase], sample: usize) -> Result<()> {
         assert!(counts.keys().any(|(_, seen)| *seen == system), "no write to {system:?} was seen");
     }
 
-    if std::env::var("TENURE_EXHAUSTIVE").is_ok_and(|part| part == "storage") {
-        points.retain(|point| point.system == System::S3 || point.write.contains("-storage"));
-    }
+    let part = std::env::var("TENURE_EXHAUSTIVE").unwrap_or_default();
+    points.retain(|point| match part.as_str() {
+        "storage" => point.system == System::S3 || point.write.contains("-storage"),
+        "suspension" => matches!(point.phase, Phase::Suspension | Phase::Resumption),
+        _ => true,
+    });
     let mut random = StdRng::seed_from_u64(seed());
     for fault in [Fault::Crash, Fault::LostReply] {
         let mut chosen = Vec::new();
