@@ -43,6 +43,9 @@ pub struct Row {
     pub reason: String,
     pub tenant_id: Option<String>,
     pub created: Option<Timestamp>,
+    /// When a tenant that runs will be suspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspend_at: Option<Timestamp>,
     /// Of all its namespaces together. `None` if it could not be read.
     pub quota: Option<Vec<Use>>,
     /// Empty while the home is the only one.
@@ -64,6 +67,11 @@ impl Row {
             reason: summary.map_or(remedy::NOT_OBSERVED, |summary| &summary.reason).into(),
             tenant_id: tenant.tenant_id(),
             created: tenant.created,
+            suspend_at: tenant
+                .spec
+                .as_ref()
+                .ok()
+                .and_then(|it| it.suspension_due(Timestamp::now())),
             quota: shares::total(tenant, &shares),
             namespaces: if shares::is_team(tenant) { shares } else { Vec::new() },
         }
@@ -204,23 +212,18 @@ fn age(seconds: i64) -> String {
 
 impl Report for Listing {
     fn write(&self, page: &mut Page) {
+        let has_trials = self.items.iter().any(|row| row.suspend_at.is_some());
         if !self.items.is_empty() {
-            page.header([
-                "NAME",
-                "KIND",
-                "NAMESPACE",
-                "PROFILE",
-                "PHASE",
-                "REASON",
-                "QUOTA",
-                "AGE",
-            ]);
+            let always =
+                ["NAME", "KIND", "NAMESPACE", "PROFILE", "PHASE", "REASON", "QUOTA", "AGE"];
+            let names = always.into_iter().chain(has_trials.then_some("SUSPEND AT"));
+            page.cells(names.map(|name| (PLAIN, name.into())));
         } else if self.unknown.is_empty() {
             page.line("No tenants found.");
         }
         let now = Timestamp::now();
         for row in &self.items {
-            page.row([
+            let cells = [
                 (PLAIN, row.name.clone()),
                 (PLAIN, row.kind.clone()),
                 (PLAIN, row.target_namespace.clone()),
@@ -229,7 +232,9 @@ impl Report for Listing {
                 (PLAIN, row.reason.clone()),
                 quota_cell(row.quota.as_deref()),
                 (PLAIN, age_at(now, row.created)),
-            ]);
+            ];
+            let due = row.suspend_at.map_or("<none>".into(), |due| due.to_string());
+            page.cells(cells.into_iter().chain(has_trials.then_some((PLAIN, due))));
         }
         self.unknown.write(page);
     }

@@ -9,7 +9,7 @@ use kube::{
     api::{ApiResource, DeleteParams},
 };
 use tenure_shared::{
-    api::DEFAULT_PROFILE,
+    api::{DEFAULT_PROFILE, Part},
     config::Config,
     plan::{
         Mode, TenantPlan, deletion,
@@ -224,7 +224,14 @@ impl<'a> Deletion<'a> {
 
         let action = if end.plan.mode == Mode::Retain { Action::Retain } else { Action::Destroy };
         let provided = deletion::provided_resources(config, tenant).into_iter();
-        entry.effects.extend(provided.map(|(names, name)| action.on(names.kind, &name)));
+        let recorded = Vec::from_iter(Part::PROVIDED.iter().flat_map(|it| tenant.holdings(*it)));
+        entry.effects.extend(provided.map(|(names, name)| {
+            let effect = action.on(names.kind, &name);
+            match tenant.is_suspended(now) && recorded.iter().all(|it| it.name != name) {
+                true => effect.noting("if it exists; none is made during a suspension"),
+                false => effect,
+            }
+        }));
         if end.plan.edit.is_none() {
             let why = status::summary(&end.plan.status);
             entry.warnings.extend(why.map(|why| format!("it would not finish: {}", why.message)));

@@ -18,7 +18,7 @@ pub use list::list;
 pub use purge::purge;
 pub use restore::{RestoreOptions, restore};
 use tenure_shared::{
-    api::{Kept, Part},
+    api::{Kept, Part, Phase},
     config::Config,
     plan::{retention, status},
     process,
@@ -93,6 +93,23 @@ impl Patience {
         }
         tokio::time::sleep(POLL).await;
         Ok(())
+    }
+
+    /// `done` says what has been achieved, even if this fails.
+    pub async fn until_ready(
+        &self,
+        cluster: &Cluster,
+        mut tenant: Tenant,
+        done: &str,
+    ) -> Result<Tenant> {
+        while !(tenant.has_current_status() && tenant.status.phase.is_some_and(Phase::is_ready)) {
+            if let Some(why) = stall(&tenant) {
+                bail!("{done}, and needs you before it is Ready: {why}");
+            }
+            self.wait(&tenant, &format!("{done}, and is not Ready")).await?;
+            tenant = cluster.tenant(&Config::default(), &tenant.key).await?;
+        }
+        Ok(tenant)
     }
 
     /// Gives the tenant as it was last seen. `check` may end the wait.

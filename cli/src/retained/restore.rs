@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 use tenure_shared::{
-    api::{DeletionStage, Kept, LastManifest, Part, Phase},
+    api::{DeletionStage, Kept, LastManifest, Part},
     config::Config,
     names, process,
     retained::Retention,
@@ -15,7 +15,7 @@ use tenure_shared::{
     violation::some_of,
 };
 
-use super::{Estate, Patience, create, record_by_hand, stall};
+use super::{Estate, Patience, create, record_by_hand};
 use crate::{
     args,
     cluster::{Cluster, OrCannot},
@@ -63,7 +63,14 @@ pub async fn restore(
         let restored = async {
             let (tenant, how) = begun?;
             let tenant = restore.put_managers_back(tenant).await?;
-            restore.until_ready(tenant).await.map(|()| how)
+            let tenant = restore.patience.until_ready(cluster, tenant, "it exists again").await?;
+            Ok(match tenant.is_suspended(Timestamp::now()) {
+                true => format!(
+                    "{how}; it is still suspended; to let it run: kubectl tenure resume {}",
+                    tenant.key.name
+                ),
+                false => how,
+            })
         };
         results.add(text, restored.await);
     }
@@ -270,18 +277,5 @@ impl Restore<'_> {
     async fn create(&self, tenant: &DynamicObject) -> Result<Tenant> {
         let created = create(self.cluster, tenant, false).await.or_cannot("create it again")?;
         Ok(Tenant::read(self.config, TenantKind::PlatformTenant, &created))
-    }
-
-    async fn until_ready(&self, mut tenant: Tenant) -> Result<()> {
-        loop {
-            if tenant.has_current_status() && tenant.status.phase.is_some_and(Phase::is_ready) {
-                return Ok(());
-            }
-            if let Some(why) = stall(&tenant) {
-                bail!("it exists again, and needs you before it is Ready: {why}");
-            }
-            self.patience.wait(&tenant, "it exists again, and is not Ready").await?;
-            tenant = self.cluster.tenant(self.config, &tenant.key).await?;
-        }
     }
 }

@@ -171,7 +171,10 @@ impl Serving<'_> {
             namespace_uid: self.home.map(|home| home.uid.clone()),
             ..ProviderPlan::new(self.tenant, part, Goal::Ensure, Vec::new())
         };
-        let closed = format!("the {} credentials are withdrawn, and the data is kept", part.key());
+        let closed = match self.tenant.holdings(part).is_empty() {
+            true => format!("the tenant gets its {} when it is resumed", part.key()),
+            false => format!("the {} credentials are withdrawn, and the data is kept", part.key()),
+        };
         let outcome = plan.outcome(self.observed, part).cloned();
         Provided {
             services: outcome.clone().and_then(Result::ok),

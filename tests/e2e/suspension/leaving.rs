@@ -5,7 +5,7 @@ use tenure_tests::{eventually, shared, unique};
 
 use super::{BANNED, await_suspended, set_suspended, try_pod};
 use crate::cli::Plugin;
-use crate::objects::{expect_can, owned_by, profile, ready_tenant};
+use crate::objects::{buckets, expect_can, owned_by, profile, ready_tenant};
 use crate::providers::tenant::{Tenant, everything_and};
 
 #[test]
@@ -22,7 +22,7 @@ fn it_stays_stopped_when_retained_and_restored_and_then_resumes_with_its_data() 
     tenant.delete().wait_gone();
     try_pod(&home).denied(BANNED);
 
-    plugin.run(format!("restore {slug}")).exits(0);
+    plugin.run(format!("restore {slug}")).exits(0).says("it is still suspended");
     await_suspended(admin, slug);
     try_pod(&home).denied(BANNED);
     assert!(!home.exists("secret tenure-storage tenure-database"));
@@ -30,7 +30,11 @@ fn it_stays_stopped_when_retained_and_restored_and_then_resumes_with_its_data() 
     expect_can(&home.as_user("ann"), "create deployments", false);
     plugin.awaits(&format!("retained {slug}"), &format!("nothing of {slug} is retained"));
 
-    plugin.run(format!("resume {slug} --wait")).exits(0);
+    let kept = format!("Bucket {}: kept, with access withdrawn", tenant.bucket);
+    plugin.run(format!("describe {slug}")).says(kept);
+    plugin.run(format!("plan --delete {slug}")).says(&tenant.bucket).omits("if it exists");
+
+    plugin.run(format!("resume {slug} --wait")).exits(0).says("resumed, with new credentials");
     tenant.wait_ready();
     tenant.assert_has_data();
 
@@ -46,8 +50,20 @@ fn one_that_is_created_suspended_gets_its_services_when_it_resumes() {
     tenant.apply(everything_and(json!({"suspended": true})));
     await_suspended(admin, &tenant.slug);
     assert!(!tenant.has_secret("tenure-storage") && !tenant.has_secret("tenure-database"));
+    let (plugin, slug) = (Plugin::of(shared()), &tenant.slug);
+    plugin.run(format!("plan --delete {slug}")).says(format!("{} (if it exists", tenant.bucket));
     tenant.edit(json!({"suspended": false})).wait_ready();
     tenant.write_data();
+
+    // What goes wrong meanwhile shows when it resumes, and keeps no pod down.
+    tenant.edit(json!({"suspended": true}));
+    await_suspended(admin, slug);
+    let theirs = format!("{slug}--theirs");
+    shared().providers().store().admin().create_bucket(&theirs).unwrap();
+    tenant.edit(buckets(&["data", "theirs"]));
+    let resumed = plugin.run(format!("resume {slug} --wait"));
+    resumed.exits(2).says("it is resumed, and needs you before it is Ready").says(&theirs);
+    try_pod(&admin.in_namespace(&tenant.namespace)).allowed();
     tenant.delete().wait_gone();
 }
 

@@ -107,7 +107,8 @@ fn a_team_that_resists_is_stopped_in_every_namespace_and_its_workloads_are_woken
     await_unfinished(admin, &slug, "Resuming", &["wait for its boundary"]);
     try_pod(&home).denied(BANNED);
     admin.apply(profile(&slug, kept));
-    plugin.run(format!("resume {slug} --wait")).exits(0).says("it is not suspended");
+    plugin.run(format!("resume {slug} --wait")).exits(0).says("it is resumed");
+    plugin.run(format!("resume {slug}")).exits(0).says("it was not suspended");
 
     let resumed = admin.wait_ready(&object);
     assert_eq!(

@@ -35,6 +35,7 @@ fn owners_are_warned_of_a_trials_end_and_the_clock_alone_ends_it() {
         ensure!(events.contains(&due), "{events}");
         Ok(())
     });
+    plugin.run(format!("get {slug}")).exits(0).says("SUSPEND AT").says(&due);
     plugin.run(format!("describe -n {home} --as ann")).exits(0).says(&due).omits("Blocked");
 
     let soon = Timestamp::now() + SignedDuration::from_secs(5);
@@ -46,6 +47,7 @@ fn owners_are_warned_of_a_trials_end_and_the_clock_alone_ends_it() {
     assert!(!owner.exists("pod bare"));
     try_pod(&admin.in_namespace(&home)).denied(BANNED);
 
+    plugin.run(format!("suspend {slug} --at 30d")).exits(2).says("it is suspended already");
     // Clearing `suspended` does not outweigh the date, and whoever tries is told.
     admin.patch(&object, json!({"spec": {"suspended": true}})).allowed();
     let cleared = admin.patch(&object, json!({"spec": {"suspended": false}}));
@@ -54,7 +56,7 @@ fn owners_are_warned_of_a_trials_end_and_the_clock_alone_ends_it() {
     plugin
         .run(format!("resume {slug} --until 30d --wait"))
         .exits(0)
-        .says("it will be suspended at");
+        .says("it is resumed; it will be suspended at");
     assert_eq!(condition(&admin.wait_ready(&object), "Suspended")["reason"], "SuspensionScheduled");
     expect_can(&owner, "create pods", true);
     eventually("no warning", || {
