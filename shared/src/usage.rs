@@ -9,8 +9,10 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::{
+    amount::Amount,
     api::{Kept, Part, Usage},
     config::Config,
+    record::StorageRecord,
     team::amounts::{QuotaAmounts, to_millis},
     tenant::Tenant,
 };
@@ -75,10 +77,23 @@ pub fn stored_bytes(tenant: &Tenant, part: Part) -> Option<i64> {
     }
 }
 
-/// The size limit that the store enforces on the tenant's buckets.
+/// The size limit on the tenant's buckets. It outlasts the service, which a suspension ends and
+/// one faulty bucket keeps from coming back.
+pub fn storage_limit(tenant: &Tenant) -> Option<Amount> {
+    match &tenant.status.services.storage {
+        Some(service) => service.max_size.clone(),
+        None if tenant.spec.as_ref().ok()?.buckets().is_empty() => None,
+        None => tenant.record::<StorageRecord>(Part::Storage).ok()??.max_size,
+    }
+}
+
 pub fn storage_limit_bytes(tenant: &Tenant) -> Option<i64> {
-    let limit = tenant.status.services.storage.as_ref()?.max_size.as_ref()?;
-    limit.millis().ok()?.div_ceil(1000).try_into().ok()
+    storage_limit(tenant)?.millis().ok()?.div_ceil(1000).try_into().ok()
+}
+
+/// Whether the buckets, as the status last gave their size, have no room under `limit`.
+pub fn is_full(tenant: &Tenant, limit: Option<i64>) -> bool {
+    stored_bytes(tenant, Part::Storage).zip(limit).is_some_and(|(size, limit)| size >= limit.max(1))
 }
 
 /// The next `status.usage`. `measured` lacks what has not been tried yet, as after a restart.
@@ -264,5 +279,21 @@ mod tests {
         assert_eq!(quota_use(&plain, &[None]), []);
         assert_eq!(quota_use(&team, &[Some(&quota); 2]), pods(20_000, Some(4000)));
         assert_eq!(quota_use(&team, &[Some(&quota), None]), pods(20_000, None));
+    }
+
+    #[test]
+    fn a_limit_and_the_data_are_still_told_while_the_service_is_not() {
+        let mut tenant = tenant(json!({}));
+        let record = json!({"buckets": ["acme--a"], "withdrawn": ["acme--a"], "maxSize": "1Mi"});
+        tenant.annotations.insert(record::annotation(Part::Storage), record.to_string());
+        assert_eq!(storage_limit_bytes(&tenant), None);
+
+        let spec = json!({"storage": {"buckets": [{"name": "a"}]}, "database": {"enabled": true}});
+        tenant.spec = fixtures::platform_tenant("acme", spec).spec;
+        assert_eq!(storage_limit_bytes(&tenant), Some(MI));
+        let told = MEASURED.map(|part| part.provider().unwrap().describe(&tenant).join("; "));
+        let closed = "kept, with access withdrawn";
+        assert_eq!(told[0], format!("Bucket acme--a: {closed}; Size limit 1Mi"));
+        assert_eq!(told[1], format!("Database tenant_acme: {closed}"));
     }
 }

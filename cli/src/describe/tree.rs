@@ -112,6 +112,7 @@ impl Tree<'_> {
             let none = match tenant.status.phase {
                 _ if !self.is_summary => "",
                 Some(Phase::Ready) => ": none",
+                Some(Phase::Suspended) => ": none is in service, and any data is kept",
                 _ => ": none is in service",
             };
             nodes.extend(providers::all().map(|(part, provider)| {

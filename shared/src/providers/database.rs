@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
+use super::{
+    Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings,
+    out_of_service,
+};
 use crate::{
     api::{
         DatabaseLimits, Kept, Part, PlatformTenantSpec, Services, TenantProfileSpec, is_default,
@@ -331,6 +334,9 @@ impl ProviderModel for DatabaseModel {
                 format!("Secret {}", it.secret_name),
             ],
             (None, Ok(Some(kept))) if !is_asked => vec![format!("Database {}: {KEPT}", kept.name)],
+            (None, Ok(Some(it))) if it.oid.is_some() && tenant.deleted.is_none() => {
+                vec![format!("Database {}: {}", it.name, out_of_service(it.withdrawn))]
+            }
             _ => Vec::new(),
         }
     }

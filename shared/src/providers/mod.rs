@@ -191,3 +191,8 @@ pub struct Holdings {
 }
 
 const KEPT: &str = "out of the spec, kept until the tenant is deleted";
+
+/// For what the spec asks for and the record has, while `status.services` does not list it.
+fn out_of_service(is_withdrawn: bool) -> &'static str {
+    if is_withdrawn { "kept, with access withdrawn" } else { "on record, and not yet confirmed" }
+}

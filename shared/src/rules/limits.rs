@@ -15,6 +15,7 @@ use crate::{
         },
     },
     tenant::Tenant,
+    usage,
     violation::{Reason, Violation, some_of},
 };
 
@@ -100,7 +101,7 @@ fn check_storage(
         }
         let ceiling = profile.and_then(|it| it.storage.max_size_ceiling.as_ref());
         if let Some(ceiling) = ceiling.filter(|ceiling| stated.exceeds(ceiling)) {
-            above_ceiling(MAX_SIZE, stated, ceiling, name, found);
+            above_ceiling(MAX_SIZE, (stated, ""), ceiling, name, found);
         }
     }
     let Some(profile) = profile.filter(|_| count > 0) else { return };
@@ -116,6 +117,18 @@ fn check_storage(
             let rule = format!("is a TenantProfile whose {field}: {:?} {error}", amount.as_str());
             found.refuse(Reason::InvalidProfile, "spec.profile", name, rule, "correct the profile");
         }
+    }
+    if let Some(limit) = profile.storage.size(spec.max_size())
+        && let Some(stored) = usage::stored_bytes(tenant, Part::Storage)
+        && usage::is_full(tenant, limit.bytes.try_into().ok())
+        && !lacks_quotas(config, tenant)
+    {
+        found.warnings.push(format!(
+            "the buckets held {} when last measured, and their limit is {}; what is stored stays, \
+             and more is refused",
+            Size::from_bytes(stored.unsigned_abs()).amount,
+            limit.amount
+        ));
     }
     if spec.max_size().is_none() {
         found.warnings.extend(idle_size_limit(config, tenant, profile));
@@ -135,7 +148,8 @@ fn check_database(
     if let Some((stated, ceiling)) = database.connection_limit.zip(ceiling)
         && exceeds(stated, ceiling)
     {
-        above_ceiling(CONNECTIONS, stated, ceiling, tenant.profile_name(), found);
+        let preface = if stated == NO_LIMIT { "means no limit, which " } else { "" };
+        above_ceiling(CONNECTIONS, (stated, preface), ceiling, tenant.profile_name(), found);
     }
     if !database.enabled && !database.extensions.is_empty() {
         found.warnings.push(
@@ -158,12 +172,12 @@ fn check_database(
 
 fn above_ceiling<T: std::fmt::Display>(
     field: &str,
-    stated: T,
+    (stated, preface): (T, &str),
     ceiling: T,
     profile: &str,
     found: &mut Findings,
 ) {
-    let rule = format!("is above the ceiling of profile {profile:?}");
+    let rule = format!("{preface}is above the ceiling of profile {profile:?}");
     let remedy = format!("ask for at most {ceiling}, or use another profile");
     found.refuse(Reason::LimitAboveCeiling, field, stated, rule, remedy);
 }
@@ -181,8 +195,8 @@ fn check_size(field: &str, amount: &Amount, found: &mut Findings) {
     };
     let remedy = match error {
         SizeError::Fractional => "write it like 500Mi or 500M, since m means thousandths",
-        SizeError::Amount(AmountError::Unparsable) => "write it like 500Mi, 100Gi or 2T",
-        SizeError::Amount(_) => "write at most 7Ei, or leave it out",
+        SizeError::Amount(AmountError::TooLarge) => "write at most 7Ei, or leave it out",
+        SizeError::Amount(_) => "write it like 500Mi, 100Gi or 2T, or leave it out for no limit",
     };
     found.refuse(Reason::InvalidQuantity, field, amount, error.to_string(), remedy);
 }

@@ -12,7 +12,10 @@ use serde_json::{Value, json};
 
 pub use self::config::{IamPolicy, StorageConfig, StorageCredentials};
 use self::limits::{Size, enforces_size_for};
-use super::{Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings};
+use super::{
+    Holdings, KEPT, ProviderLimits, ProviderModel, ProviderNames, Resource, Settings,
+    out_of_service,
+};
 use crate::{
     amount::Amount,
     api::{Kept, Part, PlatformTenantSpec, Services, TenantProfileSpec, is_default},
@@ -22,6 +25,7 @@ use crate::{
     reason::Reason,
     rules::Findings,
     tenant::Tenant,
+    usage,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -400,11 +404,20 @@ impl ProviderModel for StorageModel {
             let mut asked = tenant.spec.iter().flat_map(|spec| spec.buckets());
             asked.any(|asked| bucket.ends_with(&names::bucket("", &tenant.slug, &asked.name)))
         };
-        let recorded = record(tenant).unwrap_or_default().buckets;
-        let kept = recorded.iter().filter(|bucket| !is_asked(bucket));
-        lines.extend(kept.map(|bucket| format!("Bucket {bucket}: {KEPT}")));
-        let limit = service.and_then(|it| it.max_size.as_ref());
-        lines.extend(limit.map(|size| format!("Size limit {size}")));
+        let record = record(tenant).unwrap_or_default();
+        for bucket in &record.buckets {
+            let state = match is_asked(bucket) {
+                false => KEPT,
+                true if service.is_none() && tenant.deleted.is_none() => {
+                    out_of_service(record.withdrawn.contains(bucket))
+                }
+                true => continue,
+            };
+            lines.push(format!("Bucket {bucket}: {state}"));
+        }
+        let full = usage::is_full(tenant, usage::storage_limit_bytes(tenant));
+        let full = if full { ", which was reached when last measured" } else { "" };
+        lines.extend(usage::storage_limit(tenant).map(|size| format!("Size limit {size}{full}")));
         lines.extend(service.map(|it| format!("Secret {}", it.secret_name)));
         lines
     }

@@ -137,3 +137,16 @@ fn a_profiles_defaults_are_within_its_ceilings_and_its_sizes_are_sizes() {
     // One that was stored while the webhook was down.
     assert_eq!(reasons(&judge("rgw", buckets("a"), sizes("500m"))), [InvalidProfile]);
 }
+
+#[test]
+fn a_limit_that_leaves_no_room_for_what_is_stored_draws_a_warning() {
+    let warnings = |spec| {
+        let (mut tenant, profile) = (platform_tenant("acme", spec), profile(bounded()));
+        tenant.status.usage = serde_json::from_value(json!({"storageBytes": 1 << 30})).unwrap();
+        let facts = Facts { profile: Some(&profile), ..Facts::default() };
+        check(&with_providers("rgw"), &tenant, facts).warnings.concat()
+    };
+    assert!(warnings(size("8Mi")).contains("held 1Gi when last measured, and their limit is 8Mi"));
+    assert!(warnings(buckets("a")).contains("their limit is 1Gi"));
+    assert_eq!(warnings(size("1025Mi")), "");
+}
