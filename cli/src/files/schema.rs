@@ -169,6 +169,8 @@ fn within(parent: &str, key: &str) -> String {
 }
 
 fn complaint(kind: &ErrorKind, schema: &Value) -> (String, String) {
+    // A schema holds its bounds as floats, which JSON prints as 1.0.
+    let bound = |number: &serde_json::Number| number.as_f64().unwrap_or_default();
     match kind {
         ErrorKind::Type { got, want } => {
             let wanted = some_of(want.iter().map(type_name), " or ");
@@ -196,8 +198,15 @@ fn complaint(kind: &ErrorKind, schema: &Value) -> (String, String) {
         ErrorKind::MinLength { want, .. } => {
             ("is too short".into(), format!("use at least {want} characters, or leave it out"))
         }
-        ErrorKind::Minimum { want, .. } => ("is too small".into(), format!("use {want} or more")),
-        ErrorKind::Maximum { want, .. } => ("is too large".into(), format!("use {want} or less")),
+        ErrorKind::Minimum { want, .. } => {
+            ("is too small".into(), format!("use {} or more", bound(want)))
+        }
+        ErrorKind::Maximum { want, .. } => {
+            ("is too large".into(), format!("use {} or less", bound(want)))
+        }
+        ErrorKind::Format { want: "date-time", .. } => {
+            ("is not a time with its zone".into(), "write it like 2027-03-01T00:00:00Z".into())
+        }
         ErrorKind::Pattern { .. } if schema["x-kubernetes-int-or-string"] == true => {
             ("is not a quantity".into(), "write zero or more, like 4, 500m or 8Gi".into())
         }
