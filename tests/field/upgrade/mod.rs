@@ -33,7 +33,7 @@ fn every_release_upgrades_to_the_checkout_with_its_tenants_whole() {
 fn upgrade_from(released: &Released) {
     let values = json!({
         "maxConcurrentDeletions": 0, "webhook": {"drainSeconds": 0},
-        "storage": {"isolationCheckSeconds": null},
+        "storage": {"isolationCheckSeconds": null}, "database": {"allowedExtensions": null},
     });
     let sandbox = private(Options { stage: Stage::Cluster, ..with_providers(values) });
     let release = sandbox.release();
