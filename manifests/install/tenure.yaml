@@ -253,7 +253,8 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.'
+                description: '`Pending`, `Provisioning`, `Ready`, `Suspended`, `Degraded`
+                  or `Terminating`.'
                 enum:
                 - Pending
                 - Provisioning
@@ -483,7 +484,8 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.'
+                description: '`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.
+                  It is never `Suspended`.'
                 enum:
                 - Pending
                 - Provisioning

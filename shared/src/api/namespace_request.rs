@@ -43,7 +43,7 @@ pub struct NamespaceRequestSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NamespaceRequestStatus {
-    /// `Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.
+    /// `Pending`, `Provisioning`, `Ready`, `Suspended`, `Degraded` or `Terminating`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// The generation that this status describes.

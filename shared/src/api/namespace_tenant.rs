@@ -48,7 +48,7 @@ pub struct NamespaceTenantSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NamespaceTenantStatus {
-    /// `Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`.
+    /// `Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`. It is never `Suspended`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// The generation that this status describes.

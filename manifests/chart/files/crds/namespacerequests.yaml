@@ -144,7 +144,7 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: "`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`."
+                description: "`Pending`, `Provisioning`, `Ready`, `Suspended`, `Degraded` or `Terminating`."
                 enum:
                 - Pending
                 - Provisioning

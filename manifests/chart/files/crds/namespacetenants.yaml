@@ -191,7 +191,7 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: "`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`."
+                description: "`Pending`, `Provisioning`, `Ready`, `Degraded` or `Terminating`. It is never `Suspended`."
                 enum:
                 - Pending
                 - Provisioning
