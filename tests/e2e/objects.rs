@@ -49,7 +49,7 @@ pub fn workload_of(kind: &str, name: &str, pod: &Value) -> Value {
     if kind.ends_with("Job") {
         template["spec"]["restartPolicy"] = "Never".into();
     }
-    let (version, spec) = match kind {
+    let (version, mut spec) = match kind {
         "ReplicationController" => ("v1", json!({"selector": labels, "template": template})),
         "Job" => ("batch/v1", json!({"template": template})),
         "CronJob" => {
@@ -58,6 +58,10 @@ pub fn workload_of(kind: &str, name: &str, pod: &Value) -> Value {
         }
         _ => ("apps/v1", json!({"selector": {"matchLabels": labels}, "template": template})),
     };
+    // Kubernetes 1.30 requires it.
+    if kind == "StatefulSet" {
+        spec["serviceName"] = name.into();
+    }
     json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
