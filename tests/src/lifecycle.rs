@@ -54,7 +54,7 @@ impl Temporal {
 
 /// Applies the example's RBAC, and writes a kubeconfig for its ServiceAccount.
 pub fn install_account(site: &Site, kubectl: &Kubectl) -> Result<PathBuf> {
-    kubectl.try_apply(std::fs::read_to_string(in_repository("examples/temporal/rbac.yaml"))?)?;
+    kubectl.try_apply(std::fs::read_to_string(in_repository("lifecycle/rbac.yaml"))?)?;
     let token = kubectl.try_run(["-n", NAME, "create", "token", NAME, "--duration=24h"])?;
     let url = kubectl.try_run("config view --minify -o jsonpath={.clusters[0].cluster.server}")?;
     write_kubeconfig(site, "lifecycle.kubeconfig", url.trim(), token.trim())

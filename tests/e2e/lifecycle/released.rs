@@ -40,7 +40,7 @@ fn released_rows_are_migrated_and_read_whole() {
 /// sqlx refuses a registry whose applied migration has since been edited, even in a comment.
 #[test]
 fn the_released_migration_keeps_its_checksum() {
-    let migration = std::fs::read(in_repository("examples/temporal/migrations/0001_tenants.sql"));
+    let migration = std::fs::read(in_repository("lifecycle/migrations/0001_tenants.sql"));
     let digest = Sha384::digest(migration.unwrap());
     let checksum: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
     for release in RELEASES {

@@ -44,7 +44,7 @@ pub fn run(dir: &Path) -> Result<()> {
         print!("\n$ temporal workflow list\n{}", temporal.cli("workflow list")?);
         anyhow::Ok(())
     };
-    example("create umbrella --spec examples/temporal/tenant.yaml")?;
+    example("create umbrella --spec lifecycle/tenant.yaml")?;
     inspect()?;
     example("delete umbrella")?;
     inspect()
