@@ -145,6 +145,81 @@ controller:
   podLabels: {}
   extraEnv: []
 
+# The HTTP API and the administration workspace. It needs identity.enabled, and is read-only
+# without the worker. See docs/portal.md.
+portal:
+  enabled: false
+  # Where browsers reach it, such as https://tenure.example. It serves plain HTTP: end TLS in front of it.
+  url: ""
+  replicas: 2
+  port: 8000
+  metricsPort: 8080
+  # How long a stopping replica keeps serving, so that it leaves the Service first.
+  drainSeconds: 5
+  # For each person, at each replica.
+  requestsPerMinute: 1200
+  oidc:
+    # A confidential client in identity.realm.
+    clientId: tenure-portal
+    # Key: clientSecret. It may also hold Keycloak's `ca.crt`.
+    existingSecret: ""
+    # The audiences that a bearer token may have, besides clientId.
+    audiences: []
+    # These three must be the API server's, or RBAC is asked about somebody else.
+    usernameClaim: preferred_username
+    usernamePrefix: "oidc:"
+    groupsClaim: groups
+  # What goes into the kubeconfigs that people download.
+  kubeconfig:
+    # The API server as people reach it. Empty: as the portal does.
+    server: ""
+    clientId: kubernetes
+  resources:
+    requests: {cpu: 25m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Empty: spread over nodes and zones where possible.
+  topologySpreadConstraints: []
+  podAnnotations: {}
+  podLabels: {}
+  extraEnv: []
+
+# Carries out the requests in the registry, as Temporal workflows. It needs `registry` and `temporal`.
+worker:
+  enabled: false
+  replicas: 2
+  metricsPort: 8080
+  resources:
+    requests: {cpu: 25m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Empty: spread over nodes and zones where possible.
+  topologySpreadConstraints: []
+  podAnnotations: {}
+  podLabels: {}
+  extraEnv: []
+
+# The PostgreSQL database in which the portal and the worker keep requests and their history.
+registry:
+  # Names Temporal's task queue, and labels the registry's tenants. Never change it once it has any.
+  name: tenure-lifecycle
+  # Key: url. A `ca.crt` in it is mounted for sslrootcert=/etc/tenure/registry/ca.crt.
+  existingSecret: ""
+
+temporal:
+  # HOST:PORT of the frontend.
+  address: ""
+  namespace: default
+  tls: false
+  # Optional, and only with tls. Keys, each optional: apiKey, ca.crt, and tls.crt with tls.key.
+  existingSecret: ""
+
 # The providers. See docs/providers.md. Each `existingSecret` is in the install's namespace and
 # may also hold `ca.crt`. Each `namespace` is where the provider runs, and is protected.
 

@@ -39,6 +39,7 @@
 {{- range $key, $_ := include "tenure.providers" . | fromJson -}}
   {{- $own = append $own (get $.Values $key).existingSecret -}}
 {{- end -}}
+{{- $own = concat $own (include "tenure.portalSecrets" . | fromJson | values) -}}
 {{- $sources := list -}}
 {{- $copies := list -}}
 {{- $pulls := list -}}

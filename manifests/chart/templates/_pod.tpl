@@ -1,4 +1,4 @@
-{{/* What the two Deployments share. Each takes (dict "root" $ "component" "webhook"). */}}
+{{/* What the Deployments share. Each takes (dict "root" $ "component" "webhook"). */}}
 
 {{- define "tenure.componentSelector" -}}
 {{ include "tenure.selectorLabels" .root }}
@@ -59,12 +59,13 @@ topologySpreadConstraints:
 {{- end }}
 {{- end -}}
 
+{{/* Also takes "command", and "env" as YAML. */}}
 {{- define "tenure.container" -}}
 {{- $values := get .root.Values .component -}}
 name: {{ .component }}
 image: {{ include "tenure.image" .root | quote }}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
-command: [tenure-{{ .component }}]
+command: [{{ .command | default (printf "tenure-%s" .component) }}]
 env:
   - name: RUST_LOG
     value: {{ .root.Values.log.level | quote }}
@@ -72,6 +73,9 @@ env:
     valueFrom:
       fieldRef:
         fieldPath: metadata.name
+  {{- with .env }}
+  {{- . | nindent 2 }}
+  {{- end }}
   {{- with $values.extraEnv }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

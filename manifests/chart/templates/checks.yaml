@@ -29,6 +29,11 @@
 {{- fail (printf "%s.existingSecret is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $part $name) }}
 {{- end }}
 {{- end }}
+{{- range $value, $name := include "tenure.portalSecrets" . | fromJson }}
+{{- if has $name (values $providers | compact) }}
+{{- fail (printf "%s is %s, the name of tenants' credentials, which the controller's token may read in any namespace: give it another name" $value $name) }}
+{{- end }}
+{{- end }}
 {{- $metricLabels := dict }}
 {{- range (.Values.usage).tenantLabels }}
 {{- $name := printf "label_%s" (regexReplaceAll "[^A-Za-z0-9]" . "_") }}
