@@ -1,0 +1,51 @@
+import { useState } from 'react';
+import { useNavigate } from 'react-router';
+import { useMe } from '../api/queries';
+import type { Me, Spec } from '../api/types';
+import { useWrite, writes } from '../api/writes';
+import { tenantPath } from '../lib/format';
+import { Page } from '../ui/Page';
+import { Empty, Forbidden, HOME, Refusal } from '../ui/States';
+import { LeaveGuard, SAVED } from './LeaveGuard';
+import { TenantForm } from './TenantForm';
+
+export function CreatePage() {
+  const me = useMe().data;
+  return (
+    <Page title="Create a tenant" trail={[{ label: 'Tenants', to: '/tenants' }]}>
+      {me?.can && !me.can.createTenants ? (
+        <Forbidden>You may not create tenants.</Forbidden>
+      ) : me?.install.readOnly ? (
+        <Empty icon="lock" title="This portal is read-only" action={HOME}>
+          It has no registry, so tenants are created with kubectl or in Git.
+        </Empty>
+      ) : (
+        me && <CreateForm me={me} />
+      )}
+    </Page>
+  );
+}
+
+function CreateForm({ me }: { me: Me }) {
+  const navigate = useNavigate();
+  const [name, setName] = useState('');
+  const [spec, setSpec] = useState<Spec>({});
+  const create = useWrite(
+    () => writes.create(name, spec),
+    () => void navigate(tenantPath(name), { state: SAVED }),
+  );
+  return (
+    <>
+      <TenantForm
+        {...{ me, name, spec, setName, setSpec }}
+        isNew
+        cancelTo="/tenants"
+        onReview={create.reset}
+        submit={{ label: 'Create the tenant', run: create.mutate, isPending: create.isPending }}
+      >
+        <Refusal error={create.error} />
+      </TenantForm>
+      {(name !== '' || Object.keys(spec).length > 0) && <LeaveGuard />}
+    </>
+  );
+}
