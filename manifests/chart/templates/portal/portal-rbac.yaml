@@ -11,14 +11,14 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
   - apiGroups: [tenure.dev]
-    resources: [platformtenants]
+    resources: [platformtenants, retainedtenants]
     verbs: [get, list, watch]
   # For dry runs, to which the guard below confines them.
   - apiGroups: [tenure.dev]
     resources: [platformtenants]
     verbs: [create, patch, delete, adopt]
   - apiGroups: [tenure.dev]
-    resources: [tenantprofiles, retainedtenants, namespacerequests, namespacetenants]
+    resources: [tenantprofiles, namespacerequests, namespacetenants]
     verbs: [get, list]
   {{- if .Values.openbao.enabled }}
   - apiGroups: [openbao.org]
@@ -26,7 +26,10 @@ rules:
     verbs: [get, list]
   {{- end }}
   - apiGroups: [""]
-    resources: [namespaces, resourcequotas, limitranges]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas, limitranges]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [persistentvolumeclaims{{ if include "tenure.canSuspend" . | eq "true" }}, pods{{ end }}]
