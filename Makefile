@@ -1,34 +1,71 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 SANDBOX := $(TARGET)/debug/sandbox
 IMAGE := $(TARGET)/image/tenure.tar
+WEB := portal/web
+# To use a Node of your own: NPM="npm --prefix portal/web".
+NPM := $(SANDBOX) npm
+NPM_NEEDS := $(filter $(SANDBOX),$(NPM))
+RELEASED := --bin tenure-webhook --bin tenure-controller --bin tenure-portal --bin tenure-lifecycle
 VERSION := $(shell sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)
 
 # Every test starts at once, and then waits for its turn: see tests/src/turns.rs.
 export RUST_TEST_THREADS ?= 256
 
-.PHONY: build up down test image field field-versions field-ceph field-node chaos bench generate lifecycle build-lifecycle test-lifecycle
+.PHONY: build build-sandbox up down web lint-web portal test image field field-versions field-ceph field-node chaos bench generate lifecycle build-lifecycle test-lifecycle
 
+# Debug builds choose by --bin and never by --package, which would build the dependencies again
+# with other features.
 build:
 	cargo build --locked --bins
 
-up: build
+build-sandbox:
+	cargo build --locked --bin sandbox --bin tenure-webhook --bin tenure-controller --bin kubectl-tenure
+
+up: build-sandbox
 	@$(SANDBOX) up
 
 down:
 	@test ! -d .sandbox || $(SANDBOX) down
 
+# The workspace's pages. Folders are among the sources, so that removing a file counts as a change.
+web: $(WEB)/dist/index.html
+
+$(WEB)/dist/index.html: $(WEB)/node_modules/.package-lock.json portal/openapi.json $(wildcard $(WEB)/*.*) \
+		$(shell find $(wildcard $(WEB)/src $(WEB)/public) ! -name schema.d.ts) | $(NPM_NEEDS)
+	$(NPM) run build
+	@touch $@
+
+$(WEB)/node_modules/.package-lock.json: $(WEB)/package-lock.json | $(NPM_NEEDS)
+	$(NPM) ci
+	@touch $@
+
+lint-web: $(WEB)/node_modules/.package-lock.json
+	$(NPM) run lint
+	$(NPM) run typecheck
+
+$(SANDBOX): FORCE
+	cargo build --locked --bin sandbox
+
+FORCE:
+
+portal: web
+	cargo build --locked --bin tenure-portal --bin tenure-lifecycle
+	@$(MAKE) --no-print-directory up
+	@$(SANDBOX) portal
+
 # Dozens of Go servers share the cores. With one thread each, they neither spin nor wake each other.
 test: export GOMAXPROCS ?= 1
 test: export GOGC ?= 400
-test: build build-lifecycle
+test: web
+	cargo build --locked --bins
 	@rm -rf target/sandboxes
+	$(NPM) test
 	cargo test --locked --no-fail-fast
-	cargo test --locked --package tenure-lifecycle
 
 # An OCI archive. `make image BINARIES=target/debug` packs binaries that are already built.
-image:
+image: $(if $(BINARIES),,web)
 ifndef BINARIES
-	cargo build --release --locked --package tenure-webhook --package tenure-controller
+	cargo build --release --locked $(RELEASED)
 endif
 	@rm -rf $(TARGET)/image && mkdir -p $(TARGET)/image
 	image/rootfs.sh $(or $(BINARIES),$(TARGET)/release) $(TARGET)/image/rootfs
@@ -59,26 +96,27 @@ field-ceph: build
 field-node: image
 	TENURE_IMAGE=$(abspath $(IMAGE)) cargo test --locked --test field -- --nocapture --test-threads=1 node::
 
-# The Temporal example, which the default build leaves out.
 build-lifecycle:
-	cargo build --locked --package tenure-lifecycle
+	cargo build --locked --bin tenure-lifecycle
 
 lifecycle: build-lifecycle up
 	@. .sandbox/env && $(SANDBOX) lifecycle
 
-test-lifecycle: build build-lifecycle
-	cargo test --locked --package tenure-lifecycle
+test-lifecycle: build-sandbox build-lifecycle
+	cargo test --locked --lib --bins
 	cargo test --locked --test e2e -- lifecycle::faults lifecycle::requests
 
 # `make bench ARGS=--help` lists the measures and their options.
 bench:
-	cargo build --locked --release --bin tenure-webhook --bin tenure-controller
+	cargo build --locked --release $(RELEASED)
 	cargo bench --locked --bench bench -- $(ARGS)
 
 # Rewrites the committed files that derive from others. Tests fail while they are stale.
 generate: build
 	$(dir $(SANDBOX))tenure-manifests
 	$(SANDBOX) render
+	$(dir $(SANDBOX))tenure-portal --print-openapi >$(TARGET)/openapi.json
+	@cmp -s $(TARGET)/openapi.json portal/openapi.json || cp $(TARGET)/openapi.json portal/openapi.json
 
 chaos: build
 	TENURE_EXHAUSTIVE=1 cargo test --locked --test e2e recovery:: -- --test-threads=1 --nocapture

@@ -192,8 +192,9 @@ pub fn show_logs_on_failure(dir: &Path) {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             for dir in DIRS.take() {
-                for log in ["webhook.log", "controller.log"].map(|name| dir.join(name)) {
-                    let tail = crate::process::tail(&log, 20);
+                let logs = ["webhook.log", "controller.log", "portal.log", "worker.log"];
+                for log in logs.map(|name| dir.join(name)).iter().filter(|log| log.exists()) {
+                    let tail = crate::process::tail(log, 20);
                     eprintln!("--- the end of {}\n{tail}", log.display());
                 }
             }

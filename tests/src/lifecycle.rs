@@ -1,4 +1,4 @@
-//! The Temporal example: a real dev server, and registries with their workers.
+//! The lifecycle: a real Temporal dev server, and registries with their workers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,13 +12,13 @@ use crate::kubectl::{Args, CommandResult};
 use crate::providers::Session;
 use crate::{Kubectl, Process, Program, Site, in_repository, tools};
 
-/// The example's binary, ServiceAccount and namespace.
+/// The binary, and the ServiceAccount and namespace of `lifecycle/rbac.yaml`.
 pub const NAME: &str = "tenure-lifecycle";
 
 /// Keeps its state in memory.
 pub struct Temporal {
     site: Arc<Site>,
-    address: String,
+    port: u16,
     home: PathBuf,
     process: Process,
 }
@@ -35,11 +35,19 @@ impl Temporal {
             .env("HOME", &home)
             .env("TEMPORAL_VERSION_CHECK_DISABLED", "true");
         let process = site.spawn("temporal", program)?;
-        Ok(Self { site: site.clone(), address: format!("127.0.0.1:{port}"), home, process })
+        Ok(Self { site: site.clone(), port, home, process })
     }
 
     pub fn wait_ready(&self) -> Result<()> {
         self.process.wait_until(|| self.cli("workflow count").map(drop))
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn process(&self) -> &Process {
+        &self.process
     }
 
     /// Runs the `temporal` command.
@@ -48,11 +56,11 @@ impl Temporal {
     }
 
     fn aim(&self, program: Program) -> Program {
-        program.env("TEMPORAL_ADDRESS", &self.address).env("HOME", &self.home)
+        program.env("TEMPORAL_ADDRESS", format!("127.0.0.1:{}", self.port)).env("HOME", &self.home)
     }
 }
 
-/// Applies the example's RBAC, and writes a kubeconfig for its ServiceAccount.
+/// Applies `lifecycle/rbac.yaml`, and writes a kubeconfig for its ServiceAccount.
 pub fn install_account(site: &Site, kubectl: &Kubectl) -> Result<PathBuf> {
     kubectl.try_apply(std::fs::read_to_string(in_repository("lifecycle/rbac.yaml"))?)?;
     let token = kubectl.try_run(["-n", NAME, "create", "token", NAME, "--duration=24h"])?;
@@ -64,7 +72,7 @@ pub fn install_account(site: &Site, kubectl: &Kubectl) -> Result<PathBuf> {
 pub struct Registry {
     pub name: String,
     pub worker: Process,
-    /// The example's binary, with no way to reach Kubernetes.
+    /// `tenure-lifecycle`, with no way to reach Kubernetes.
     pub program: Program,
     url: String,
 }
@@ -87,8 +95,7 @@ impl Registry {
         let port = superuser.get_ports().first().context("PostgreSQL's port is not set")?;
         let url = format!("postgres://{name}:{password}@127.0.0.1:{port}/{name}");
 
-        let binary = tools::built(NAME).ok();
-        let binary = binary.context("the example is not built: run `make build-lifecycle`")?;
+        let binary = tools::built(NAME)?;
         let program =
             temporal.aim(Program::new(binary)).env("REGISTRY_URL", &url).env("REGISTRY_NAME", name);
         let worker = program.clone().arg("worker").env("KUBECONFIG", kubeconfig);
@@ -110,6 +117,13 @@ impl Registry {
     /// Runs a command, with `input` as its `/dev/stdin`.
     pub fn run(&self, args: impl Args, input: &str) -> CommandResult {
         CommandResult::of(&self.program, args.words(), input)
+    }
+
+    /// The registry's URL, for a client that reaches PostgreSQL at another port.
+    pub fn url_at(&self, port: u16) -> Result<String> {
+        let mut url = url::Url::parse(&self.url)?;
+        url.set_port(Some(port)).ok().context("the registry's URL has no host")?;
+        Ok(url.into())
     }
 
     /// A session as the registry's own login.

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::ca::http_get;
 use crate::cluster::write_kubeconfig;
+use crate::kubectl::secret_value;
 use crate::metrics::Metrics;
 use crate::{Cluster, Kubectl, Process, Program, Site, items, text, tools, volumes};
 
@@ -117,7 +118,7 @@ impl Replica {
         format!("127.0.0.1:{}", self.metrics_port)
     }
 
-    /// Where a webhook replica serves TLS.
+    /// Where a webhook or a portal serves.
     pub fn listen_port(&self) -> u16 {
         self.listen_port
     }
@@ -166,17 +167,32 @@ impl Replica {
             .args(&extra)
             .env("KUBECONFIG", self.kubeconfig(&pod)?);
         for variable in items(&container["env"]) {
-            let value = match text(&variable["valueFrom"]["fieldRef"]["fieldPath"]) {
-                "metadata.name" => self.pod_name(),
-                "metadata.namespace" => text(&pod["namespace"]).into(),
-                _ => text(&variable["value"]).into(),
-            };
-            program = program.env(text(&variable["name"]), value);
+            if let Some(value) = self.value_of(variable, &pod)? {
+                program = program.env(text(&variable["name"]), value);
+            }
         }
         if let Some(filter) = std::env::var_os("RUST_LOG") {
             program = program.env("RUST_LOG", filter);
         }
         Ok(program)
+    }
+
+    /// `None` for an optional key that its Secret lacks.
+    fn value_of(&self, variable: &Value, pod: &Value) -> Result<Option<String>> {
+        let source = &variable["valueFrom"];
+        if let Some(reference) = source.get("secretKeyRef") {
+            let name = text(&reference["name"]);
+            let secret = self.kubectl.find(["secret", name])?.unwrap_or_default();
+            return match secret_value(&secret, text(&reference["key"])) {
+                Err(_) if reference["optional"] == true => Ok(None),
+                value => value.map(Some).with_context(|| format!("read the Secret {name}")),
+            };
+        }
+        Ok(Some(match text(&source["fieldRef"]["fieldPath"]) {
+            "metadata.name" => self.pod_name(),
+            "metadata.namespace" => text(&pod["namespace"]).into(),
+            _ => text(&variable["value"]).into(),
+        }))
     }
 
     fn relocate(&self, arg: &str) -> String {

@@ -241,13 +241,13 @@ impl Sandbox {
         crate::cluster::client(&self.dir.join("kubeconfig")).expect("an admin client")
     }
 
-    /// The user name of `"webhook"` or `"controller"`.
+    /// The user name of a component, such as `"webhook"`.
     pub fn account(&self, component: &str) -> String {
         let (namespace, name) = (&self.addresses.namespace, &self.addresses.full_name);
         format!("system:serviceaccount:{namespace}:{name}-{component}")
     }
 
-    /// kubectl with a real token of `"webhook"` or `"controller"`.
+    /// kubectl with a real token of a component, such as `"webhook"`.
     pub fn kubectl_as(&self, component: &str) -> Kubectl {
         let (namespace, name) = (&self.addresses.namespace, &self.addresses.full_name);
         let request = format!("-n {namespace} create token {name}-{component}");

@@ -257,7 +257,7 @@ impl Providers {
     }
 }
 
-fn password() -> String {
+pub(crate) fn password() -> String {
     Alphanumeric.sample_string(&mut rand::rng(), 24)
 }
 

@@ -162,6 +162,11 @@ impl Realm {
         Ok(IdToken { text, claims })
     }
 
+    /// The token endpoint's answer to a password grant at `client`.
+    pub fn tokens(&self, client: &str, user: &str, password: &str) -> Result<Value> {
+        self.log_in_to(&self.name, client, user, password)
+    }
+
     fn log_in_to(&self, realm: &str, client: &str, user: &str, password: &str) -> Result<Value> {
         let scope = match client {
             LOGIN_CLIENT => "openid organization:*",

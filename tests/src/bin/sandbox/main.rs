@@ -1,10 +1,11 @@
-//! `make up`, `make down`, `make lifecycle`, and the part of `make generate` that needs Helm.
+//! `make up`, `make down`, `make portal`, `make lifecycle`, and what else needs a pinned program.
 
 mod supervisor;
 mod walk;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -12,8 +13,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
 use tenure_tests::kubectl::is_ready;
-use tenure_tests::{Sandbox, chart, in_repository, items, wait_for};
+use tenure_tests::portal::{self, WORLD_FILE};
+use tenure_tests::{Sandbox, chart, in_repository, items, text, wait_for};
+
+const LOG: &str = "sandbox.log";
 
 /// Runs Tenure on this machine, against a real Kubernetes API server and real providers.
 #[derive(Parser)]
@@ -22,8 +28,16 @@ enum Action {
     Up,
     /// Stop the sandbox and delete its data.
     Down,
-    /// Walk a tenant through its life with the Temporal example.
+    /// Add Temporal, the worker and the portal to the running sandbox, or restart the last two.
+    Portal,
+    /// Walk a tenant through its life with tenure-lifecycle.
     Lifecycle,
+    /// Run npm in portal/web, with the pinned Node.
+    #[command(disable_help_flag = true)]
+    Npm {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Render the chart into manifests/install.
     Render,
     /// What `up` runs in the background.
@@ -36,6 +50,8 @@ fn main() -> Result<()> {
     match Action::parse() {
         Action::Up => up(&dir),
         Action::Down => down(&dir),
+        Action::Portal => serve_portal(&dir),
+        Action::Npm { args } => Err(portal::npm()?.args(args).exec()).context("run npm"),
         Action::Lifecycle => walk::run(&dir),
         Action::Render => Ok(fs::write(in_repository(chart::INSTALL), chart::install()?)?),
         Action::Supervise => supervisor::run(&dir),
@@ -43,15 +59,13 @@ fn main() -> Result<()> {
 }
 
 fn up(dir: &Path) -> Result<()> {
-    let path = dir.join("sandbox.log");
+    let path = dir.join(LOG);
     if let Some(pid) = supervisor::find(dir)? {
-        let mut log = BufReader::new(File::open(&path)?);
-        let ready = dir.join("env").exists();
-        if ready {
-            std::io::copy(&mut log, &mut std::io::sink())?;
-            kill(pid, Signal::SIGHUP)?;
+        if dir.join("env").exists() {
+            ask(dir, pid, supervisor::UPDATE)?;
+        } else {
+            follow(BufReader::new(File::open(&path)?), || Ok(supervisor::find(dir)?.is_some()))?;
         }
-        follow(log, || Ok(supervisor::find(dir)?.is_some()))?;
     } else {
         clear(dir)?;
         fs::create_dir_all(dir)?;
@@ -69,6 +83,38 @@ fn up(dir: &Path) -> Result<()> {
     println!("\nTo use kubectl, helm and the rest with the sandbox, paste:\n");
     println!("    source {}\n", dir.join("env").display());
     Ok(())
+}
+
+fn serve_portal(dir: &Path) -> Result<()> {
+    let pid = supervisor::find(dir)?.filter(|_| dir.join("env").exists());
+    ask(dir, pid.context("no sandbox is running: run `make up`")?, supervisor::PORTAL)?;
+    let world: Value = serde_json::from_slice(&fs::read(dir.join(WORLD_FILE))?)?;
+    let (people, tenants) = (&world["people"], &world["tenants"]);
+    let (team, other) = (text(&tenants["team"]), text(&tenants["other"]));
+    println!("\nThe portal is at {}\n", text(&world["url"]));
+    println!("Sign in with the password {} as:\n", text(&people["admin"]["password"]));
+    for (person, role) in [
+        ("admin", "a platform admin".into()),
+        ("operator", "a platform admin who may not adopt, restore or purge".into()),
+        ("acmeAdmin", format!("an admin of the tenant {team}")),
+        ("acmeMember", format!("a member of {team}")),
+        ("otherAdmin", format!("an admin of {other}")),
+        ("newcomer", "in no tenant, for an admin to add".into()),
+    ] {
+        println!("    {:8} {role}", text(&people[person]["username"]));
+    }
+    println!(
+        "\nYour browser will warn of Keycloak's certificate, which the sandbox's own CA signed."
+    );
+    Ok(())
+}
+
+/// Signals the supervisor, and follows what it logs from then on.
+fn ask(dir: &Path, supervisor: Pid, request: Signal) -> Result<()> {
+    let mut log = BufReader::new(File::open(dir.join(LOG))?);
+    std::io::copy(&mut log, &mut std::io::sink())?;
+    kill(supervisor, request)?;
+    follow(log, || Ok(supervisor::find(dir)?.is_some()))
 }
 
 /// Shows the supervisor's progress until it has finished or failed.

@@ -5,16 +5,23 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use nix::sys::signal::Signal;
 use nix::unistd::{Pid, setsid};
 use serde_json::json;
 use tenure_tests::ca::Ca;
+use tenure_tests::portal::{Stack, WORLD_FILE};
 use tenure_tests::providers::{CATALOG_USER, Providers};
 use tenure_tests::{Options, Sandbox, Site, block_on, harness, tools};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The last line that it logs for each `make up`.
+/// The last line that it logs for each `make up` and `make portal`.
 pub const READY: &str = "The sandbox is ready.";
 pub const FAILED: &str = "The sandbox could not be updated.";
+
+/// Brings the sandbox up to date with the checkout.
+pub const UPDATE: Signal = Signal::SIGHUP;
+/// Starts the portal, or restarts it.
+pub const PORTAL: Signal = Signal::SIGUSR1;
 
 const PID_FILE: &str = "sandbox.pid";
 const LOCK_FILE: &str = "sandbox.lock";
@@ -30,7 +37,7 @@ pub fn find(dir: &Path) -> Result<Option<Pid>> {
     }
 }
 
-/// Runs until it is killed. SIGHUP brings the sandbox up to date with the checkout.
+/// Runs until it is killed, and serves [`UPDATE`] and [`PORTAL`].
 pub fn run(dir: &Path) -> Result<()> {
     setsid()?;
     let lock = File::create(dir.join(LOCK_FILE))?;
@@ -44,7 +51,8 @@ pub fn run(dir: &Path) -> Result<()> {
 }
 
 fn supervise(site: &Arc<Site>) -> Result<()> {
-    let mut hangups = block_on(async { signal(SignalKind::hangup()) })?;
+    let listen = |to: Signal| block_on(async { signal(SignalKind::from_raw(to as i32)) });
+    let (mut updates, mut portals) = (listen(UPDATE)?, listen(PORTAL)?);
     let start_providers = || {
         eprintln!("Starting the providers");
         Providers::start(site).map(Arc::new)
@@ -66,18 +74,52 @@ fn supervise(site: &Arc<Site>) -> Result<()> {
         let admin = sandbox.providers().postgres().admin()?;
         admin.query(&format!("GRANT pg_read_all_stats TO {CATALOG_USER}"))?;
     }
-    write_env(&sandbox)?;
+    write_env(&sandbox, None)?;
     eprintln!("{READY}");
-    while block_on(hangups.recv()).is_some() {
-        match update(&sandbox) {
+    let mut stack = None;
+    loop {
+        let asked = block_on(async {
+            tokio::select! {
+                _ = updates.recv() => UPDATE,
+                _ = portals.recv() => PORTAL,
+            }
+        });
+        let done = match asked {
+            PORTAL => serve_portal(&sandbox, &mut stack),
+            _ => update(&sandbox, stack.as_ref()),
+        };
+        match done.and_then(|()| write_env(&sandbox, stack.as_ref())) {
             Ok(()) => eprintln!("{READY}"),
             Err(error) => eprintln!("Error: {error:#}\n{FAILED}"),
         }
     }
+}
+
+/// A stack that was installed is kept even if the rest fails, so that the next try goes on from it.
+fn serve_portal(sandbox: &Sandbox, stack: &mut Option<Stack>) -> Result<()> {
+    ensure!(
+        sandbox.addresses.has_providers,
+        "the portal needs Keycloak and PostgreSQL: run `make down`, and unset TENURE_NO_PROVIDERS"
+    );
+    let stack = match stack {
+        Some(stack) => stack,
+        None => {
+            eprintln!("Starting Temporal, and adding the portal and the worker to the release");
+            stack.insert(Stack::install(sandbox, "")?)
+        }
+    };
+    eprintln!("Starting the worker and tenure-portal");
+    stack.restart()?;
+    if !sandbox.dir().join(WORLD_FILE).exists() {
+        eprintln!("Creating the example people and tenants");
+        stack.populate(sandbox)?;
+        stack.add_showcase(sandbox)?;
+        stack.write_world_file(sandbox)?;
+    }
     Ok(())
 }
 
-fn update(sandbox: &Sandbox) -> Result<()> {
+fn update(sandbox: &Sandbox, stack: Option<&Stack>) -> Result<()> {
     eprintln!("The sandbox is running: starting whatever has stopped");
     sandbox.cluster().resume()?;
     if sandbox.addresses.has_providers {
@@ -89,10 +131,14 @@ fn update(sandbox: &Sandbox) -> Result<()> {
     eprintln!("Upgrading the chart, and restarting tenure-webhook and tenure-controller");
     sandbox.release().upgrade(json!({})).result()?;
     sandbox.release().roll()?;
-    write_env(sandbox)
+    // `make up` does not build them, so one that cannot start must not fail it.
+    if let Some(Err(error)) = stack.map(Stack::start) {
+        eprintln!("The portal is down; run `make portal`: {error:#}");
+    }
+    Ok(())
 }
 
-fn write_env(sandbox: &Sandbox) -> Result<()> {
+fn write_env(sandbox: &Sandbox, stack: Option<&Stack>) -> Result<()> {
     let (cluster, addresses) = (sandbox.cluster(), &sandbox.addresses);
     let site = cluster.site();
     let trust = Ca::sandbox().pem() + &sandbox.webhook_ca()?;
@@ -116,6 +162,11 @@ fn write_env(sandbox: &Sandbox) -> Result<()> {
     if addresses.has_providers {
         variables.extend(sandbox.providers().env());
         path.extend(sandbox.providers().path()?);
+    }
+    if let Some(stack) = stack {
+        let world = site.dir().join(WORLD_FILE).display().to_string();
+        variables.push(("TENURE_PORTAL_URL".into(), stack.url.clone()));
+        variables.push(("TENURE_PORTAL_WORLD".into(), world));
     }
 
     let quote = |value: &str| format!("'{}'", value.replace('\'', r"'\''"));

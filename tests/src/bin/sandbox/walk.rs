@@ -1,4 +1,4 @@
-//! `make lifecycle`: one tenant's life, driven by the Temporal example.
+//! `make lifecycle`: one tenant's life, driven by `tenure-lifecycle`.
 
 use std::path::Path;
 
