@@ -1,9 +1,19 @@
+FROM node:24.16.0-bookworm-slim AS pages
+WORKDIR /src/portal/web
+COPY portal/web/package.json portal/web/package-lock.json portal/web/.npmrc ./
+RUN npm ci
+COPY portal/openapi.json /src/portal/
+COPY portal/web .
+RUN npm run build
+
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
+COPY --from=pages /src/portal/web/dist portal/web/dist
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --package tenure-webhook --package tenure-controller \
+    cargo build --release --locked \
+        --bin tenure-webhook --bin tenure-controller --bin tenure-portal --bin tenure-lifecycle \
     && image/rootfs.sh target/release /rootfs
 
 # `make image` takes the same settings from image/config.json, and a test compares the two.

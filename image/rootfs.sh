@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Lays out the image's files, for both the Dockerfile and `make image`: the two binaries, the
+# Lays out the image's files, for both the Dockerfile and `make image`: the binaries, the
 # libraries that they link, the public CAs for providers, and the licence.
 set -euo pipefail
 (($# == 2)) || { echo "usage: $0 BINARIES_FOLDER NEW_FOLDER" >&2; exit 2; }
-binaries=("$1/tenure-webhook" "$1/tenure-controller")
+binaries=("$1"/tenure-{webhook,controller,portal,lifecycle})
 root=$2
 authorities=/etc/ssl/certs/ca-certificates.crt
 

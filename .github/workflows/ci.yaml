@@ -15,7 +15,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    # The tests' Ceph comes from Debian's packages.
+    # The tests' Ceph and Chromium come from Debian's packages.
     container: rust:1.95-bookworm
     timeout-minutes: 60
     steps:
@@ -37,3 +37,5 @@ jobs:
       - run: docker build --tag tenure .
       - run: docker run --rm --read-only tenure tenure-webhook --help
       - run: docker run --rm --read-only tenure tenure-controller --help
+      - run: docker run --rm --read-only tenure tenure-portal --help
+      - run: docker run --rm --read-only tenure tenure-lifecycle --help

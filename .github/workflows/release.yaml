@@ -48,12 +48,16 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: make image
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24.16.0
+      - run: make image NPM="npm --prefix portal/web"
       - run: cargo build --release --locked --bin kubectl-tenure
       - name: Each program starts
         run: |
-          chroot --userspec=65532:65532 target/image/rootfs tenure-webhook --version
-          chroot --userspec=65532:65532 target/image/rootfs tenure-controller --version
+          for program in tenure-{webhook,controller,portal,lifecycle}; do
+            chroot --userspec=65532:65532 target/image/rootfs "$program" --version
+          done
           target/release/kubectl-tenure --help
       - name: Name the files
         run: |
