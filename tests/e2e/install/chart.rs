@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tenure_shared::names;
 use tenure_shared::policy::rules::Rule;
+use tenure_tests::release::merge;
 use tenure_tests::{Program, chart, items, text, tools};
 
 use super::{parse, read};
@@ -14,7 +15,7 @@ pub fn objects(release: &str, values: &Value) -> Vec<Value> {
     serde_saphyr::from_multiple(&rendered).unwrap()
 }
 
-fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
+pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
     objects.iter().filter(|object| object["kind"] == kind).collect()
 }
 
@@ -29,9 +30,22 @@ pub fn every_option(tls_mode: &str) -> Value {
     })
 }
 
+/// [`every_option`], with the portal and the worker.
+pub fn every_component() -> Value {
+    let mut values = every_option("managed");
+    let more = json!({
+        "portal": {"enabled": true, "url": "https://tenure.example", "oidc": {"existingSecret": "oidc"}},
+        "worker": {"enabled": true},
+        "registry": {"existingSecret": "registry"},
+        "temporal": {"address": "temporal:7233", "tls": true, "existingSecret": "temporal"},
+    });
+    merge(&mut values, &more);
+    values
+}
+
 #[test]
 fn the_chart_renders_byte_identically_and_holds_no_secret() {
-    for values in [every_option("managed"), every_option("certManager")] {
+    for values in [every_component(), every_option("certManager")] {
         let render = || chart::render("tenure", "ops", &values).unwrap().result().unwrap();
         let first = render();
         assert!(first == render(), "two renders of {values} differ");
@@ -49,7 +63,7 @@ fn the_committed_install_is_current() {
 #[test]
 fn the_chart_spells_names_as_the_binaries_do() {
     // Under this release's name, none of its own objects starts with `tenure-`.
-    let mut objects = objects("x", &every_option("managed"));
+    let mut objects = objects("x", &every_component());
     let confining = ["ClusterRole", "Role", "AdmissionPolicy", "WebhookConfiguration"];
     objects.retain(|object| confining.iter().any(|kind| text(&object["kind"]).ends_with(kind)));
     let rendered = json!(objects).to_string();
@@ -147,13 +161,13 @@ fn any_release_name_gives_valid_and_distinct_service_names() {
     let long = "a".repeat(52);
     let mut seen = BTreeSet::new();
     for release in ["123", "a.b", "a-b", &format!("{long}1"), &format!("{long}2")] {
-        for service in of_kind(&objects(release, &json!({})), "Service") {
+        for service in of_kind(&objects(release, &every_component()), "Service") {
             let name = text(&service["metadata"]["name"]);
             let valid = names::is_dns_label(name) && name.starts_with(char::is_alphabetic);
             assert!(valid && seen.insert(name.to_owned()), "{release} gives {name}");
         }
     }
-    assert_eq!(seen.len(), 10);
+    assert_eq!(seen.len(), 15);
 }
 
 #[test]
@@ -209,8 +223,14 @@ fn every_value_and_flag_is_documented() {
         let shared = path.split_once('.').map_or("", |(_, key)| key);
         !page.contains(&format!("`{path}`")) && !page.contains(&format!("`*.{shared}`"))
     });
-    for binary in ["tenure-webhook", "tenure-controller"] {
-        let help = Program::new(tools::built(binary).unwrap()).arg("--help").run().unwrap();
+    for (binary, asked) in [
+        ("tenure-webhook", "--help"),
+        ("tenure-controller", "--help"),
+        ("tenure-portal", "--help"),
+        ("tenure-lifecycle", "worker --help"),
+    ] {
+        let help =
+            Program::new(tools::built(binary).unwrap()).args(asked.split(' ')).run().unwrap();
         let flags = help.split_whitespace().filter(|word| word.starts_with("--"));
         missing.extend(flags.filter(|flag| !page.contains(&format!("`{flag}`"))).map(String::from));
     }

@@ -9,6 +9,7 @@ mod leader;
 mod lifecycle;
 pub mod monitoring;
 mod platforms;
+mod portal;
 mod traffic;
 mod usage;
 
