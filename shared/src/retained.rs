@@ -136,15 +136,18 @@ pub fn gather<'a>(
 ) -> BTreeMap<String, Retention> {
     let is_ours =
         |mark: &Mark| mark.installation == config.installation_id && mark.tenant.is_platform();
+    let mut by_slug = BTreeMap::<&str, Vec<&Tenant>>::new();
+    tenants.iter().for_each(|it| by_slug.entry(&it.slug).or_default().push(it));
+    let with_slug = |mark: &Mark| by_slug.get(&*mark.slug).into_iter().flatten();
     let is_leaving = |mark: &Mark| {
         let leaves = |it: &&Tenant| it.deleted.is_some() && !it.is_purge_only();
-        tenants.iter().any(|it| leaves(it) && it.mark(config).as_retained() == *mark)
+        with_slug(mark).any(|it| leaves(it) && it.mark(config).as_retained() == *mark)
     };
-    let is_held = |mark: &Mark| tenants.iter().any(|it| it.mark(config) == *mark);
+    let is_held = |mark: &Mark| with_slug(mark).any(|it| it.mark(config) == *mark);
     // The controller has yet to strike it off.
     let is_in_use = |mark: &Mark, item: &Kept| {
         let mut holders =
-            tenants.iter().filter(|it| !it.is_purge_only() && it.mark(config) == *mark);
+            with_slug(mark).filter(|it| !it.is_purge_only() && it.mark(config) == *mark);
         holders.any(|it| it.holdings(item.part).iter().any(|held| held.is(item)))
     };
 

@@ -2,11 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::{
-    authentication::v1::UserInfo,
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
-};
-use kube::{Api, Client, api::PostParams};
+use k8s_openapi::api::{authentication::v1::UserInfo, authorization::v1::ResourceAttributes};
+use kube::Client;
 use tenure_shared::{
     config::Config,
     names,
@@ -187,17 +184,6 @@ impl Cluster {
 
     /// Asks the API server whether the author of a request may do something.
     pub async fn may(&self, user: &UserInfo, action: ResourceAttributes) -> kube::Result<bool> {
-        let UserInfo { username, groups, uid, extra } = user.clone();
-        let spec = SubjectAccessReviewSpec {
-            user: username,
-            groups,
-            uid,
-            extra,
-            resource_attributes: Some(action),
-            non_resource_attributes: None,
-        };
-        let review = SubjectAccessReview { spec, ..Default::default() };
-        let answer = Api::all(self.client.clone()).create(&PostParams::default(), &review).await?;
-        Ok(answer.status.is_some_and(|status| status.allowed))
+        process::may(&self.client, user, action).await
     }
 }

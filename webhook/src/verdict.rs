@@ -11,6 +11,9 @@ use tenure_shared::{
     violation::{Violation, some_of},
 };
 
+/// Beyond this many, a denial has a cause only for each further reason.
+const MAX_CAUSES: usize = 100;
+
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Allow {
@@ -61,9 +64,11 @@ impl Verdict {
                     all => format!("{} problems:\n- {}", all.len(), some_of(all, "\n- ")),
                 };
                 // So that a program need not read the message.
-                let reasons: BTreeSet<_> = violations.iter().map(|it| it.reason).collect();
-                let causes: Vec<_> =
-                    reasons.iter().map(|reason| json!({"reason": reason})).collect();
+                let cause = |it: &Violation| json!({"reason": it.reason, "field": it.field, "message": it.to_string()});
+                let mut seen = BTreeSet::new();
+                let listed = violations.iter().enumerate();
+                let causes = listed.filter(|(n, it)| seen.insert(it.reason) || *n < MAX_CAUSES);
+                let causes: Vec<_> = causes.map(|(_, it)| cause(it)).collect();
                 let mut response = refusal(403, "Forbidden", message);
                 response["status"]["details"] = json!({"group": GROUP, "causes": causes});
                 response

@@ -1,7 +1,8 @@
-//! The plumbing that both binaries use: flags, logs, clients, caches, probes and supervision.
+//! The plumbing that the servers share: flags, logs, clients, caches, probes and supervision.
 
 mod cache;
 mod collection;
+mod drain;
 mod dry_run;
 mod follow;
 mod list_items;
@@ -9,6 +10,7 @@ mod listener;
 mod pods;
 mod probes;
 mod records;
+mod review;
 mod sockets;
 mod views;
 mod watched;
@@ -21,6 +23,7 @@ pub use cache::{Cache, Cacheable};
 #[doc(hidden)]
 pub use cache::{Cache as Mirror, Cacheable as Mirrored};
 pub use collection::Collection;
+pub use drain::Drain;
 pub use dry_run::{
     ProbeSite, guard_fault, is_denied_by, pod_security_warnings, probe_guards, prove_guards,
 };
@@ -32,6 +35,7 @@ pub use listener::{Busy, Connection, Listener, Slot};
 pub use pods::{pods, running_pods};
 pub use probes::Probes;
 pub use records::foreign_bindings;
+pub use review::{may, on_tenant};
 use rustls::crypto::CryptoProvider;
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -83,17 +87,7 @@ pub struct Process {
 
 impl Process {
     pub async fn start(component: &str, flags: &Flags) -> anyhow::Result<Self> {
-        let filter = EnvFilter::builder()
-            .with_default_directive(tracing::Level::INFO.into())
-            .from_env_lossy();
-        let logs = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_ansi(false)
-            .with_writer(std::io::stderr);
-        match flags.log_format {
-            LogFormat::Json => logs.json().flatten_event(true).init(),
-            LogFormat::Text => logs.init(),
-        }
+        start_logs(flags.log_format);
         crypto();
         let config = Arc::new(Config::load(&flags.config)?);
 
@@ -104,22 +98,10 @@ impl Process {
         cluster.read_timeout = Some(CALL_TIMEOUT);
         let client = Client::try_from(cluster)?;
 
-        let version = env!("CARGO_PKG_VERSION");
-        prometheus::register_int_gauge_vec!(
-            "tenure_build_info",
-            "Always 1.",
-            &["component", "version"]
-        )?
-        .with_label_values(&[component, version])
-        .set(1);
-        let probes = Arc::new(Probes::default());
-        let listener = Listener::bind(flags.metrics_addr, probes::MAX_CONNECTIONS).await;
-        let listener =
-            listener.with_context(|| format!("cannot listen on {}", flags.metrics_addr))?;
-        let mut process =
-            Self { config, client, probes: probes.clone(), watch_client, tasks: JoinSet::new() };
-        process.spawn("probes", probes.serve(listener));
-        tracing::info!(component, version, "starting");
+        let (probes, served) = Probes::listen(component, flags.metrics_addr).await?;
+        let mut process = Self { config, client, probes, watch_client, tasks: JoinSet::new() };
+        process.spawn("probes", served);
+        tracing::info!(component, version = env!("CARGO_PKG_VERSION"), "starting");
         Ok(process)
     }
 
@@ -168,6 +150,20 @@ impl Process {
     }
 }
 
+/// Logs to standard error from now on, at the level in RUST_LOG.
+pub fn start_logs(format: LogFormat) {
+    let filter =
+        EnvFilter::builder().with_default_directive(tracing::Level::INFO.into()).from_env_lossy();
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_ansi(false)
+        .with_writer(std::io::stderr);
+    match format {
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+        LogFormat::Text => logs.init(),
+    }
+}
+
 /// An API for objects of any kind. An empty namespace means cluster-scoped, or all namespaces.
 pub fn api(client: &Client, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
     match namespace {
@@ -179,6 +175,11 @@ pub fn api(client: &Client, resource: &ApiResource, namespace: &str) -> Api<Dyna
 /// Whether the API server answered with this HTTP status.
 pub fn answered(error: &kube::Error, code: u16) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == code)
+}
+
+/// Whether a webhook or an admission policy refused the write. RBAC answers with 403 too.
+pub fn is_denial(status: &kube::core::Status) -> bool {
+    status.message.contains("denied the request") || status.message.contains("denied request")
 }
 
 /// The rules that Tenure's webhook refused a write by. Empty for any other error.

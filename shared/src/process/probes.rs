@@ -2,19 +2,21 @@
 
 use std::{
     future,
+    net::SocketAddr,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
 
+use anyhow::Context;
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use parking_lot::Mutex;
 use prometheus::TextEncoder;
 
 use super::{Listener, cache::Health};
 
-pub(super) const MAX_CONNECTIONS: usize = 128;
+const MAX_CONNECTIONS: usize = 128;
 
 type Answer = (StatusCode, String);
 type Exposition = Box<dyn Fn(&mut String) + Send + Sync>;
@@ -28,6 +30,24 @@ pub struct Probes {
 }
 
 impl Probes {
+    /// Binds `address`, and gives the probes with the task that serves them.
+    pub async fn listen(
+        component: &str,
+        address: SocketAddr,
+    ) -> anyhow::Result<(Arc<Self>, impl Future<Output = anyhow::Result<()>> + use<>)> {
+        prometheus::register_int_gauge_vec!(
+            "tenure_build_info",
+            "Always 1.",
+            &["component", "version"]
+        )?
+        .with_label_values(&[component, env!("CARGO_PKG_VERSION")])
+        .set(1);
+        let listener = Listener::bind(address, MAX_CONNECTIONS).await;
+        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+        let probes = Arc::new(Self::default());
+        Ok((probes.clone(), probes.serve(listener)))
+    }
+
     pub fn set_ready(&self, ready: bool) {
         self.ready.store(ready, Ordering::Relaxed);
     }
@@ -46,7 +66,7 @@ impl Probes {
         self.watches.lock().push(watch);
     }
 
-    pub(super) async fn serve(self: Arc<Self>, mut listener: Listener) -> anyhow::Result<()> {
+    async fn serve(self: Arc<Self>, mut listener: Listener) -> anyhow::Result<()> {
         let router = self.router();
         loop {
             let (stream, slot) = listener.accept().await;

@@ -1,6 +1,7 @@
 //! What a tenant must satisfy. The webhook refuses by these rules, the controller checks them
 //! again because an object may predate the webhook, and the CLI applies them to files.
 
+mod adopt_verb;
 mod claim;
 mod defaults;
 mod fields;
@@ -18,6 +19,7 @@ mod team;
 
 use std::sync::Arc;
 
+pub use adopt_verb::needs_adopt;
 pub use claim::{Claim, claim, holds};
 pub use defaults::{defaults, kept_values};
 pub use limits::{idle_size_limit, meanwhile, unmet_limits};

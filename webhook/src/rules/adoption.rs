@@ -1,11 +1,11 @@
-//! Adopting reaches what the author did not create, so it takes a verb of its own.
+//! Whether the author of an adoption has the verb that it takes.
 
-use k8s_openapi::api::{authentication::v1::UserInfo, authorization::v1::ResourceAttributes};
+use k8s_openapi::api::authentication::v1::UserInfo;
 use tenure_shared::{
-    api::GROUP,
+    process,
     rules::{self, Facts},
     tenant::Tenant,
-    violation::{Reason, Violation, some_of},
+    violation::Violation,
 };
 
 use crate::cluster::Cluster;
@@ -17,32 +17,8 @@ pub async fn check(
     old: Option<&Tenant>,
     facts: Facts<'_>,
 ) -> kube::Result<Option<Violation>> {
-    let had = |part| old.is_some_and(|old| old.spec.as_ref().is_ok_and(|spec| spec.adopts(part)));
-    let added: Vec<_> =
-        tenant.spec.iter().flat_map(|spec| &spec.adopt).filter(|part| !had(**part)).collect();
-    let adopt = ResourceAttributes {
-        group: Some(GROUP.into()),
-        resource: Some("platformtenants".into()),
-        name: Some(tenant.key.name.clone()),
-        verb: Some("adopt".into()),
-        ..Default::default()
-    };
-    let entries = rules::adopted_namespaces(&cluster.config, old, tenant, facts);
-    if (added.is_empty() && entries.is_empty()) || cluster.may(user, adopt).await? {
-        return Ok(None);
-    }
-    let (field, value) = match added.is_empty() {
-        true => ("spec.additionalNamespaces", some_of(entries, ", ")),
-        false => ("spec.adopt", some_of(added, ", ")),
-    };
-    Ok(Some(Violation::new(
-        Reason::AdoptionForbidden,
-        field,
-        value,
-        format!(
-            "needs the verb adopt on platformtenants, which {} lacks",
-            user.username.as_deref().unwrap_or("the author")
-        ),
-        format!("remove it, or ask for the ClusterRole {}-adopt", cluster.config.name),
-    )))
+    let author = user.username.as_deref().unwrap_or("the author");
+    let needed = rules::needs_adopt(&cluster.config, author, old, tenant, facts);
+    let adopt = process::on_tenant("adopt", Some(&tenant.key.name));
+    Ok(if needed.is_none() || cluster.may(user, adopt).await? { None } else { needed })
 }
