@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
+use tenure_shared::tenant::Tenant;
 use x509_parser::pem::Pem;
 
 use crate::{cluster::Cluster, contents::text, find, output::notice, shares::Share};
@@ -15,20 +16,24 @@ use crate::{cluster::Cluster, contents::text, find, output::notice, shares::Shar
 pub struct LoginOptions {
     /// The OIDC issuer. Default: that of the tenant's Keycloak realm.
     #[arg(long, value_name = "URL")]
-    oidc_issuer_url: Option<String>,
+    pub oidc_issuer_url: Option<String>,
     /// The public client whose tokens the API server accepts.
     #[arg(long, default_value = "kubernetes", value_name = "ID")]
-    oidc_client_id: String,
+    pub oidc_client_id: String,
     /// A further scope to ask for. It may be repeated.
     #[arg(long, value_name = "SCOPE")]
-    oidc_extra_scope: Vec<String>,
+    pub oidc_extra_scope: Vec<String>,
     /// The issuer's CA, in PEM, if the system does not trust it.
     #[arg(long, value_name = "FILE")]
-    oidc_ca_file: Option<PathBuf>,
+    pub oidc_ca_file: Option<PathBuf>,
 }
 
 pub async fn run(cluster: &Cluster, name: Option<&str>, options: &LoginOptions) -> Result<Value> {
-    let tenant = find::one(cluster, name).await?.tenant;
+    kubeconfig_for(cluster, &find::one(cluster, name).await?.tenant, options)
+}
+
+/// With a context for each namespace that the tenant is served in.
+pub fn kubeconfig_for(cluster: &Cluster, tenant: &Tenant, options: &LoginOptions) -> Result<Value> {
     let key = &tenant.key;
     ensure!(
         !key.is_platform() || tenant.status.namespace.is_some(),
@@ -56,7 +61,7 @@ pub async fn run(cluster: &Cluster, name: Option<&str>, options: &LoginOptions) 
             "your kubeconfig does not verify the API server, and this one does; it may need the cluster's CA",
         );
     }
-    let served = Share::all(&tenant).into_iter().filter(|share| !share.left);
+    let served = Share::all(tenant).into_iter().filter(|share| !share.left);
     let namespaces: Vec<_> = served.map(|share| share.namespace).collect();
     Ok(kubeconfig(cluster.name(), server(settings)?, &login, &namespaces, cluster.namespace()))
 }

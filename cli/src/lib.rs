@@ -1,4 +1,6 @@
 //! `kubectl tenure`. Each command reads, decides with pure functions, and gives a report.
+//!
+//! The portal and the lifecycle worker call the same code, through what is exported here.
 
 mod access;
 mod args;
@@ -41,10 +43,23 @@ use clap::Parser;
 
 use crate::{
     args::{Cli, Command, Format},
-    cluster::Cluster,
     output::{Exit, show},
     plan::Method,
     suspend::Change,
+};
+pub use crate::{
+    cluster::{ApiFailure, Cluster, OrCannot, is_forbidden},
+    consent::{check_confirmable, confirm_deletion},
+    describe::{Blocker, Overview},
+    files::check_tenant_schema,
+    find::{Found, holder},
+    get::Row,
+    kubeconfig::{LoginOptions, kubeconfig_for},
+    plan::{FieldChange, Preview, changes_between, merge_patch},
+    quota::Use,
+    retained::{Estate, StillWaiting, begin_purge, begin_restore, retention_warnings},
+    shares::Share,
+    suspend::Change as SuspensionChange,
 };
 
 /// The plugin, as its command line asks.

@@ -134,6 +134,10 @@ impl Gaps {
         self.told.push(what.into());
     }
 
+    pub fn into_told(self) -> Vec<String> {
+        self.told
+    }
+
     pub fn is_empty(&self) -> bool {
         self.told.is_empty()
     }

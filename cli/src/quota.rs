@@ -3,6 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
 use kube::api::{ApiResource, ListParams};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use tenure_shared::{amount::Amount, api::Amounts, team::amounts::spell};
@@ -12,15 +13,18 @@ use crate::{
     contents::items,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Use {
     pub resource: String,
     /// `None` until Kubernetes has counted.
+    #[schemars(with = "Option<String>")]
     pub used: Option<Amount>,
+    #[schemars(with = "String")]
     pub hard: Amount,
     pub percent: Option<u64>,
     /// Of a sum that is unknown: what its known parts come to.
     #[serde(rename = "atLeast", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub at_least: Option<Amount>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_shared::{
     api::{Amounts, HOME, NamespaceStatus, Origin},
@@ -23,7 +24,7 @@ use crate::{
 };
 
 /// One namespace of a tenant.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Share {
     /// `home`, or the name of its entry or its request.
     pub name: String,
@@ -71,13 +72,18 @@ impl Share {
     }
 
     /// Reads each quota by its name, which is all that a member may do.
-    pub async fn read_each(cluster: &Cluster, tenant: &Tenant, gaps: &mut Gaps) -> Vec<Self> {
+    pub(crate) async fn read_each(
+        cluster: &Cluster,
+        tenant: &Tenant,
+        gaps: &mut Gaps,
+    ) -> Vec<Self> {
         let (mut shares, resource) = (Self::all(tenant), &ChildKind::ResourceQuota.api_resource());
-        let reads = stream::iter(&shares).map(|Self { namespace, .. }| async move {
+        let reads = shares.iter().map(|Self { namespace, .. }| async move {
             let found = cluster.api(resource, namespace).get_opt(names::QUOTA).await;
             found.or_cannot(format_args!("read the quota of namespace {namespace}"))
         });
-        let quotas: Vec<_> = reads.buffered(CONCURRENCY).collect().await;
+        let quotas: Vec<_> =
+            stream::iter(Vec::from_iter(reads)).buffered(CONCURRENCY).collect().await;
         let mut closed = Vec::new();
         for (share, quota) in shares.iter_mut().zip(quotas) {
             match quota {

@@ -48,7 +48,7 @@ pub enum Change {
 
 impl Change {
     /// A merge patch of the spec. A date that is still to come stays, unless another is given.
-    fn patch(self, tenant: &Tenant, now: Timestamp) -> Result<Value> {
+    pub fn patch(self, tenant: &Tenant, now: Timestamp) -> Result<Value> {
         let date = tenant.spec.as_ref().ok().and_then(|spec| spec.suspend_at.as_ref());
         let spec = match self {
             Self::Suspend(None) => json!({"suspended": true}),

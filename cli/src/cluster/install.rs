@@ -18,6 +18,9 @@ const READ: &str = "read Tenure's configuration";
 impl Cluster {
     /// No other namespace is searched: any tenant could make a look-alike.
     pub async fn config(&self) -> Result<Config> {
+        if let Some(config) = &self.config {
+            return Ok(Config::clone(config));
+        }
         let (namespace, maps) = (&self.install_namespace, self.config_maps().await?);
         let texts: Vec<_> =
             maps.iter().filter_map(|map| map.data.as_ref()?.get("config.json")).collect();

@@ -1,10 +1,12 @@
 //! Reaching the API server. Only its own "not found" reads as absent.
 
+mod failure;
 mod install;
 
-use std::{collections::BTreeMap, fmt::Display, io::ErrorKind};
+use std::{collections::BTreeMap, io::ErrorKind, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail};
+pub use failure::{ApiFailure, OrCannot, is_forbidden};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{
@@ -32,6 +34,8 @@ pub struct Cluster {
     /// `-n`, if it was given.
     pub chosen_namespace: Option<String>,
     install_namespace: String,
+    /// Read from the cluster if this is absent.
+    config: Option<Arc<Config>>,
     settings: kube::Config,
     contexts: Contexts,
 }
@@ -55,7 +59,7 @@ impl Contexts {
 }
 
 impl Cluster {
-    pub async fn connect(flags: &Connection) -> Result<Self> {
+    pub(crate) async fn connect(flags: &Connection) -> Result<Self> {
         process::crypto();
         let (mut settings, contexts) = settings(flags).await?;
         let timeout = Some(flags.request_timeout.unsigned_abs()).filter(|time| !time.is_zero());
@@ -68,9 +72,21 @@ impl Cluster {
             client: Client::try_from(settings.clone()).or_cannot("use the kubeconfig")?,
             chosen_namespace: flags.namespace.clone(),
             install_namespace: flags.tenure_namespace.clone(),
+            config: None,
             settings,
             contexts,
         })
+    }
+
+    /// For a server, whose client was made from `settings`.
+    pub fn with_client(client: Client, settings: kube::Config, install_namespace: &str) -> Self {
+        let (install_namespace, contexts) = (install_namespace.into(), Contexts::default());
+        Self { client, chosen_namespace: None, install_namespace, config: None, settings, contexts }
+    }
+
+    /// Spares it the search for the install's configuration.
+    pub fn with_config(self, config: Option<Arc<Config>>) -> Self {
+        Self { config, ..self }
     }
 
     /// `-n`, or else the context's.
@@ -279,56 +295,4 @@ fn listed_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
     let present = std::env::split_paths(&listed).filter(|file| file.exists());
     let merged = present.map(Kubeconfig::read_from).reduce(|all, next| all?.merge(next?));
     merged.unwrap_or_else(Kubeconfig::read)
-}
-
-pub trait OrCannot<T> {
-    /// `action` completes "cannot ...".
-    fn or_cannot(self, action: impl Display) -> Result<T>;
-}
-
-impl<T> OrCannot<T> for kube::Result<T> {
-    fn or_cannot(self, action: impl Display) -> Result<T> {
-        self.map_err(|error| explain(error).context(format!("cannot {action}")))
-    }
-}
-
-/// The API server's own words for a 403.
-#[derive(Debug)]
-struct Forbidden(String);
-
-impl Display for Forbidden {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Forbidden {}
-
-pub fn is_forbidden(error: &anyhow::Error) -> bool {
-    error.is::<Forbidden>()
-}
-
-fn explain(error: kube::Error) -> anyhow::Error {
-    use kube::client::AuthError;
-    let error = match error {
-        kube::Error::Api(status) if status.code == 403 => return Forbidden(status.message).into(),
-        kube::Error::Api(status) => return anyhow!(status.message),
-        error => anyhow::Error::from(error),
-    };
-    // These quote what a credential plugin printed.
-    let quotes_credentials = error.chain().any(|cause| {
-        matches!(
-            cause.downcast_ref(),
-            Some(AuthError::AuthExecRun { .. } | AuthError::AuthExecParse(_))
-        )
-    });
-    match error.downcast_ref() {
-        _ if quotes_credentials => {
-            anyhow!("the kubeconfig's credential plugin failed; kubectl get namespaces shows why")
-        }
-        Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => {
-            anyhow!("the API server did not answer: {}", error.root_cause())
-        }
-        _ => anyhow!("{error}"),
-    }
 }

@@ -104,8 +104,7 @@ pub async fn confirm_delete(cluster: &Cluster, named: &[String], now: bool) -> R
                 return request::confirm_delete(cluster, &named, now).await;
             }
             let tenant = platform_tenant(cluster, &config, text).await?;
-            check_confirmable(&tenant)?;
-            let tenant = edit(cluster, &tenant, consent(&tenant.uid, now)).await?;
+            let tenant = confirm_deletion(cluster, &tenant, now).await?;
             let doomed = deletion::inventory(&config, &tenant).join(", ");
             Ok(format!(
                 "confirmed; {} this destroys {doomed}",
@@ -117,7 +116,13 @@ pub async fn confirm_delete(cluster: &Cluster, named: &[String], now: bool) -> R
     Ok(results)
 }
 
-/// The patch that lets a deletion past the brake and, if `now`, past its grace period.
+/// Lets a deletion past the brake and, if `now`, past its grace period.
+pub async fn confirm_deletion(cluster: &Cluster, tenant: &Tenant, now: bool) -> Result<Tenant> {
+    check_confirmable(tenant)?;
+    edit(cluster, tenant, consent(&tenant.uid, now)).await
+}
+
+/// The patch that [`confirm_deletion`] sends.
 pub fn consent(uid: &str, now: bool) -> Value {
     let keys = [names::CONFIRM_DELETE].into_iter().chain(now.then_some(names::PURGE_NOW));
     json!({"metadata": {"annotations": Value::from_iter(keys.map(|key| (key, uid)))}})
@@ -133,7 +138,7 @@ fn beginning(tenant: &Tenant, now: Timestamp) -> String {
 }
 
 /// Consent given early would lie in wait for an accident.
-fn check_confirmable(tenant: &Tenant) -> Result<()> {
+pub fn check_confirmable(tenant: &Tenant) -> Result<()> {
     ensure!(tenant.deleted.is_some(), "it has not been deleted, so there is nothing to confirm");
     ensure!(deletion::destroys(tenant), "it is being retained, so nothing is to be destroyed");
     match rules::check_delete(tenant).as_ref().or(tenant.spec.as_ref().err()) {

@@ -9,6 +9,7 @@ mod tree;
 use anyhow::Result;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use tenure_shared::{
@@ -52,12 +53,42 @@ pub struct Description {
     unknown: Gaps,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Blocker {
     pub condition: String,
     pub reason: String,
     pub message: String,
     pub remedy: Option<String>,
+}
+
+/// What a page shows of a tenant beside its status.
+pub struct Overview {
+    pub shares: Vec<Share>,
+    /// Of all its namespaces together. `None` if it could not be read.
+    pub budget: Option<Vec<Use>>,
+    pub blockers: Vec<Blocker>,
+    pub unknown: Vec<String>,
+}
+
+impl Overview {
+    pub async fn read(cluster: &Cluster, found: &Found) -> Self {
+        let mut gaps = Gaps::default();
+        // What lies in a namespace that the tenant does not hold is not its own.
+        let shares = match found.tenant.status.namespace {
+            Some(_) => Share::read_each(cluster, &found.tenant, &mut gaps).await,
+            None => Vec::new(),
+        };
+        let (budget, blockers) = (shares::total(&found.tenant, &shares), blockers_as_told(found));
+        Self { shares, budget, blockers, unknown: gaps.into_told() }
+    }
+}
+
+fn blockers_as_told(found: &Found) -> Vec<Blocker> {
+    let mut blockers = blockers(&found.tenant);
+    for remedy in blockers.iter_mut().filter(|_| found.is_summary).flat_map(|it| &mut it.remedy) {
+        remedy.insert_str(0, "ask an admin: ");
+    }
+    blockers
 }
 
 pub async fn run(cluster: &Cluster, name: Option<&str>) -> Result<Description> {
@@ -88,11 +119,7 @@ pub async fn run(cluster: &Cluster, name: Option<&str>) -> Result<Description> {
         requests: requests.as_deref().unwrap_or_default(),
     };
     let tree = tree.nodes();
-    let mut blockers = blockers(tenant);
-    for remedy in blockers.iter_mut().filter(|_| *is_summary).flat_map(|it| &mut it.remedy) {
-        remedy.insert_str(0, "ask an admin: ");
-    }
-    let title = tenant.key.to_string();
+    let (title, blockers) = (tenant.key.to_string(), blockers_as_told(found));
     Ok(Description { row, title, tree, blockers, requests, events, unknown })
 }
 

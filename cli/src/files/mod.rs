@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tenure_shared::{
     api::API_VERSION,
+    tenant::TenantKind,
     violation::{Reason, Violation},
 };
 
@@ -42,6 +43,11 @@ impl fmt::Display for Source {
         write!(f, "{}:{}: document {}", self.file, self.line, self.document)?;
         self.item.map_or(Ok(()), |item| write!(f, ", item {item}"))
     }
+}
+
+/// What the CRD's schema refuses of a PlatformTenant, unknown fields included.
+pub fn check_tenant_schema(manifest: &Value) -> Vec<Violation> {
+    schema::check(Kind::Tenant(TenantKind::PlatformTenant), manifest).1
 }
 
 /// A problem or a warning, with its place.

@@ -19,8 +19,11 @@ use crate::{
 pub async fn apply(cluster: &Cluster, files: &Files, method: &Method) -> Result<Plan> {
     let placement =
         Placement { chosen: cluster.chosen_namespace.as_deref(), default: cluster.namespace() };
-    let Input { mut manifests, problems, others, skipped_files, .. } =
-        Input::read(files, placement)?;
+    apply_input(cluster, Input::read(files, placement)?, method).await
+}
+
+pub async fn apply_input(cluster: &Cluster, input: Input, method: &Method) -> Result<Plan> {
+    let Input { mut manifests, problems, others, skipped_files, .. } = input;
     manifests.retain(|manifest| manifest.fits_schema);
     let config = cluster.config().await?;
     let (before, policies) = futures::try_join!(Fleet::read(cluster, config), cluster.policies())?;

@@ -86,7 +86,7 @@ impl<'a> Deletion<'a> {
         Self { fleet, doomed, destroying: destroying(fleet, doomed) }
     }
 
-    async fn foresee(&self, cluster: &Cluster, reference: &Reference) -> Result<Entry> {
+    pub async fn foresee(&self, cluster: &Cluster, reference: &Reference) -> Result<Entry> {
         let mut entry = Entry::new(reference, None, ObjectOutcome::Deleted);
         let tenant = reference.tenant().ok().and_then(|key| self.fleet.tenants.get(&key));
         let exists = match reference.kind {

@@ -8,6 +8,7 @@ mod diff;
 mod fleet_policy;
 mod merge;
 mod patch;
+mod preview;
 mod requests;
 mod suspension;
 mod transition;
@@ -17,12 +18,15 @@ mod warnings;
 use anstyle::Style;
 pub use apply::apply;
 pub use delete::delete;
+pub use diff::{FieldChange, between as changes_between};
+pub use merge::patch as merge_patch;
 pub use patch::patch;
+pub use preview::Preview;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_shared::violation::some_of;
 pub use trial::Method;
 
-use self::diff::FieldChange;
 use crate::{
     files::{Remark, SkippedFile, Source},
     output::{BAD, BOLD, Exit, GOOD, PLAIN, Page, Report, WARY, count},
@@ -65,7 +69,7 @@ struct Entry {
     conditions: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 enum ObjectOutcome {
     Created,
     Changed,
@@ -79,7 +83,7 @@ enum ObjectOutcome {
 }
 
 /// What happens to one thing that a tenant owns.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Effect {
     action: Action,
     kind: String,
@@ -89,11 +93,11 @@ struct Effect {
     namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     changes: Vec<FieldChange>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 enum Action {
     Create,
     Adopt,

@@ -51,8 +51,7 @@ pub async fn list(cluster: &Cluster, named: &[String]) -> Result<Retained> {
     for retention in chosen {
         let Retention { mark, since, kept, mut bindings, manifest, records, .. } =
             retention.clone();
-        let mut warnings = doubts(retention);
-        warnings.extend(estate.tenant(&mark.slug).and_then(holder_of_slug));
+        let mut warnings = retention_warnings(retention, estate.tenant(&mark.slug));
         match bindings_now(cluster, retention).await {
             Ok(now) => bindings = now,
             Err(error) => {
@@ -86,6 +85,11 @@ async fn bindings_now(cluster: &Cluster, retention: &Retention) -> Result<Vec<St
         bindings.extend(listed.into_iter().map(|binding| format!("{place}{binding}")));
     }
     Ok(bindings)
+}
+
+/// What to know before a restore or a purge. `holder` is the tenant that has the slug now.
+pub fn retention_warnings(retention: &Retention, holder: Option<&Tenant>) -> Vec<String> {
+    doubts(retention).into_iter().chain(holder.and_then(holder_of_slug)).collect()
 }
 
 fn holder_of_slug(tenant: &Tenant) -> Option<String> {

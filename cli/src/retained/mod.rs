@@ -14,9 +14,9 @@ use anyhow::{Result, bail};
 pub use estate::Estate;
 use jiff::SignedDuration;
 use kube::api::{DynamicObject, PostParams};
-pub use list::list;
-pub use purge::purge;
-pub use restore::{RestoreOptions, restore};
+pub use list::{list, retention_warnings};
+pub use purge::{begin_purge, purge};
+pub use restore::{RestoreOptions, begin_restore, restore};
 use tenure_shared::{
     api::{Kept, Part, Phase},
     config::Config,
@@ -73,6 +73,15 @@ pub fn stall(tenant: &Tenant) -> Option<&str> {
     status::summary(&tenant.status).filter(|_| is_stalled).map(|it| &*it.message)
 }
 
+/// The controller has not finished yet. The same call, made again, goes on from there.
+#[derive(Debug, thiserror::Error)]
+#[error("{state} after {after:?}: {why}; run this again to go on waiting")]
+pub struct StillWaiting {
+    pub state: String,
+    pub why: String,
+    after: Duration,
+}
+
 /// How long a command goes on waiting for the controller.
 pub struct Patience {
     started: Instant,
@@ -89,7 +98,7 @@ impl Patience {
         if self.started.elapsed() > self.timeout {
             let why = status::summary(&tenant.status).filter(|_| tenant.has_current_status());
             let why = why.map_or("the controller has not seen it", |it| &it.message);
-            bail!("{state} after {:?}: {why}; run this again to go on waiting", self.timeout);
+            bail!(StillWaiting { state: state.into(), why: why.into(), after: self.timeout });
         }
         tokio::time::sleep(POLL).await;
         Ok(())

@@ -1,7 +1,7 @@
 //! `purge`: a tenant that is never served takes over what was retained, and is deleted. So a purge
 //! has the order, the checks and the recovery of any other deletion.
 
-use std::io::Write;
+use std::{collections::BTreeMap, io::Write};
 
 use anyhow::{Result, bail, ensure};
 use jiff::SignedDuration;
@@ -23,6 +23,8 @@ use crate::{
     output::{Exit, printable, show},
 };
 
+const NOTHING: &str = "nothing of it is retained";
+
 pub async fn purge(
     cluster: &Cluster,
     output: Option<Format>,
@@ -37,18 +39,7 @@ pub async fn purge(
         results.add(text, Ok("nothing of this name is retained".into()));
         return show(output, results);
     };
-    let begun = estate.tenant(&slug);
-    if let Some(tenant) = begun.filter(|it| !it.is_purge_only()) {
-        bail!(match tenant.deleted {
-            None =>
-                format!("{} has slug {slug}, and is not retained; nothing was changed", tenant.key),
-            Some(_) => format!(
-                "{} is still being deleted, so nothing was changed; to destroy it now, see \
-                 kubectl tenure confirm-delete --now, or purge it once it is retained",
-                tenant.key
-            ),
-        });
-    }
+    check_unused(&estate, &slug)?;
     let retention = estate.retentions.get(&slug);
     results.notes.extend(retention.into_iter().flat_map(doubts));
     results.notes.extend(retention.and_then(|it| unlisted_organization(config, it)));
@@ -61,6 +52,53 @@ pub async fn purge(
     let purge = Purge { cluster, config, slug, patience: Patience::of(timeout) };
     results.add(text, purge.run(estate).await);
     show(output, results)
+}
+
+/// Begins one round of a purge, by a tenant that has these labels, and does not wait for it. Says
+/// what it destroys.
+pub async fn begin_purge(
+    cluster: &Cluster,
+    slug: &str,
+    labels: &BTreeMap<String, String>,
+) -> Result<String> {
+    let config = &cluster.config().await?;
+    let estate = Estate::read(cluster, config).await?;
+    check_unused(&estate, slug)?;
+    Ok(match begin_round(cluster, config, &estate, slug, labels).await? {
+        Some(_) => format!("destroys {}", words(&doomed(&estate, slug))),
+        None => NOTHING.into(),
+    })
+}
+
+fn check_unused(estate: &Estate, slug: &str) -> Result<()> {
+    let Some(tenant) = estate.tenant(slug).filter(|it| !it.is_purge_only()) else { return Ok(()) };
+    bail!(match tenant.deleted {
+        None => format!("{} has slug {slug}, and is not retained; nothing was changed", tenant.key),
+        Some(_) => format!(
+            "{} is still being deleted, so nothing was changed; to destroy it now, see \
+             kubectl tenure confirm-delete --now, or purge it once it is retained",
+            tenant.key
+        ),
+    })
+}
+
+/// Gives the tenant whose deletion is the purge, or `None` if nothing is retained.
+async fn begin_round(
+    cluster: &Cluster,
+    config: &Config,
+    estate: &Estate,
+    slug: &str,
+    labels: &BTreeMap<String, String>,
+) -> Result<Option<Tenant>> {
+    let tenant = match (estate.tenant(slug), estate.retentions.get(slug)) {
+        (Some(begun), _) => begun.clone(),
+        (None, Some(retention)) => {
+            create_purger(cluster, config, estate, retention, labels).await?
+        }
+        (None, None) => return Ok(None),
+    };
+    delete_now(cluster, config, &tenant).await?;
+    Ok(Some(tenant))
 }
 
 fn doomed(estate: &Estate, slug: &str) -> Vec<Kept> {
@@ -94,14 +132,8 @@ impl Purge<'_> {
         let (shown, mut told) = (doomed(&estate, slug), Vec::new());
         loop {
             let before = doomed(&estate, slug);
-            let tenant = match (estate.tenant(slug), estate.retentions.get(slug)) {
-                (Some(begun), _) => begun.clone(),
-                (None, Some(retention)) => {
-                    create_purger(cluster, config, &estate, retention).await?
-                }
-                (None, None) => return Ok("nothing of it is retained".into()),
-            };
-            delete_now(cluster, config, &tenant).await?;
+            let begun = begin_round(cluster, config, &estate, slug, &BTreeMap::new()).await?;
+            let Some(tenant) = begun else { return Ok(NOTHING.into()) };
             // Before the wait, and apart from a report that may be data.
             let notice = printable(format!("{slug}: destroying {}", words(&before)));
             let _ = writeln!(anstream::stderr(), "{notice}");
@@ -138,6 +170,7 @@ async fn create_purger(
     config: &Config,
     estate: &Estate,
     retention: &Retention,
+    labels: &BTreeMap<String, String>,
 ) -> Result<Tenant> {
     for namespace in retention.of_part(Part::Namespace) {
         ensure!(
@@ -146,6 +179,7 @@ async fn create_purger(
         );
     }
     let mut purger = retention.purger(config);
+    purger.metadata.labels = Some(labels.clone());
     // A retained mark binds the slug, and not the name.
     if estate.tenants.iter().any(|it| it.key == retention.mark.tenant) {
         purger.metadata.name = Some(format!("{}.purge", retention.mark.slug));

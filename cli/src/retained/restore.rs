@@ -77,6 +77,20 @@ pub async fn restore(
     Ok(results)
 }
 
+/// As [`restore`], for one slug and with no wait for Ready. Says what has come back.
+pub async fn begin_restore(
+    cluster: &Cluster,
+    slug: &str,
+    timeout: SignedDuration,
+) -> Result<String> {
+    let (config, patience) = (&cluster.config().await?, Patience::of(timeout));
+    let restore = Restore { cluster, config, profile: None, new_name: None, patience };
+    let mut estate = Estate::read(cluster, config).await?;
+    let (tenant, how) = restore.bring_back(&mut estate, &format!("slug/{slug}")).await?;
+    restore.put_managers_back(tenant).await?;
+    Ok(how)
+}
+
 /// Admission lets a tenant with records in before its profile, as a backup needs.
 async fn check_profile(cluster: &Cluster, name: &str) -> Result<()> {
     ensure!(
