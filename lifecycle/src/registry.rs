@@ -1,20 +1,41 @@
 //! The tenant registry in PostgreSQL: the one source of what is desired.
 
-use anyhow::{Context, Result};
+use std::time::Duration;
+
+use kubectl_tenure::changes_between;
 use serde_json::Value;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::postgres::{PgConnection, PgPool, PgPoolOptions};
 use sqlx::types::Json;
 use sqlx::{Postgres, SqlSafeStr, Transaction, query, query_scalar};
 
-use crate::request::{DELETED, NEVER_CREATED, Request, Row, unknown};
+use crate::error::{Error, Result};
+use crate::history::{HistoryEntry, RequestKind, entries, is_latest};
+use crate::request::{DELETED, NEVER_CREATED, Request, Row, check_storable, parse_name};
 use crate::status::Report;
 
 /// Append only. Listed by hand, since `sqlx::migrate!` compiles sqlx a second time.
-const MIGRATIONS: [(&str, &str); 1] = [("tenants", include_str!("../migrations/0001_tenants.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("tenants", include_str!("../migrations/0001_tenants.sql")),
+    ("requests", include_str!("../migrations/0002_requests.sql")),
+];
 
 #[derive(Clone)]
-pub struct Registry(PgPool);
+pub struct Registry {
+    pub(crate) pool: PgPool,
+}
+
+/// A request, with what the history is to say of it.
+pub struct Order {
+    pub request: Request,
+    pub kind: RequestKind,
+    pub by: String,
+    /// Refuses the request unless the row is at this revision. A tenant with no row is at 0.
+    pub if_revision: Option<i64>,
+    /// The spec that the cluster has now. Its fields that the request leaves out are removed, even
+    /// if somebody else set them.
+    pub based_on: Option<Value>,
+}
 
 /// A row that nobody else can change until this is dropped.
 pub struct Locked {
@@ -24,22 +45,44 @@ pub struct Locked {
 }
 
 impl Registry {
-    /// Connects, and brings the schema up to date.
-    pub async fn open(url: &str) -> Result<Self> {
-        let pool = PgPoolOptions::new().connect(url).await.context("connect to the registry")?;
+    /// Connects, and brings the schema up to date. No call waits longer than `patience` for a
+    /// connection.
+    pub async fn open(url: &str, patience: Duration) -> Result<Self> {
+        let pool = PgPoolOptions::new().acquire_timeout(patience).connect(url).await?;
         let migrations = MIGRATIONS.into_iter().zip(1..).map(|((name, sql), version)| {
             Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
         });
         let mut migrator = Migrator::with_migrations(migrations.collect());
         // During an upgrade, an older binary meets a newer schema.
-        migrator.set_ignore_missing(true).run(&pool).await.context("migrate the registry")?;
-        Ok(Self(pool))
+        let migrated = migrator.set_ignore_missing(true).run(&pool).await;
+        migrated.map_err(|error| Error::Registry(format!("its migration failed: {error}")))?;
+        Ok(Self { pool })
     }
 
-    /// Stores a request, and gives the row as it then is.
-    pub async fn store(&self, name: &str, request: Request) -> Result<Row> {
-        let mut transaction = self.begin(name).await?;
-        let change = request.change(name, read(&mut transaction, name).await?.as_ref())?;
+    pub async fn ping(&self) -> Result<()> {
+        query("SELECT").execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Stores a request with its entry in the history, and gives that and the row as it then is.
+    pub async fn store(&self, name: &str, order: Order) -> Result<(Row, HistoryEntry)> {
+        let Order { request, kind, by, if_revision, based_on } = order;
+        let mut transaction = self.begin(&parse_name(name)?).await?;
+        let old = read(&mut transaction, name).await?;
+        if if_revision.is_some_and(|it| it != old.as_ref().map_or(0, |row| row.revision)) {
+            return Err(Error::Stale(name.into()));
+        }
+        let states_a_spec =
+            matches!(request, Request::Create(_) | Request::Update(_) | Request::Retain(_));
+        let change = request.change(name, old.as_ref())?;
+        check_storable("spec", &change.spec)?;
+        let before = match old.as_ref().filter(|_| !change.afresh) {
+            Some(row) if !row.is_submitted() => Some(&row.spec),
+            row => based_on.as_ref().or(row.and_then(|row| row.applied_spec.as_ref())),
+        };
+        let changes = changes_between("spec", before.unwrap_or(&Value::Null), &change.spec);
+        let changes = if states_a_spec { changes } else { Vec::new() };
+
         if change.afresh {
             query(
                 "UPDATE tenants SET applied_spec = DEFAULT, phase = DEFAULT, reason = DEFAULT,
@@ -50,7 +93,7 @@ impl Registry {
             .execute(&mut *transaction)
             .await?;
         }
-        let Json(row) = query_scalar(
+        let Json(row): Json<Row> = query_scalar(
             "INSERT INTO tenants (name, desired, spec) VALUES ($1, $2, $3)
              ON CONFLICT (name) DO UPDATE SET desired = $2, spec = $3,
                  revision = tenants.revision + 1, outcome = DEFAULT, failure = DEFAULT,
@@ -62,11 +105,39 @@ impl Registry {
         .bind(change.spec)
         .fetch_one(&mut *transaction)
         .await?;
+        // After the row, since `record` locks the two in that order.
+        query(
+            "UPDATE requests SET finished_at = now(),
+                 outcome = CASE WHEN failure IS NULL THEN 'Replaced' ELSE 'Failed' END
+             WHERE name = $1 AND outcome IN ('Pending', 'Stalled')",
+        )
+        .bind(name)
+        .execute(&mut *transaction)
+        .await?;
+        let id: i64 = query_scalar(
+            "INSERT INTO requests (name, revision, kind, requested_by, changes, action, based_on)
+             VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+        )
+        .bind(name)
+        .bind(row.revision)
+        .bind(stored_name(kind))
+        .bind(by)
+        .bind(Json(changes))
+        .bind(change.action.map(Json))
+        .bind(based_on)
+        .fetch_one(&mut *transaction)
+        .await?;
+        let entry = query_scalar(entries!(" WHERE r.id = $1")).bind(id);
+        let Json(entry) = entry.fetch_one(&mut *transaction).await?;
         transaction.commit().await?;
-        Ok(row)
+        Ok((row, entry))
     }
 
-    pub async fn lock(&self, name: &str) -> Result<Option<Locked>> {
+    pub async fn row(&self, name: &str) -> Result<Option<Row>> {
+        read(&mut *self.pool.acquire().await?, name).await
+    }
+
+    pub(crate) async fn lock(&self, name: &str) -> Result<Option<Locked>> {
         let mut transaction = self.begin(name).await?;
         let row = read(&mut transaction, name).await?;
         Ok(row.map(|row| Locked { row, name: name.into(), transaction }))
@@ -74,7 +145,7 @@ impl Registry {
 
     /// Locks the name, since a row that does not exist yet cannot be locked.
     async fn begin(&self, name: &str) -> Result<Transaction<'static, Postgres>> {
-        let mut transaction = self.0.begin().await?;
+        let mut transaction = self.pool.begin().await?;
         // The timeout frees the lock of a worker that has hung or been cut off.
         query(
             "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
@@ -88,26 +159,30 @@ impl Registry {
 
     /// Every column.
     pub async fn get(&self, name: &str) -> Result<Value> {
-        let row = query_scalar(ROW).bind(name).fetch_optional(&self.0).await?;
-        row.with_context(|| unknown(name))
+        let row = query_scalar("SELECT to_jsonb(tenants) FROM tenants WHERE name = $1").bind(name);
+        row.fetch_optional(&self.pool).await?.ok_or_else(|| Error::UnknownTenant(name.into()))
     }
 
     pub async fn list(&self) -> Result<Vec<Value>> {
         let all = query_scalar("SELECT to_jsonb(tenants) FROM tenants ORDER BY name");
-        Ok(all.fetch_all(&self.0).await?)
+        Ok(all.fetch_all(&self.pool).await?)
     }
 
     /// Does nothing once there is a newer request, which gets a report of its own.
-    pub async fn record(&self, name: &str, report: &Report) -> Result<()> {
-        query(
-            "UPDATE tenants SET
+    pub(crate) async fn record(&self, name: &str, report: &Report) -> Result<()> {
+        query(concat!(
+            "WITH t AS (UPDATE tenants SET
                  outcome = CASE WHEN outcome IN ('Succeeded', 'Failed') THEN outcome ELSE $3 END,
                  failure = CASE WHEN outcome IN ('Succeeded', 'Failed') THEN failure ELSE $4 END,
                  phase = $5, reason = $6, message = $7, tenant_id = coalesce($8::uuid, tenant_id),
                  namespace = $9, conditions = $10, services = $11, retrying = NULL,
                  observed_at = now()
-             WHERE name = $1 AND revision = $2",
-        )
+             WHERE name = $1 AND revision = $2 RETURNING *)
+             UPDATE requests r SET outcome = t.outcome, failure = t.failure,
+                 finished_at = CASE WHEN t.outcome IN ('Succeeded', 'Failed') THEN now() END
+             FROM t WHERE r.outcome <> t.outcome AND ",
+            is_latest!()
+        ))
         .bind(name)
         .bind(report.revision)
         .bind(stored_name(report.outcome))
@@ -119,42 +194,42 @@ impl Registry {
         .bind(&report.status.namespace)
         .bind(Json(&report.status.conditions))
         .bind(Json(&report.status.services))
-        .execute(&self.0)
+        .execute(&self.pool)
         .await?;
         Ok(())
     }
 
-    pub async fn note_retry(&self, name: &str, why: &str) -> Result<()> {
+    pub(crate) async fn note_retry(&self, name: &str, why: &str) -> Result<()> {
         let update = query("UPDATE tenants SET retrying = $2 WHERE name = $1");
-        update.bind(name).bind(why).execute(&self.0).await?;
+        update.bind(name).bind(why).execute(&self.pool).await?;
         Ok(())
     }
 
     /// The name and revision of rows whose workflow has yet to hear of them.
-    pub async fn unsignalled(&self) -> Result<Vec<(String, i64)>> {
+    pub(crate) async fn unsignalled(&self) -> Result<Vec<(String, i64)>> {
         let due = "SELECT name, revision FROM tenants WHERE signalled_revision < revision
                    ORDER BY requested_at DESC LIMIT 500";
-        Ok(sqlx::query_as(due).fetch_all(&self.0).await?)
+        Ok(sqlx::query_as(due).fetch_all(&self.pool).await?)
     }
 
-    pub async fn mark_signalled(&self, name: &str, revision: i64) -> Result<()> {
+    pub(crate) async fn mark_signalled(&self, name: &str, revision: i64) -> Result<()> {
         query("UPDATE tenants SET signalled_revision = greatest(signalled_revision, $2) WHERE name = $1")
             .bind(name)
             .bind(revision)
-            .execute(&self.0)
+            .execute(&self.pool)
             .await?;
         Ok(())
     }
 
     /// Makes one tenant due for a signal, or with `None` all that have not ended.
-    pub async fn mark_unsignalled(&self, name: Option<&str>) -> Result<()> {
+    pub(crate) async fn mark_unsignalled(&self, name: Option<&str>) -> Result<()> {
         query(
             "UPDATE tenants SET signalled_revision = 0
              WHERE name = $1 OR ($1 IS NULL AND (phase <> ALL($2) OR outcome = 'Pending'))",
         )
         .bind(name)
         .bind([DELETED, NEVER_CREATED])
-        .execute(&self.0)
+        .execute(&self.pool)
         .await?;
         Ok(())
     }
@@ -162,14 +237,20 @@ impl Registry {
 
 impl Locked {
     /// Stores what the API server made of the request, and unlocks.
-    pub async fn save_submission(mut self) -> Result<Row> {
-        query(
-            "UPDATE tenants SET submitted_revision = revision, applied_spec = $2, failure = $3
-             WHERE name = $1",
-        )
+    pub async fn save_submission(mut self, detail: Option<String>) -> Result<Row> {
+        query(concat!(
+            "WITH t AS (UPDATE tenants SET submitted_revision = revision, applied_spec = $2,
+                 failure = $3, spec = $4 WHERE name = $1 RETURNING *)
+             UPDATE requests r SET submitted_at = clock_timestamp(), failure = t.failure,
+                 detail = $5, based_on = NULL
+             FROM t WHERE ",
+            is_latest!()
+        ))
         .bind(&self.name)
         .bind(&self.row.applied_spec)
         .bind(&self.row.failure)
+        .bind(&self.row.spec)
+        .bind(detail)
         .execute(&mut *self.transaction)
         .await?;
         self.transaction.commit().await?;
@@ -177,14 +258,17 @@ impl Locked {
     }
 }
 
-const ROW: &str = "SELECT to_jsonb(tenants) FROM tenants WHERE name = $1";
-
 async fn read(connection: &mut PgConnection, name: &str) -> Result<Option<Row>> {
-    let row = query_scalar(ROW).bind(name).fetch_optional(connection).await?;
-    Ok(row.map(|Json(row)| row))
+    let row = query_scalar(concat!(
+        "SELECT to_jsonb(t) || jsonb_build_object('action', r.action, 'based_on', r.based_on)
+         FROM tenants t LEFT JOIN requests r ON ",
+        is_latest!(),
+        " WHERE t.name = $1"
+    ));
+    Ok(row.bind(name).fetch_optional(connection).await?.map(|Json(row)| row))
 }
 
 /// A variant's text in a column, which is the name that a row is read back by.
-fn stored_name(variant: impl serde::Serialize) -> Option<String> {
+pub(crate) fn stored_name(variant: impl serde::Serialize) -> Option<String> {
     serde_json::json!(variant).as_str().map(String::from)
 }

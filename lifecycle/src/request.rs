@@ -1,8 +1,10 @@
 //! Requests, and which of them a row of the registry can take.
 
-use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::error::{Error, Result};
 
 /// The registry's phases for a tenant that has no object. The others are the operator's.
 pub const DELETED: &str = "Deleted";
@@ -10,10 +12,35 @@ pub const NEVER_CREATED: &str = "Failed";
 
 const POLICY: &str = "deletionPolicy";
 
+/// Each value is a PlatformTenant's whole spec.
+#[derive(Clone, Debug)]
 pub enum Request {
     Create(Value),
     Update(Value),
     Delete,
+    /// Deletes the tenant and keeps its data, even if its deletion is under way.
+    Retain(Value),
+    /// Takes back a deletion that has not reached the cluster.
+    CallOff,
+    Act(Action),
+}
+
+/// A request that no spec can state. Each does what the plugin's command of that name does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    /// The UID ties the consent to the deletion that its author saw.
+    ConfirmDelete {
+        uid: String,
+        now: bool,
+    },
+    /// Unless it `may_adopt`, it takes back only a tenant whose teardown has not begun.
+    Restore {
+        slug: String,
+        may_adopt: bool,
+    },
+    Purge {
+        slug: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,14 +49,16 @@ pub enum Desired {
     Absent,
 }
 
-/// How the latest request stands.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// How a request stands.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Outcome {
     Pending,
     /// Needs a person, and then goes on by itself.
     Stalled,
     Succeeded,
     Failed,
+    /// A later request came before this one had ended. Only in the history.
+    Replaced,
 }
 
 /// The columns of a row that decisions depend on.
@@ -46,6 +75,16 @@ pub struct Row {
     pub phase: String,
     pub reason: Option<String>,
     pub message: Option<String>,
+    pub action: Option<Action>,
+    /// The tenant's spec in the cluster when the request was made, if its author had read that.
+    pub based_on: Option<Value>,
+}
+
+impl Row {
+    /// Whether the API server has answered the latest request.
+    pub fn is_submitted(&self) -> bool {
+        self.submitted_revision == self.revision
+    }
 }
 
 /// What a request writes to its row.
@@ -55,11 +94,12 @@ pub struct Change {
     pub spec: Value,
     /// A new tenant: what the row says of an earlier one of its name is dropped.
     pub afresh: bool,
+    pub action: Option<Action>,
 }
 
 impl Request {
-    pub fn change(self, name: &str, row: Option<&Row>) -> Result<Change> {
-        let change = |desired, spec, afresh| Ok(Change { desired, spec, afresh });
+    pub(crate) fn change(self, name: &str, row: Option<&Row>) -> Result<Change> {
+        let change = |desired, spec, afresh| Ok(Change { desired, spec, afresh, action: None });
         let live = row.filter(|row| ![DELETED, NEVER_CREATED].contains(&row.phase.as_str()));
         // The workflow sees only the latest request, so a new spec would undo the deletion.
         let deleting = live.is_some_and(|row| {
@@ -67,31 +107,48 @@ impl Request {
                 && row.failure.is_none()
                 && row.outcome != Outcome::Succeeded
         });
+        let unsent = row.filter(|row| !row.is_submitted());
+        let is_acting = unsent.is_some_and(|row| {
+            matches!(row.action, Some(Action::Restore { .. } | Action::Purge { .. }))
+        });
         match (self, live) {
+            // The deletion never happened, and an update that it overtook is still to be made.
+            (Self::CallOff, Some(row)) if deleting && unsent.is_some() && row.action.is_none() => {
+                change(Desired::Present, row.spec.clone(), false)
+            }
+            (Self::CallOff, _) => Err(Error::Stale(name.into())),
+            (Self::Act(action), _) => {
+                let desired = match action {
+                    Action::Restore { .. } => Desired::Present,
+                    // It would skip a request to keep the data.
+                    _ if unsent.is_some() => return Err(Error::Busy(name.into())),
+                    _ => Desired::Absent,
+                };
+                let spec = row.map(|row| row.applied_spec.as_ref().unwrap_or(&row.spec).clone());
+                let spec = spec.unwrap_or_else(|| Value::Object(Default::default()));
+                Ok(Change { desired, spec, afresh: live.is_none(), action: Some(action) })
+            }
+            _ if is_acting => Err(Error::Busy(name.into())),
+            (Self::Retain(_), None) => Err(Error::UnknownTenant(name.into())),
+            (Self::Retain(spec), Some(_)) => change(Desired::Absent, retaining(spec), false),
             (Self::Delete, _) => {
-                let row = row.with_context(|| unknown(name))?;
+                let row = row.ok_or_else(|| Error::UnknownTenant(name.into()))?;
                 // A spec that was refused gets no second try, unless it would save the data.
-                let is_answered = row.submitted_revision == row.revision;
                 let applied = row.applied_spec.as_ref();
-                let spec = applied.filter(|_| is_answered && !guards_data(&row.spec));
+                let spec = applied.filter(|_| row.is_submitted() && !guards_data(&row.spec));
                 change(Desired::Absent, spec.unwrap_or(&row.spec).clone(), false)
             }
             (Self::Update(spec), Some(row)) if deleting && retains(&spec) => {
                 let spec = row.applied_spec.as_ref().unwrap_or(&row.spec);
                 change(Desired::Absent, retaining(spec.clone()), false)
             }
-            _ if deleting => {
-                bail!(
-                    "{name} is still being deleted: wait until it is gone, then create it; \
-                     or keep its data with an update to deletionPolicy: Retain"
-                )
-            }
+            _ if deleting => Err(Error::BeingDeleted(name.into())),
             (Self::Create(spec), None) => change(Desired::Present, spec, true),
-            (Self::Create(spec), Some(row)) => {
-                ensure!(spec == row.spec, "{name} exists with another spec: update it");
-                change(Desired::Present, spec, false)
+            (Self::Create(spec), Some(row)) if spec != row.spec => {
+                Err(Error::AlreadyExists(name.into()))
             }
-            (Self::Update(_), None) => bail!(unknown(name)),
+            (Self::Create(spec), Some(_)) => change(Desired::Present, spec, false),
+            (Self::Update(_), None) => Err(Error::UnknownTenant(name.into())),
             // An omitted policy keeps its value, even if the request that set it was overtaken.
             (Self::Update(spec), Some(row)) if retains(&row.spec) && spec[POLICY].is_null() => {
                 change(Desired::Present, retaining(spec), false)
@@ -116,20 +173,30 @@ fn retaining(mut spec: Value) -> Value {
     spec
 }
 
-pub fn unknown(name: &str) -> String {
-    format!("the registry has no tenant {name}: check the name, or create it")
+/// PostgreSQL's JSON holds every character but one.
+pub fn check_storable(field: &str, value: &Value) -> Result<()> {
+    match value {
+        Value::String(text) if text.contains('\0') => Err(Error::Unstorable(field.into())),
+        Value::Array(items) => (0..)
+            .zip(items)
+            .try_for_each(|(n, item)| check_storable(&format!("{field}[{n}]"), item)),
+        Value::Object(fields) => {
+            fields.iter().try_for_each(|(key, inner)| match key.contains('\0') {
+                true => Err(Error::Unstorable(field.into())),
+                false => check_storable(&format!("{field}.{key}"), inner),
+            })
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A name goes into URLs and workflow ids, so it is checked before the operator can.
 pub fn parse_name(name: &str) -> Result<String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    ensure!(
-        (1..=63).contains(&name.len())
-            && name.chars().all(allowed)
-            && name.trim_matches('-') == name,
-        "use 1 to 63 lower-case letters, digits and inner dashes"
-    );
-    Ok(name.into())
+    let is_valid = (1..=63).contains(&name.len())
+        && name.chars().all(allowed)
+        && name.trim_matches('-') == name;
+    is_valid.then(|| name.into()).ok_or(Error::InvalidName)
 }
 
 #[cfg(test)]
@@ -160,6 +227,53 @@ mod tests {
         assert_eq!(stored(Request::Delete, &refused), (Desired::Absent, kept));
         let unanswered = Row { submitted_revision: 1, ..refused };
         assert_eq!(stored(Request::Delete, &unanswered), (Desired::Absent, asked));
+    }
+
+    fn restore() -> Action {
+        Action::Restore { slug: "acme".into(), may_adopt: true }
+    }
+
+    #[test]
+    fn a_deletion_is_called_off_only_until_it_has_reached_the_cluster() {
+        let sent = row(json!({"desired": "Absent", "outcome": "Pending", "spec": {"a": 1}}));
+        assert!(matches!(Request::CallOff.change("acme", Some(&sent)), Err(Error::Stale(_))));
+        let unsent = Row { submitted_revision: 1, ..sent };
+        assert_eq!(stored(Request::CallOff, &unsent), (Desired::Present, json!({"a": 1})));
+    }
+
+    #[test]
+    fn text_that_the_registry_cannot_store_is_refused_by_its_field() {
+        let check = |name| check_storable("spec", &json!({"owners": [{"name": name}]}));
+        assert!(check("a\u{1}").is_ok());
+        assert!(check("a\0").unwrap_err().to_string().starts_with("spec.owners[0].name holds"));
+    }
+
+    /// Whatever follows it, a request to keep the data is carried out, or gives way to a restore.
+    #[test]
+    fn no_later_request_skips_an_unsent_retain_or_restore() {
+        let unsent =
+            |changes| Row { submitted_revision: 1, outcome: Outcome::Pending, ..row(changes) };
+        let retain = unsent(json!({"desired": "Absent", "spec": {POLICY: "Retain"}}));
+        for earlier in [retain, unsent(json!({"action": restore()}))] {
+            let destroying = json!({POLICY: "Delete"});
+            for later in [
+                Request::Create(destroying.clone()),
+                Request::Update(destroying.clone()),
+                Request::Delete,
+                Request::Retain(destroying),
+                Request::CallOff,
+                Request::Act(Action::ConfirmDelete { uid: "u".into(), now: true }),
+                Request::Act(Action::Purge { slug: "acme".into() }),
+            ] {
+                let change = later.clone().change("acme", Some(&earlier));
+                let keeps = |it: Change| {
+                    earlier.action.is_none() && it.action.is_none() && retains(&it.spec)
+                };
+                assert!(change.ok().is_none_or(keeps), "{later:?} after {earlier:?}");
+            }
+            let change = Request::Act(restore()).change("acme", Some(&earlier)).unwrap();
+            assert_eq!((change.desired, change.action), (Desired::Present, Some(restore())));
+        }
     }
 
     #[test]

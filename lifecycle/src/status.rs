@@ -61,6 +61,8 @@ pub struct Report {
 const DELETED_ELSEWHERE: &str =
     "the tenant was deleted outside the registry: create it again once it is gone";
 
+const RESTORED_ELSEWHERE: &str = "the tenant was restored outside the registry, and is in service";
+
 /// `seen` is `None` only if the API server said that the tenant does not exist.
 pub fn report(submission: Submission, seen: Option<Seen>) -> Report {
     let Submission { revision, desired, refusal, was_created } = submission;
@@ -72,7 +74,9 @@ pub fn report(submission: Submission, seen: Option<Seen>) -> Report {
     let holds = |name| is_current && status.condition(name)["status"] == "True";
 
     let vanished = desired == Desired::Present && (terminating || !exists);
+    let is_back = desired == Desired::Absent && exists && !terminating;
     let failure = refusal.or(vanished.then(|| DELETED_ELSEWHERE.into()));
+    let failure = failure.or(is_back.then(|| RESTORED_ELSEWHERE.into()));
     let outcome = match desired {
         _ if failure.is_some() => Outcome::Failed,
         Desired::Present if holds("Ready") => Outcome::Succeeded,
@@ -129,6 +133,11 @@ mod tests {
     fn a_terminating_tenant_is_never_created_whatever_its_status_says() {
         let judged = judge(Desired::Present, true, 2, "Ready");
         assert_eq!(judged, (Outcome::Failed, "Terminating".into()));
+    }
+
+    #[test]
+    fn a_deletion_that_was_undone_with_kubectl_has_ended() {
+        assert_eq!(judge(Desired::Absent, false, 2, "Ready"), (Outcome::Failed, "Ready".into()));
     }
 
     #[test]

@@ -1,42 +1,73 @@
 //! Runs the workflows, and wakes them. Any number of workers may serve one registry.
 
 use std::pin::pin;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
 use futures::StreamExt;
-use temporalio_sdk::{Runtime, Worker, WorkerOptions};
-use tokio::signal::unix::{SignalKind, signal};
+use temporalio_sdk::{Runtime, WorkerOptions};
+use tenure_shared::config::Config;
 use tokio::time::sleep;
 
-use crate::activities::Activities;
+use crate::activities::{Activities, RETRIES};
 use crate::cluster::Cluster;
+use crate::error::{Error, Result};
 use crate::registry::Registry;
 use crate::workflow::{TenantLifecycle, Workflows};
 
 const SWEEP: Duration = Duration::from_secs(2);
 
-pub async fn run(registry: Registry, name: &str) -> Result<()> {
-    let (workflows, cluster) = (Workflows::connect(name).await?, Cluster::connect(name).await?);
-    let runtime = Runtime::from_current_tokio(Default::default())?;
-    let options = WorkerOptions::new(name)
-        .register_workflow::<TenantLifecycle>()?
-        .register_activities(Activities { registry: registry.clone(), cluster: cluster.clone() })
-        .build();
-    let mut worker = Worker::new(&runtime, workflows.client.clone(), options)?;
+pub struct Worker {
+    registry: Registry,
+    workflows: Workflows,
+    cluster: Cluster,
+}
 
-    let (mut terminate, shut_down) = (signal(SignalKind::terminate())?, worker.shutdown_handle());
-    let stop_on_signal = async {
-        terminate.recv().await;
-        shut_down();
-        std::future::pending::<()>().await;
-    };
-    tracing::info!(registry = name, "the worker has started");
-    tokio::select! {
-        ended = worker.run() => Ok(ended?),
-        () = stop_on_signal => Ok(()),
-        () = sweep(&registry, &workflows) => Ok(()),
-        () = relay(&cluster, &registry, &workflows) => bail!("the watch of tenants has ended"),
+impl Worker {
+    /// Only a restore or a purge needs the install's `config`. Without it, those look for it in
+    /// `install_namespace`.
+    pub async fn connect(
+        registry: Registry,
+        name: &str,
+        install_namespace: &str,
+        config: Option<Arc<Config>>,
+    ) -> Result<Self> {
+        LazyLock::force(&RETRIES);
+        let workflows = Workflows::connect(name).await?;
+        let cluster = Cluster::connect(name, install_namespace, config).await?;
+        Ok(Self { registry, workflows, cluster })
+    }
+
+    /// Once `stop` is done, it finishes the steps that it has begun, and returns.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let Self { registry, workflows, cluster } = self;
+        let runtime = Runtime::from_current_tokio(Default::default()).map_err(Error::temporal)?;
+        let options = WorkerOptions::new(&workflows.queue)
+            .register_workflow::<TenantLifecycle>()
+            .map_err(Error::temporal)?
+            .register_activities(Activities {
+                registry: registry.clone(),
+                cluster: cluster.clone(),
+            })
+            .build();
+        let worker = temporalio_sdk::Worker::new(&runtime, workflows.client.clone(), options);
+        let mut worker = worker.map_err(Error::temporal)?;
+
+        let shut_down = worker.shutdown_handle();
+        let stop = async {
+            stop.await;
+            shut_down();
+            std::future::pending::<()>().await;
+        };
+        tracing::info!(registry = workflows.queue, "the worker has started");
+        tokio::select! {
+            ended = worker.run() => ended.map_err(Error::temporal),
+            () = stop => Ok(()),
+            () = sweep(&registry, &workflows) => Ok(()),
+            () = relay(&cluster, &registry, &workflows) => {
+                Err(Error::Cluster("the watch of tenants has ended".into()))
+            }
+        }
     }
 }
 
@@ -45,10 +76,9 @@ async fn sweep(registry: &Registry, workflows: &Workflows) {
     loop {
         let delivered = async {
             for (name, revision) in registry.unsignalled().await? {
-                workflows.wake(&name).await?;
-                registry.mark_signalled(&name, revision).await?;
+                workflows.deliver(registry, &name, revision).await?;
             }
-            anyhow::Ok(())
+            Ok::<_, Error>(())
         };
         if let Err(error) = delivered.await {
             tracing::warn!("cannot deliver requests: {error:#}");

@@ -6,10 +6,11 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
+use temporalio_client::tonic::IntoRequest;
 use temporalio_client::{Client, ClientOptions, Connection, WorkflowStartOptions};
 use temporalio_common::RetryPolicy;
+use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
     ActivityOptions, ApplicationFailure, CancellableFuture, ContinueAsNewOptions,
@@ -17,6 +18,8 @@ use temporalio_sdk::{
 };
 
 use crate::activities::{self, Activities};
+use crate::error::{Error, Result};
+use crate::registry::Registry;
 use crate::status;
 
 /// The worker's watch reports each change. This only bounds the harm of a lost signal.
@@ -88,8 +91,8 @@ fn retried() -> ActivityOptions {
 /// The workflows of one registry, whose name is their task queue.
 #[derive(Clone)]
 pub struct Workflows {
-    pub client: Client,
-    pub queue: String,
+    pub(crate) client: Client,
+    pub(crate) queue: String,
 }
 
 impl Workflows {
@@ -97,13 +100,28 @@ impl Workflows {
     pub async fn connect(registry: &str) -> Result<Self> {
         let (connection, client) =
             ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())
-                .map_err(|error| anyhow::anyhow!("read Temporal's settings: {error}"))?;
-        let connection = Connection::connect(connection).await.context("connect to Temporal")?;
-        Ok(Self { client: Client::new(connection, client)?, queue: registry.into() })
+                .map_err(|error| Error::Temporal(format!("its settings: {error}")))?;
+        let connection = Connection::connect(connection).await.map_err(Error::temporal)?;
+        let client = Client::new(connection, client).map_err(Error::temporal)?;
+        Ok(Self { client, queue: registry.into() })
+    }
+
+    /// Whether Temporal answers for its namespace, by a read that costs the same at any size.
+    pub async fn ping(&self) -> Result<()> {
+        let namespace = self.client.options().namespace.clone();
+        let request = DescribeNamespaceRequest { namespace, ..Default::default() };
+        let mut service = self.client.connection().workflow_service();
+        service.describe_namespace(request.into_request()).await.map(drop).map_err(Error::temporal)
+    }
+
+    /// Wakes the workflow of a stored request, and notes that it need not be woken again.
+    pub async fn deliver(&self, registry: &Registry, name: &str, revision: i64) -> Result<()> {
+        self.wake(name).await?;
+        registry.mark_signalled(name, revision).await
     }
 
     /// Signals the tenant's workflow, starting it if it is not running.
-    pub async fn wake(&self, name: &str) -> Result<()> {
+    pub(crate) async fn wake(&self, name: &str) -> Result<()> {
         let id = format!("{}/{name}", self.queue);
         self.client
             .signal_with_start_workflow(
@@ -114,7 +132,7 @@ impl Workflows {
                 WorkflowStartOptions::new(self.queue.clone(), id).build(),
             )
             .await
-            .context("signal the workflow")?;
+            .map_err(Error::temporal)?;
         Ok(())
     }
 }

@@ -1,13 +1,7 @@
 //! Drives PlatformTenants from Temporal, with a tenant registry in PostgreSQL.
 
-mod activities;
-mod cluster;
 mod commands;
-mod registry;
-mod request;
-mod status;
 mod worker;
-mod workflow;
 
 use std::fs::File;
 use std::io::Read;
@@ -18,11 +12,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
 use serde_json::{Value, json};
+use tenure_lifecycle::{DEFAULT_REGISTRY, Order, Registry, Request, RequestKind, parse_name};
+use tenure_shared::process;
 use tracing_subscriber::EnvFilter;
 
-use crate::registry::Registry;
-use crate::request::{Request, parse_name};
-
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Above what the API server would store.
 const MAX_SPEC_BYTES: u64 = 2 << 20;
 
@@ -36,7 +30,7 @@ struct Cli {
     #[arg(long, env = "REGISTRY_URL", hide_env_values = true)]
     registry_url: String,
     /// Names the task queue, starts each workflow id, and labels the registry's tenants.
-    #[arg(long, env = "REGISTRY_NAME", default_value = "tenure-lifecycle", value_parser = parse_name)]
+    #[arg(long, env = "REGISTRY_NAME", default_value = DEFAULT_REGISTRY, value_parser = parse_name)]
     registry_name: String,
     #[command(subcommand)]
     command: Command,
@@ -45,7 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the workflows. Only this command talks to Kubernetes.
-    Worker,
+    Worker(worker::Flags),
     /// Create a tenant, and wait until it is Ready.
     Create {
         #[command(flatten)]
@@ -66,6 +60,13 @@ enum Command {
     Delete(Target),
     /// Print a tenant's row, as JSON.
     Get { name: String },
+    /// Print who asked for what, when, and what came of it, as JSON and newest first.
+    History {
+        name: String,
+        /// The most requests to print.
+        #[arg(long, default_value_t = 100)]
+        limit: u32,
+    },
     /// Print every tenant.
     List {
         /// Print whole rows, as JSON.
@@ -85,14 +86,22 @@ struct Target {
     /// Stop waiting after this many seconds. The request stands.
     #[arg(long, default_value_t = 900)]
     timeout: u32,
+    /// Who is asking, for the history. Nothing checks it.
+    #[arg(long, env = "USER", default_value = "unknown")]
+    by: String,
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    let filter = EnvFilter::try_from_default_env();
-    let filter = filter.unwrap_or_else(|_| EnvFilter::new("warn,tenure_lifecycle=info"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    if let Command::Worker(worker::Flags { log_format: Some(format), .. }) = cli.command {
+        process::start_logs(format);
+    } else {
+        let filter = EnvFilter::try_from_default_env();
+        let filter = filter.unwrap_or_else(|_| EnvFilter::new("warn,tenure_lifecycle=info"));
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    }
+    process::crypto();
     match run(cli).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -103,9 +112,12 @@ async fn main() -> ExitCode {
 }
 
 async fn run(cli: Cli) -> Result<()> {
-    let registry = Registry::open(&cli.registry_url).await?;
+    let registry = Registry::open(&cli.registry_url, CONNECT_TIMEOUT).await?;
     let (target, request) = match cli.command {
-        Command::Worker => return worker::run(registry, &cli.registry_name).await,
+        Command::Worker(flags) => return worker::run(registry, &cli.registry_name, flags).await,
+        Command::History { name, limit } => {
+            return commands::history(&registry, &name, limit).await;
+        }
         Command::Get { name } => return commands::get(&registry, &name).await,
         Command::List { json } => return commands::list(&registry, json).await,
         Command::Create { target, spec: None } => (target, Request::Create(json!({}))),
@@ -114,7 +126,14 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Delete(target) => (target, Request::Delete),
     };
     let wait = (!target.no_wait).then(|| Duration::from_secs(target.timeout.into()));
-    commands::request(&registry, &cli.registry_name, &target.name, request, wait).await
+    let kind = match request {
+        Request::Create(_) => RequestKind::Create,
+        Request::Update(_) => RequestKind::Update,
+        _ => RequestKind::Delete,
+    };
+    let by = format!("{} (tenure-lifecycle)", target.by);
+    let order = Order { request, kind, by, if_revision: None, based_on: None };
+    commands::request(&registry, &cli.registry_name, &target.name, order, wait).await
 }
 
 fn spec(path: &Path) -> Result<Value> {

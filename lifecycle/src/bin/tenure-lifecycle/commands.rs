@@ -5,11 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
+use tenure_lifecycle::{Order, Outcome, Registry, Row, Workflows};
 use tokio::time::{sleep, timeout};
-
-use crate::registry::Registry;
-use crate::request::{Outcome, Request, Row};
-use crate::workflow::Workflows;
 
 const SIGNAL_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(250);
@@ -19,14 +16,14 @@ pub async fn request(
     registry: &Registry,
     registry_name: &str,
     name: &str,
-    request: Request,
+    order: Order,
     wait: Option<Duration>,
 ) -> Result<()> {
-    let stored = registry.store(name, request).await?;
+    let (stored, _) = registry.store(name, order).await?;
     // From here on nothing is lost: a worker's sweep does the same for a command that has died.
     let deliver = async {
-        Workflows::connect(registry_name).await?.wake(name).await?;
-        registry.mark_signalled(name, stored.revision).await
+        let workflows = Workflows::connect(registry_name).await?;
+        anyhow::Ok(workflows.deliver(registry, name, stored.revision).await?)
     };
     let delivered = timeout(SIGNAL_TIMEOUT, deliver).await;
     if let Err(error) = delivered.unwrap_or_else(|_| bail!("Temporal did not answer")) {
@@ -51,16 +48,18 @@ async fn follow(registry: &Registry, name: &str, asked: &Row) -> Result<Value> {
             "a later request for {name} has replaced this one"
         );
         let progress = row.retrying.as_ref().map(|why| format!("retrying: {why}"));
-        let progress = progress.or_else(|| Some(format!("{}: {}", row.reason?, row.message?)));
+        let progress = progress
+            .or_else(|| Some(format!("{}: {}", row.reason.as_ref()?, row.message.as_ref()?)));
         let progress =
             progress.map_or(row.phase.clone(), |progress| format!("{} ({progress})", row.phase));
         match row.outcome {
             Outcome::Succeeded => return Ok(columns),
-            Outcome::Failed => bail!("{name}: {}", row.failure.unwrap_or(progress)),
+            Outcome::Failed | Outcome::Replaced => {
+                bail!("{name}: {}", row.failure.unwrap_or(progress))
+            }
             Outcome::Stalled => bail!("{name} needs a person, and the request stands: {progress}"),
             // Until the workflow reports, the row still describes the request before.
-            Outcome::Pending if row.submitted_revision < row.revision && row.retrying.is_none() => {
-            }
+            Outcome::Pending if !row.is_submitted() && row.retrying.is_none() => {}
             Outcome::Pending if progress != shown => {
                 eprintln!("{name}: {progress}");
                 shown = progress;
@@ -73,6 +72,11 @@ async fn follow(registry: &Registry, name: &str, asked: &Row) -> Result<Value> {
 
 pub async fn get(registry: &Registry, name: &str) -> Result<()> {
     print(&registry.get(name).await?)
+}
+
+pub async fn history(registry: &Registry, name: &str, limit: u32) -> Result<()> {
+    registry.get(name).await?;
+    print(&serde_json::to_value(registry.history(name, None, limit).await?)?)
 }
 
 pub async fn list(registry: &Registry, as_json: bool) -> Result<()> {

@@ -1,0 +1,102 @@
+//! Confirming, restoring and purging, by the plugin's own code.
+
+use jiff::SignedDuration;
+use kubectl_tenure::{
+    ApiFailure, Estate, StillWaiting, begin_purge, begin_restore, confirm_deletion,
+};
+use tenure_shared::api::DeletionStage;
+use tenure_shared::config::Config;
+use tenure_shared::tenant::{Tenant, TenantKind};
+use tenure_shared::violation::some_of;
+
+use super::{Cluster, MANAGED_BY, Refusal, is_final};
+use crate::error::{Error, Result};
+use crate::request::{Action, Row};
+
+/// Short, since the row is locked meanwhile. Temporal's retry goes on with the wait.
+const TEARDOWN_WAIT: SignedDuration = SignedDuration::from_secs(3);
+
+impl Cluster {
+    /// As [`Cluster::submit`]. Gives what the history is to say beside the outcome.
+    pub async fn act(&self, name: &str, action: &Action, row: &mut Row) -> Result<Option<String>> {
+        let object = self.get(name).await?;
+        if object.as_ref().is_some_and(|object| !self.owns(object)) {
+            row.failure = Some(self.not_ours(name));
+            return Ok(None);
+        }
+        let tenant =
+            object.map(|it| Tenant::read(&Config::default(), TenantKind::PlatformTenant, &it));
+        let detail = match self.carry_out(action, tenant).await {
+            Ok(detail) => detail,
+            Err(error) => {
+                row.failure = Some(verdict(&error)?);
+                return Ok(None);
+            }
+        };
+        if matches!(action, Action::Restore { .. })
+            && let Some(mut restored) = self.get(name).await?
+        {
+            row.spec = restored.data["spec"].take();
+            row.applied_spec = Some(row.spec.clone());
+        }
+        Ok(detail)
+    }
+
+    async fn carry_out(
+        &self,
+        action: &Action,
+        tenant: Option<Tenant>,
+    ) -> anyhow::Result<Option<String>> {
+        match (action, tenant) {
+            (Action::ConfirmDelete { .. }, None) => Ok(None),
+            (Action::ConfirmDelete { uid, now }, Some(tenant)) => {
+                anyhow::ensure!(
+                    tenant.uid == *uid,
+                    "it has been restored since, so nothing was confirmed"
+                );
+                confirm_deletion(&self.plugin, &tenant, *now).await.map(|_| None)
+            }
+            (Action::Restore { slug, may_adopt }, tenant) => {
+                let is_served = |it: Tenant| {
+                    !matches!(
+                        it.status.deletion,
+                        Some(DeletionStage::Purging | DeletionStage::Retaining)
+                    )
+                };
+                anyhow::ensure!(
+                    *may_adopt || tenant.is_some_and(is_served),
+                    "its teardown has begun, so a restore needs the verb adopt on platformtenants"
+                );
+                begin_restore(&self.plugin, slug, TEARDOWN_WAIT).await.map(Some)
+            }
+            (Action::Purge { slug }, _) => {
+                // The label lets the workflow follow the tenant whose deletion is the purge.
+                let labels = [(MANAGED_BY.into(), self.registry.clone())].into();
+                begin_purge(&self.plugin, slug, &labels).await.map(Some)
+            }
+        }
+    }
+
+    /// Why a purge whose tenant has gone is not complete. It may have been called off.
+    pub async fn unpurged(&self, slug: &str) -> Result<Refusal> {
+        let read = async { Estate::read(&self.plugin, &self.plugin.config().await?).await };
+        let estate = read.await.map_err(|error| Error::Cluster(format!("{error:#}")))?;
+        let left = estate.retentions.get(slug).map(|it| &it.kept).filter(|it| !it.is_empty());
+        Ok(left.map(|left| {
+            format!("the purge has ended, and {} is still retained", some_of(left, ", "))
+        }))
+    }
+}
+
+/// The refusal that the error is, or else the trouble that is worth a retry.
+fn verdict(error: &anyhow::Error) -> Result<String> {
+    if let Some(StillWaiting { state, why, .. }) = error.downcast_ref() {
+        return Err(Error::Cluster(format!("{state}: {why}")));
+    }
+    match ApiFailure::of(error) {
+        Some(failure) if !failure.status.as_deref().is_some_and(is_final) => {
+            Err(Error::Cluster(format!("{error:#}")))
+        }
+        _ => Ok(format!("{error:#}")),
+    }
+}
