@@ -20,7 +20,7 @@ test('a shared link survives the sign-in, and signing out ends the session', asy
   await expect(page.getByRole('heading')).toHaveText('You are signed out');
   expect((await page.request.get('/api/v1/me')).status()).toBe(401);
   await inspect(page, 'signed-out');
-  await page.goto('/signed-out?error=state');
+  await page.goto('/signed-out?error=expired');
   await expect(page.getByRole('alert')).toContainText('The sign-in did not finish');
   await expect(link(page, 'Sign in')).toBeVisible();
   await inspect(page, 'sign-in-failed');

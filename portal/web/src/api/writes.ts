@@ -5,46 +5,43 @@ import type { Person, Spec } from './types';
 
 type Etag = string | null | undefined;
 
-const guarded = (name: string, etag: Etag) => ({
-  ...named(name),
-  headers: { 'if-match': etag },
-});
-
-const guardedRecord = (slug: string, etag: Etag) => ({
-  params: { path: { slug } },
-  headers: { 'if-match': etag },
+const guarded = <Path>(path: Path, etag: Etag) => ({
+  params: { path, header: { 'If-Match': etag ?? '' } },
 });
 
 export const writes = {
   create: (name: string, spec: Spec) =>
     answer(api.POST('/api/v1/tenants', { body: { name, spec } })),
   update: (name: string, etag: Etag, spec: Spec) =>
-    answer(api.PUT('/api/v1/tenants/{name}', { ...guarded(name, etag), body: { spec } })),
+    answer(api.PUT('/api/v1/tenants/{name}', { ...guarded({ name }, etag), body: { spec } })),
   delete: (name: string, etag: Etag, confirm: string) =>
     answer(
       api.DELETE('/api/v1/tenants/{name}', {
-        ...guarded(name, etag),
-        params: { path: { name }, query: { confirm } },
+        params: { ...guarded({ name }, etag).params, query: { confirm } },
       }),
     ),
   rotate: (name: string, etag: Etag) =>
-    answer(api.POST('/api/v1/tenants/{name}/rotate', { ...guarded(name, etag), body: {} })),
+    answer(api.POST('/api/v1/tenants/{name}/rotate', guarded({ name }, etag))),
   suspend: (name: string, etag: Etag, at?: string) =>
-    answer(api.POST('/api/v1/tenants/{name}/suspend', { ...guarded(name, etag), body: { at } })),
+    answer(
+      api.POST('/api/v1/tenants/{name}/suspend', { ...guarded({ name }, etag), body: { at } }),
+    ),
   resume: (name: string, etag: Etag, until?: string) =>
-    answer(api.POST('/api/v1/tenants/{name}/resume', { ...guarded(name, etag), body: { until } })),
+    answer(
+      api.POST('/api/v1/tenants/{name}/resume', { ...guarded({ name }, etag), body: { until } }),
+    ),
   retain: (name: string, etag: Etag) =>
-    answer(api.POST('/api/v1/tenants/{name}/retain', { ...guarded(name, etag), body: {} })),
+    answer(api.POST('/api/v1/tenants/{name}/retain', guarded({ name }, etag))),
   undoDeletion: (name: string, etag: Etag) =>
-    answer(api.POST('/api/v1/tenants/{name}/restore', { ...guarded(name, etag), body: {} })),
+    answer(api.POST('/api/v1/tenants/{name}/restore', guarded({ name }, etag))),
   confirmDeletion: (name: string, etag: Etag, body: { confirm: string; now: boolean }) =>
-    answer(api.POST('/api/v1/tenants/{name}/confirm-delete', { ...guarded(name, etag), body })),
+    answer(api.POST('/api/v1/tenants/{name}/confirm-delete', { ...guarded({ name }, etag), body })),
   restoreRetained: (slug: string, etag: Etag) =>
-    answer(api.POST('/api/v1/retained/{slug}/restore', { ...guardedRecord(slug, etag), body: {} })),
+    answer(api.POST('/api/v1/retained/{slug}/restore', guarded({ slug }, etag))),
   purge: (slug: string, etag: Etag, confirm: string) =>
     answer(
       api.POST('/api/v1/retained/{slug}/purge', {
-        ...guardedRecord(slug, etag),
+        ...guarded({ slug }, etag),
         body: { confirm },
       }),
     ),

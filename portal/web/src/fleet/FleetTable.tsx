@@ -66,7 +66,7 @@ function Why({ row }: { row: TenantRow }) {
   }
   if (row.phase === 'Suspended') return null;
   if (row.phase === 'Ready') return row.suspendAt && dated('It will be suspended', row.suspendAt);
-  return row.message && <p className="why muted small">{awaited(row)}</p>;
+  return <p className="why muted small">{awaited(row)}</p>;
 }
 
 function Data({ usage }: { usage: TenantRow['usage'] }) {

@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import { resourceName } from '../lib/format';
+import { plain, resourceName } from '../lib/format';
 import { Button } from '../ui/Button';
 import { TextField } from '../ui/Fields';
 import { Group, SpecList, SpecSet, SpecText } from './controls';
@@ -33,8 +33,8 @@ export function Budget() {
                 key={key}
                 path={['quota', 'hard', key]}
                 label={resourceName(key)}
-                placeholder={String(inherited.get(key) ?? ceiling ?? 'No limit')}
-                hint={ceiling !== undefined && `The profile allows up to ${String(ceiling)}.`}
+                placeholder={plain(inherited.get(key) ?? ceiling ?? 'No limit')}
+                hint={ceiling !== undefined && `The profile allows up to ${plain(ceiling)}.`}
               />
             );
           })}

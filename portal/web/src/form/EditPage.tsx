@@ -30,20 +30,9 @@ export function EditPage() {
       ]}
     >
       <Loaded query={query} what="the tenant">
-        {(view) => {
-          const obstacle = isBeingDeleted(view) ? 'It is being deleted.' : view.readOnly;
-          if (obstacle) {
-            return (
-              <Empty icon="lock" title="This tenant cannot be edited here">
-                {sentence(obstacle)}
-              </Empty>
-            );
-          }
-          if (!view.can.edit || !view.spec)
-            return <Forbidden>You may not edit this tenant.</Forbidden>;
-          const reread = () => void query.refetch();
-          return me && <EditForm key={name} {...{ me, view, reread }} latest={view.spec} />;
-        }}
+        {(view) =>
+          me && <Gate key={name} me={me} view={view} reread={() => void query.refetch()} />
+        }
       </Loaded>
     </Page>
   );
@@ -52,11 +41,26 @@ export function EditPage() {
 interface Props {
   me: Me;
   view: TenantView;
-  latest: Spec;
+
   reread: () => void;
 }
 
-function EditForm({ me, view, latest, reread }: Props) {
+function Gate(props: Props) {
+  // Only the first reading decides: an obstacle that comes later must not take her input away.
+  const [first] = useState(props.view);
+  const obstacle = isBeingDeleted(first) ? 'It is being deleted.' : first.readOnly;
+  if (obstacle) {
+    return (
+      <Empty icon="lock" title="This tenant cannot be edited here">
+        {sentence(obstacle)}
+      </Empty>
+    );
+  }
+  if (!first.can.edit || !first.spec) return <Forbidden>You may not edit this tenant.</Forbidden>;
+  return <EditForm {...props} latest={props.view.spec ?? first.spec} />;
+}
+
+function EditForm({ me, view, latest, reread }: Props & { latest: Spec }) {
   const { name, etag, request } = view;
   const navigate = useNavigate();
   const [base, setBase] = useState(latest);

@@ -1,3 +1,4 @@
+import { plain } from '../lib/format';
 import { Group, SpecCheck, SpecList, SpecSet, SpecText } from './controls';
 import { useDraft } from './draft';
 
@@ -37,7 +38,7 @@ export function Services() {
           <SpecText
             path={['storage', 'maxSize']}
             label="Size limit of all buckets"
-            placeholder={String(size ?? 'No limit')}
+            placeholder={plain(size ?? 'No limit')}
             hint="Such as 500Gi. It needs Ceph."
           />
         </div>

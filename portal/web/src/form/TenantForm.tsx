@@ -70,15 +70,16 @@ export function TenantForm(props: Props) {
   const unplaced = here.filter((it) => !claimed.includes(it.field));
   const goTo = (id: StepId) => {
     if (id === 'review') onReview?.();
-    setParams({ step: id });
+    setParams({ ...Object.fromEntries(params), step: id });
   };
   const goOn = () => {
-    if (!next) return submit.run();
     setHasTried(true);
     const isWrong = (!name && index === 0) || (isCurrent && here.length > 0);
-    if (!isWrong) return goTo(next.id);
+
     const wrong = form.current?.querySelector<HTMLElement>('[aria-invalid=true], input:invalid');
-    (wrong ?? form.current?.querySelector('h2'))?.focus();
+    if (!next) submit.run();
+    else if (isWrong) (wrong ?? form.current?.querySelector('h2'))?.focus();
+    else goTo(next.id);
   };
   const maySubmit = isSound(plan) && !submit.isBlocked && plan.data?.outcome !== 'Unchanged';
 

@@ -20,22 +20,24 @@ export function Bare({ title, children }: { title: string; children: ReactNode }
   );
 }
 
+// Anybody can write this page's address, so nothing from it is shown.
+const FAILURES = new Map([
+  ['expired', 'It took too long, or it was begun in another browser. Try again.'],
+  ['unavailable', 'Keycloak is not answering. Try again in a moment.'],
+  [
+    'refused',
+    "It was refused. If that happens again, the portal's log tells a platform admin why.",
+  ],
+  ['loop', 'The session was not kept. Check that your browser accepts cookies from this site.'],
+]);
+
 export function SignedOut() {
   const code = useSearchParams()[0].get('error');
   return (
     <Bare title={code ? 'You could not be signed in' : 'You are signed out'}>
       {code ? (
         <Notice tone="bad" title="The sign-in did not finish">
-          <p>
-            Check that your browser accepts cookies from this site, and try again.
-            {/* Anybody can write this address, so only a short code is repeated. */}
-            {/^[\w-]{1,24}$/.test(code) && (
-              <>
-                {' '}
-                If it fails again, give a platform admin the code <code>{code}</code>.
-              </>
-            )}
-          </p>
+          <p>{FAILURES.get(code) ?? 'Try again, and tell a platform admin if it fails again.'}</p>
         </Notice>
       ) : (
         <p className="muted">Sign in with your organisation's account to see your tenants.</p>

@@ -37,7 +37,7 @@ export function Usage({ tenant }: { tenant: Tenant }) {
   ].filter((it) => it.has ?? it.size != null);
   if (!isMeasured || stores.length === 0) return null;
 
-  const largest = Math.max(1, ...stores.map((it) => it.size ?? 0));
+  const total = stores.reduce((sum, it) => sum + (it.size ?? 0), 0);
   return (
     <Card
       title="Stored data"
@@ -45,7 +45,7 @@ export function Usage({ tenant }: { tenant: Tenant }) {
         usage?.observedAt && (
           <>
             Measured <Time at={usage.observedAt} />.
-            {stores.some((it) => !it.max) && ' Sizes with no limit are drawn to one scale.'}
+            {stores.some((it) => !it.max) && ' With no limit, a bar is a share of the total.'}
           </>
         )
       }
@@ -54,7 +54,8 @@ export function Usage({ tenant }: { tenant: Tenant }) {
         <Bar
           key={label}
           label={label}
-          percent={size == null ? null : Math.round((size / (max || largest * 1.5)) * 100)}
+          share={!max}
+          percent={size && Math.max(1, Math.floor((size / (max || total)) * 100))}
           text={
             size == null
               ? 'Not measured yet'

@@ -1,7 +1,7 @@
 import type { Tenant, TenantView } from '../api/types';
 import { DeletionPanel } from '../deletion/DeletionPanel';
 import { isBeingDeleted } from '../deletion/state';
-import { moment, sentence, tenantPath, words } from '../lib/format';
+import { moment, sentence, words } from '../lib/format';
 import { isOpen } from '../lib/motion';
 import { ButtonLink } from '../ui/Button';
 import { Notice } from '../ui/Notice';
@@ -112,7 +112,7 @@ function Absent({ view: { name, request, can } }: { view: TenantView }) {
   if (isOpen(request)) return null;
   if (request?.outcome === 'Failed' && ['Create', 'Update'].includes(request.kind)) {
     const edit = can.edit && (
-      <ButtonLink look="primary" to={tenantPath(name, 'edit')}>
+      <ButtonLink look="primary" to={`/new?from=${name}`}>
         Correct it and try again
       </ButtonLink>
     );

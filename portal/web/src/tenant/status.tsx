@@ -65,4 +65,5 @@ export const KINDS: Record<HistoryEntry['kind'], { title: string; verb: string; 
     Purge: { title: 'Purge the kept data', verb: 'purge its data', icon: 'trash' },
     AddPerson: { title: 'Add a person', verb: 'add a person', icon: 'people' },
     RemovePerson: { title: 'Remove a person', verb: 'remove a person', icon: 'people' },
+    Unknown: { title: 'A request from a later release', verb: 'change it', icon: 'info' },
   };

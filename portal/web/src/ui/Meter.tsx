@@ -16,8 +16,9 @@ const meter = ({ label, text }: Props, percent: number) => ({
   'aria-valuetext': text,
 });
 
-export function Bar(props: Props) {
-  const { label, percent, text } = props;
+/** A `share` is a part of a whole, so being full is no cause for alarm. */
+export function Bar(props: Props & { share?: boolean }) {
+  const { label, percent, text, share } = props;
   return (
     <div className="bar">
       <span className="muted">{label}</span>
@@ -25,7 +26,10 @@ export function Bar(props: Props) {
       {percent == null ? (
         <div className="bar-track unknown" />
       ) : (
-        <div className={`bar-track tone-${toneOf(percent)}`} {...meter(props, percent)}>
+        <div
+          className={`bar-track tone-${share ? 'info' : toneOf(percent)}`}
+          {...meter(props, percent)}
+        >
           <div style={{ width: `${Math.min(percent, 100)}%` }} />
         </div>
       )}

@@ -70,7 +70,7 @@ export function Facts({ of }: { of: Record<string, ReactNode> }) {
   return (
     <dl className="facts">
       {Object.entries(of)
-        .filter(([, value]) => value)
+        .filter(([, value]) => !!value)
         .map(([term, value]) => (
           <div key={term}>
             <dt>{term}</dt>
