@@ -95,7 +95,7 @@ fn serve_portal(dir: &Path) -> Result<()> {
     println!("Sign in with the password {} as:\n", text(&people["admin"]["password"]));
     for (person, role) in [
         ("admin", "a platform admin".into()),
-        ("operator", "a platform admin who may not adopt, restore or purge".into()),
+        ("operator", "a platform admin who may not adopt".into()),
         ("acmeAdmin", format!("an admin of the tenant {team}")),
         ("acmeMember", format!("a member of {team}")),
         ("otherAdmin", format!("an admin of {other}")),
