@@ -12,6 +12,7 @@ mod lifecycle;
 mod objects;
 mod operators;
 mod policy;
+mod portal;
 mod providers;
 mod recovery;
 mod released;

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use tenure_lifecycle::{HistoryEntry, manifest};
-use tenure_shared::api::{DeletionPolicy, Phase, PlatformTenantSpec, PodSecurity, Services};
+use tenure_shared::api::{Phase, PlatformTenantSpec, PodSecurity, Services};
 
 use super::{
     current::{Current, Live, no_tenant},
@@ -55,7 +55,6 @@ struct TenantDetail {
     row: TenantRow,
     tenant_id: Option<String>,
     pod_security: Option<PodSecurity>,
-    deletion_policy: Option<DeletionPolicy>,
     deletion_protection: bool,
     suspended: bool,
     conditions: Vec<Condition>,
@@ -100,7 +99,6 @@ pub async fn view(caller: Caller, Named { name }: Named) -> Result<TenantView> {
     view.tenant = Some(TenantDetail {
         tenant_id: tenant.tenant_id(),
         pod_security: tenant.status.pod_security,
-        deletion_policy: spec.map(PlatformTenantSpec::deletion_policy),
         deletion_protection: spec.is_some_and(|it| it.deletion_protection),
         suspended: tenant.is_suspended(Timestamp::now())
             || entry.phase == Phase::Suspended && is_summary,

@@ -5,7 +5,7 @@ use kubectl_tenure::Row;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_shared::{
-    api::{DeletionStage, Owner, OwnerKind, Phase, SUSPENDED, Usage},
+    api::{DeletionPolicy, DeletionStage, Owner, OwnerKind, Phase, SUSPENDED, Usage},
     config::Config,
     names,
     plan::status,
@@ -57,6 +57,7 @@ pub struct TenantRow {
     created: Option<Timestamp>,
     /// When a tenant that runs will be suspended.
     suspend_at: Option<Timestamp>,
+    deletion_policy: Option<DeletionPolicy>,
     deletion: Option<DeletionStage>,
     purge_after: Option<Timestamp>,
     namespaces: usize,
@@ -147,6 +148,7 @@ impl Entry {
             managed_by: self.managed_by.clone(),
             created,
             suspend_at,
+            deletion_policy: tenant.spec.as_ref().ok().map(|spec| spec.deletion_policy()),
             deletion: tenant.status.deletion,
             purge_after: tenant.status.purge_after.as_ref().map(|time| time.0),
             namespaces: tenant.status.namespaces.len().max(1),
