@@ -39,8 +39,14 @@ pub struct Install {
 impl Install {
     /// The chart's defaults, and a profile with a quota and limits.
     pub fn start(providers: Option<Arc<Providers>>) -> Result<Self> {
+        Self::start_as("default", providers)
+    }
+
+    /// Installs that share providers each need an `installation` of their own.
+    pub fn start_as(installation: &str, providers: Option<Arc<Providers>>) -> Result<Self> {
         let has_providers = providers.is_some();
         let values = json!({
+            "installationId": installation,
             "openbao": {"enabled": false},
             "defaultProfile": {"spec": {"quota": quota(), "limitRange": limit_range()}},
         });

@@ -11,6 +11,7 @@ mod full;
 mod full_floor;
 mod install;
 mod noop;
+mod portal;
 mod reviews;
 mod scale;
 mod targets;
@@ -37,6 +38,8 @@ enum Measure {
     Scale,
     /// Tenants with identity, storage and a database, against a bare client.
     Full,
+    /// The portal's list and search, with 100 tenants and with a large fleet.
+    Portal,
     /// Capsule at its defaults and tuned. Needs --capsule-binary and --capsule-chart.
     Capsule,
 }
@@ -53,7 +56,7 @@ struct Flags {
     /// The size of `fleet`, `admission` and `capsule`.
     #[arg(long, default_value_t = 2000)]
     tenants: usize,
-    /// The large fleet of `scale`. The small one is a tenth of it.
+    /// The large fleet of `scale` and `portal`. The small one of `scale` is a tenth of it.
     #[arg(long, default_value_t = 10_000)]
     large: usize,
     /// The size of `full`.
@@ -112,6 +115,7 @@ fn main() -> Result<()> {
             Measure::Admission => admission::measure(&flags, &mut figures),
             Measure::Scale => scale::measure(&flags, &mut figures),
             Measure::Full => full::measure(&flags, &mut figures),
+            Measure::Portal => portal::measure(&flags, &mut figures),
             Measure::Capsule => capsule::measure_in_own_network(&flags, &mut figures),
         };
         eprintln!("== {measure:?} took {:.0?}", started.elapsed());

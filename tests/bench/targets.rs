@@ -38,6 +38,10 @@ fn targets(figures: &Figures) -> Vec<(&'static str, Option<f64>, Bound)> {
         let of = |side| figures.median(&format!("reviews.{size}.{side}_per_s"));
         Some(of("tenure")? / of("noop")?)
     };
+    let portal = |query| {
+        let of = |size| figures.median(&format!("portal.{size}.{query}_ms"));
+        Some(of("large")? / of("small")?)
+    };
     vec![
         ("Fleet: time / floor", ratio("fleet.tenure_s", "fleet.floor_s"), AtMost(1.5)),
         (
@@ -87,5 +91,9 @@ fn targets(figures: &Figures) -> Vec<(&'static str, Option<f64>, Bound)> {
         ("Idle: writes", figures.max("idle.writes"), AtMost(0.0)),
         ("Provider resync: writes", figures.max("full.resync.writes"), AtMost(0.0)),
         ("Full tenants: time / bare client", ratio("full.tenure_s", "full.floor_s"), AtMost(1.5)),
+        ("Portal: first page, large fleet / small", portal("first_page"), AtMost(2.0)),
+        ("Portal: last page, large fleet / small", portal("last_page"), AtMost(2.0)),
+        ("Portal: search for one, large fleet / small", portal("search_one"), AtMost(2.0)),
+        ("Portal: search for all, large fleet / small", portal("search_all"), AtMost(2.0)),
     ]
 }
