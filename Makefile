@@ -104,7 +104,7 @@ lifecycle: build-lifecycle up
 
 test-lifecycle: build-sandbox build-lifecycle
 	cargo test --locked --lib --bins
-	cargo test --locked --test e2e -- lifecycle::faults lifecycle::requests
+	cargo test --locked --test e2e -- lifecycle:: --skip install::
 
 # `make bench ARGS=--help` lists the measures and their options.
 bench:
