@@ -19,7 +19,7 @@ test('the form checks as she goes, shows its plan, and the tenant comes up live'
   await button(page, 'Next').click();
   await expect(field('Name')).toHaveAccessibleDescription(/Give it a name/);
   await field('Name').fill(world.tenants.team);
-  await expect(field('Name')).toHaveAccessibleDescription(/exists|taken|already/);
+  await expect(field('Name')).toHaveAccessibleDescription(/another tenant/);
   await field('Name').fill(name);
   await expect(field('Name')).toHaveAttribute('aria-invalid', 'false');
   await field('Display name').fill(markup);

@@ -17,7 +17,7 @@ test('a shared link survives the sign-in, and signing out ends the session', asy
   await inspect(page, 'fleet-empty');
 
   await button(page, 'Sign out').click();
-  await expect(page.getByRole('heading')).toHaveText('You are signed out');
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('You are signed out');
   expect((await page.request.get('/api/v1/me')).status()).toBe(401);
   await inspect(page, 'signed-out');
   await page.goto('/signed-out?error=expired');

@@ -6,18 +6,19 @@ import { Code } from '../ui/Code';
 import { Refusal } from '../ui/States';
 import { toast } from '../ui/toasts';
 import { DestroyDialog, KeepDialog } from './AnswerDialogs';
+import { keepsData } from './state';
 import { undo } from './undo';
 
 interface Props {
   tenant: TenantRow;
-  /** Whether the data stays as things stand. */
-  keeps: boolean;
+
   isProminent?: boolean;
 }
 
 /** What can be done about a deletion that is under way. */
-export function Answers({ tenant, keeps, isProminent }: Props) {
+export function Answers({ tenant, isProminent }: Props) {
   const { name, deletion } = tenant;
+  const keeps = keepsData(tenant);
   const [dialog, setDialog] = useState<'keep' | 'destroy'>();
   const close = () => setDialog(undefined);
   const undoing = useWrite(
@@ -46,9 +47,9 @@ export function Answers({ tenant, keeps, isProminent }: Props) {
         >
           {deletion === 'Purging' ? 'Restore what is left' : 'Undo'}
         </Button>
-        {!keeps && (
+        {(!keeps || deletion === 'Waiting') && (
           <Button icon="archive" onClick={() => setDialog('keep')}>
-            Keep the data
+            {keeps ? 'End access now' : 'Keep the data'}
           </Button>
         )}
         {(deletion === 'Held' || (deletion === 'Waiting' && !keeps)) && (

@@ -6,7 +6,7 @@ import { Notice } from '../ui/Notice';
 import { type StageState, Stages } from '../ui/Stages';
 import { Answers } from './Answers';
 import { Countdown } from './Countdown';
-import { awaited } from './state';
+import { awaited, keepsData } from './state';
 
 function describe(tenant: Tenant) {
   const { deletion, deletionPolicy, purgeAfter } = tenant;
@@ -55,7 +55,7 @@ export function DeletionPanel({ view }: { view: TenantView }) {
   }
   const { tone, title, text } = describe(tenant);
   const { deletion, purgeAfter } = tenant;
-  const keeps = deletion === 'Retaining' || tenant.deletionPolicy === 'Retain';
+  const keeps = keepsData(tenant);
   const at = deletion ? { Waiting: 1, Held: 1, Purging: 2, Retaining: 2 }[deletion] : 0;
   const here: StageState = deletion === 'Held' ? 'stuck' : 'now';
   const names = [
@@ -89,7 +89,7 @@ export function DeletionPanel({ view }: { view: TenantView }) {
           ),
       )}
       {can.restore || can.delete || (view.readOnly && can.viewHistory) ? (
-        <Answers tenant={tenant} keeps={keeps} isProminent />
+        <Answers tenant={tenant} isProminent />
       ) : (
         <p>If this is a mistake, tell a platform admin at once: they can undo it.</p>
       )}

@@ -11,7 +11,7 @@ import { toast } from '../ui/toasts';
 import { Answers } from './Answers';
 import { TimeLeft } from './Countdown';
 import { RetainedItem } from './RetainedItem';
-import { awaited } from './state';
+import { awaited, keepsData } from './state';
 import { undo } from './undo';
 
 export function DeletionsPage() {
@@ -119,10 +119,11 @@ function Deleting({ tenants }: { tenants: TenantRow[] }) {
               ) : (
                 awaited(tenant)
               )}
+              {keepsData(tenant) && ' Its data will be kept.'}
               {!tenant.managed && ' It is managed outside this portal, so answer with kubectl.'}
             </p>
           </div>
-          <Answers tenant={tenant} keeps={tenant.deletion === 'Retaining'} />
+          <Answers tenant={tenant} />
         </li>
       ))}
     </ul>

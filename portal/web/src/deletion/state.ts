@@ -1,6 +1,7 @@
 import type { TenantRow, TenantView } from '../api/types';
-import { sentence } from '../lib/format';
+
 import { isOpen } from '../lib/motion';
+import { explain } from '../tenant/explain';
 
 /** True from the moment that a deletion is stored, which is before the cluster knows of it. */
 export function isBeingDeleted({ tenant, request }: TenantView) {
@@ -13,4 +14,8 @@ export function isBeingDeleted({ tenant, request }: TenantView) {
 export const awaited = ({ reason, message }: TenantRow) =>
   reason === 'DeletionHeld'
     ? 'Too many tenants were being deleted at once, or this one was protected.'
-    : sentence(message ?? '');
+    : explain({ reason, message }).problem;
+
+/** Whether its data stays, as things stand. */
+export const keepsData = ({ deletion, deletionPolicy }: TenantRow) =>
+  deletion === 'Retaining' || deletionPolicy === 'Retain';

@@ -27,8 +27,9 @@ export function FleetTable({ rows, showsUsage }: { rows: TenantRow[]; showsUsage
                 {row.displayName}
               </Link>
               <p className="muted small">
-                {row.name}
-                {!row.managed && ' · read-only'}
+                {[row.name !== row.displayName && row.name, !row.managed && 'read-only']
+                  .filter(Boolean)
+                  .join(' · ')}
               </p>
             </th>
             <td>

@@ -27,6 +27,7 @@ interface Props {
   setSpec: (spec: Spec) => void;
   cancelTo: string;
   onReview?: () => void;
+  /** While it `isBlocked`, the review shows `children` in place of a plan. */
   submit: { label: string; run: () => void; isPending: boolean; isBlocked?: boolean };
   /** Shown above the buttons of the review. */
   children?: ReactNode;
@@ -60,11 +61,12 @@ export function TenantForm(props: Props) {
   };
 
   const form = useRef<HTMLFormElement>(null);
-  const shown = useRef(step);
+  const content = `${step.id} ${String(!next && submit.isBlocked)}`;
+  const shown = useRef(content);
   useEffect(() => {
-    if (shown.current !== step) form.current?.querySelector('h2')?.focus();
-    shown.current = step;
-  }, [step]);
+    if (shown.current !== content) form.current?.querySelector('h2')?.focus();
+    shown.current = content;
+  }, [content]);
 
   const here = violations.filter((it) => stepOf(it.field) === step.id);
   const unplaced = here.filter((it) => !claimed.includes(it.field));
@@ -106,7 +108,7 @@ export function TenantForm(props: Props) {
             {step.id === 'services' && <Services />}
             {step.id === 'access' && <Access />}
             {step.id === 'safeguards' && <Safeguards />}
-            {step.id === 'review' && <Review plan={plan} goTo={goTo} />}
+            {step.id === 'review' && !submit.isBlocked && <Review plan={plan} goTo={goTo} />}
             {next && unplaced.length > 0 && (
               <Notice tone="bad" title="Tenure would refuse this">
                 <Sentences of={unplaced.map((it) => it.message)} />

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { explain } from '../tenant/explain';
 import { describeUse } from '../tenant/use';
 import { bytes, parseSpan, sentence, span } from './format';
 
@@ -25,5 +26,23 @@ test('a use that is unknown has no percentage', () => {
   expect(describeUse({ resource: 'requests.memory', hard: '8Gi', atLeast: '1536Mi' })).toEqual({
     percent: null,
     text: 'At least 1.5 GiB of 8 GiB',
+  });
+});
+
+test('thousandths of a core are told as cores', () => {
+  expect(
+    describeUse({ resource: 'requests.cpu', used: '5500m', hard: '16', percent: 34 }).text,
+  ).toBe('5.5 of 16');
+});
+
+test('the remedy of a broken rule is told apart, and other messages stay whole', () => {
+  const message = 'spec.profile: "gold" is missing; create it (ProfileNotFound)';
+  expect(explain({ reason: 'ProfileNotFound', message })).toEqual({
+    problem: '"gold" is missing.',
+    remedy: 'Create it.',
+  });
+  expect(explain({ reason: 'Unreachable', message: 'it timed out; twice' })).toEqual({
+    problem: 'It timed out; twice.',
+    remedy: undefined,
   });
 });

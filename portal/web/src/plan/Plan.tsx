@@ -35,6 +35,8 @@ export function Plan({ query }: { query: PlanQuery }) {
     return <Refusal error={error} action={again} />;
   }
   if (!plan || isFetching) return <Loading what="the plan" />;
+  // The pages tell the grace period themselves, and beside "Destroy now" this would be untrue.
+  const warnings = plan.warnings.filter((it) => !it.includes('to undo it until then'));
   return (
     <>
       {plan.refusals.length > 0 && (
@@ -62,9 +64,9 @@ export function Plan({ query }: { query: PlanQuery }) {
           )
         );
       })}
-      {plan.warnings.length > 0 && (
+      {warnings.length > 0 && (
         <Notice tone="warn" title="Before you go on">
-          <Sentences of={plan.warnings} />
+          <Sentences of={warnings} />
         </Notice>
       )}
       {plan.unknown.length > 0 && (

@@ -5,6 +5,8 @@ import { Badge } from '../ui/Notice';
 import { Card } from '../ui/Page';
 import { type Stage, Stages } from '../ui/Stages';
 
+import { explain } from './explain';
+
 const PARTS = new Map([
   ['NamespaceReady', 'Namespaces'],
   ['IdentityReady', 'Sign-in'],
@@ -41,7 +43,7 @@ export function Health({ tenant }: { tenant: Tenant }) {
                     {isPlain ? 'Working' : words(reason)}
                   </Badge>
                 </div>
-                {!isPlain && <p className="muted small">{sentence(message)}</p>}
+                {!isPlain && <p className="muted small">{explain({ reason, message }).problem}</p>}
               </li>
             );
           })}

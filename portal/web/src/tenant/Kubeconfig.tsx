@@ -30,7 +30,7 @@ export function Kubeconfig({ name }: { name: string }) {
         Download kubeconfig
       </Button>
       <Refusal error={download.error} />
-      <Code what="the commands">{`export KUBECONFIG=${name}.kubeconfig\nkubectl get pods`}</Code>
+      <Code what="the command">{`kubectl get pods --kubeconfig ${name}.kubeconfig`}</Code>
     </Card>
   );
 }

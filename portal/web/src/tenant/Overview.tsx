@@ -8,6 +8,7 @@ import { Notice } from '../ui/Notice';
 import { Card, Facts } from '../ui/Page';
 import { Empty, Sentences } from '../ui/States';
 import { Budget, Namespaces, Usage } from './Charts';
+import { explain } from './explain';
 import { Health, Progress } from './Health';
 import { RequestNotice } from './RequestNotice';
 import { Services } from './Services';
@@ -54,19 +55,20 @@ export function Overview() {
 
 function Troubles({ tenant }: { tenant: Tenant }) {
   // What is merely on its way is shown as progress.
-  const blockers = tenant.phase === 'Provisioning' ? [] : tenant.blockers;
+  const blockers =
+    tenant.phase === 'Provisioning' ? [] : tenant.blockers.map((it) => ({ ...it, ...explain(it) }));
   return (
     <>
-      {blockers.map(({ condition, reason, message, remedy }) => (
+      {blockers.map(({ condition, reason, problem, remedy }) => (
         <Notice
-          key={condition + reason + message}
+          key={condition + reason + problem}
           tone={tenant.phase === 'Degraded' ? 'bad' : 'warn'}
           title={words(reason)}
         >
-          <p>{sentence(message)}</p>
+          <p>{problem}</p>
           {remedy && (
             <p>
-              <strong>What to do:</strong> {sentence(remedy)}
+              <strong>What to do:</strong> {remedy}
             </p>
           )}
         </Notice>

@@ -1,12 +1,14 @@
 import type { Use } from '../api/types';
-import { bytes } from '../lib/format';
+import { bytes, plain } from '../lib/format';
 
 const SIZES = /memory|storage$/;
 
-/** A share of a budget can come to a long number of bytes. */
-function amount(resource: string, value: string | number) {
-  const [, digits, suffix = ''] = /^(\d+)(?:([KMGTP])i)?$/.exec(String(value)) ?? [];
-  if (!digits || !SIZES.test(resource)) return String(value);
+/** A share of a budget comes in thousandths of a core, or as a long number of bytes. */
+function amount(resource: string, value: unknown) {
+  const text = plain(value);
+  if (/^\d+m$/.test(text) && !SIZES.test(resource)) return String(parseInt(text) / 1000);
+  const [, digits, suffix = ''] = /^(\d+)(?:([KMGTP])i)?$/.exec(text) ?? [];
+  if (!digits || !SIZES.test(resource)) return text;
   return bytes(Number(digits) * 1024 ** (suffix ? 'KMGTP'.indexOf(suffix) + 1 : 0));
 }
 
