@@ -49,7 +49,7 @@ use crate::{
 };
 pub use crate::{
     cluster::{ApiFailure, Cluster, OrCannot, is_forbidden},
-    consent::{check_confirmable, confirm_deletion},
+    consent::{check_confirmable, confirm_deletion, retain_now},
     describe::{Blocker, Overview},
     files::check_tenant_schema,
     find::{Found, holder},

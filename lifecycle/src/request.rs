@@ -18,7 +18,7 @@ pub enum Request {
     Create(Value),
     Update(Value),
     Delete,
-    /// Deletes the tenant and keeps its data, even if its deletion is under way.
+    /// Deletes the tenant, with the policy `Retain`.
     Retain(Value),
     /// Takes back a deletion that has not reached the cluster.
     CallOff,
@@ -32,6 +32,11 @@ pub enum Action {
     ConfirmDelete {
         uid: String,
         now: bool,
+    },
+    /// For a deletion that is under way. It also ends the grace period.
+    Retain {
+        uid: String,
+        slug: String,
     },
     /// Unless it `may_adopt`, it takes back only a tenant whose teardown has not begun.
     Restore {
@@ -120,12 +125,16 @@ impl Request {
             (Self::Act(action), _) => {
                 let desired = match action {
                     Action::Restore { .. } => Desired::Present,
+                    Action::Retain { .. } if !is_acting => Desired::Absent,
                     // It would skip a request to keep the data.
                     _ if unsent.is_some() => return Err(Error::Busy(name.into())),
                     _ => Desired::Absent,
                 };
                 let spec = row.map(|row| row.applied_spec.as_ref().unwrap_or(&row.spec).clone());
                 let spec = spec.unwrap_or_else(|| Value::Object(Default::default()));
+                // So that a deletion which overtakes it still keeps the data.
+                let spec =
+                    if matches!(action, Action::Retain { .. }) { retaining(spec) } else { spec };
                 Ok(Change { desired, spec, afresh: live.is_none(), action: Some(action) })
             }
             _ if is_acting => Err(Error::Busy(name.into())),
@@ -254,7 +263,9 @@ mod tests {
         let unsent =
             |changes| Row { submitted_revision: 1, outcome: Outcome::Pending, ..row(changes) };
         let retain = unsent(json!({"desired": "Absent", "spec": {POLICY: "Retain"}}));
-        for earlier in [retain, unsent(json!({"action": restore()}))] {
+        let at_once = Action::Retain { uid: "u".into(), slug: "acme".into() };
+        let retain_now = Row { action: Some(at_once.clone()), ..retain.clone() };
+        for earlier in [retain, retain_now, unsent(json!({"action": restore()}))] {
             let destroying = json!({POLICY: "Delete"});
             for later in [
                 Request::Create(destroying.clone()),
@@ -262,13 +273,12 @@ mod tests {
                 Request::Delete,
                 Request::Retain(destroying),
                 Request::CallOff,
+                Request::Act(at_once.clone()),
                 Request::Act(Action::ConfirmDelete { uid: "u".into(), now: true }),
                 Request::Act(Action::Purge { slug: "acme".into() }),
             ] {
                 let change = later.clone().change("acme", Some(&earlier));
-                let keeps = |it: Change| {
-                    earlier.action.is_none() && it.action.is_none() && retains(&it.spec)
-                };
+                let keeps = |it: Change| earlier.desired == Desired::Absent && retains(&it.spec);
                 assert!(change.ok().is_none_or(keeps), "{later:?} after {earlier:?}");
             }
             let change = Request::Act(restore()).change("acme", Some(&earlier)).unwrap();

@@ -116,6 +116,12 @@ pub async fn confirm_delete(cluster: &Cluster, named: &[String], now: bool) -> R
     Ok(results)
 }
 
+/// Turns a deletion that is under way into a retention, with no more grace period.
+pub async fn retain_now(cluster: &Cluster, tenant: &Tenant) -> Result<()> {
+    let retaining = set_retain(cluster, tenant, true).await?;
+    reclaim::keep_database(cluster, &cluster.config().await?, &retaining).await
+}
+
 /// Lets a deletion past the brake and, if `now`, past its grace period.
 pub async fn confirm_deletion(cluster: &Cluster, tenant: &Tenant, now: bool) -> Result<Tenant> {
     check_confirmable(tenant)?;

@@ -1,10 +1,11 @@
-//! Confirming, restoring and purging, by the plugin's own code.
+//! Confirming, retaining, restoring and purging, by the plugin's own code.
 
+use anyhow::{bail, ensure};
 use jiff::SignedDuration;
 use kubectl_tenure::{
-    ApiFailure, Estate, StillWaiting, begin_purge, begin_restore, confirm_deletion,
+    ApiFailure, Estate, StillWaiting, begin_purge, begin_restore, confirm_deletion, retain_now,
 };
-use tenure_shared::api::DeletionStage;
+use tenure_shared::api::{DeletionStage, Kept};
 use tenure_shared::config::Config;
 use tenure_shared::tenant::{Tenant, TenantKind};
 use tenure_shared::violation::some_of;
@@ -49,12 +50,23 @@ impl Cluster {
     ) -> anyhow::Result<Option<String>> {
         match (action, tenant) {
             (Action::ConfirmDelete { .. }, None) => Ok(None),
-            (Action::ConfirmDelete { uid, now }, Some(tenant)) => {
-                anyhow::ensure!(
-                    tenant.uid == *uid,
-                    "it has been restored since, so nothing was confirmed"
-                );
+            (Action::ConfirmDelete { uid, .. } | Action::Retain { uid, .. }, Some(tenant))
+                if tenant.uid != *uid =>
+            {
+                bail!("it has been restored since, so nothing was changed")
+            }
+            (Action::ConfirmDelete { now, .. }, Some(tenant)) => {
                 confirm_deletion(&self.plugin, &tenant, *now).await.map(|_| None)
+            }
+            (Action::Retain { .. }, Some(tenant)) => {
+                retain_now(&self.plugin, &tenant).await.map(|()| None)
+            }
+            (Action::Retain { slug, .. }, None) => {
+                ensure!(
+                    !self.kept(slug).await?.is_empty(),
+                    "it was destroyed before this request reached the cluster"
+                );
+                Ok(None)
             }
             (Action::Restore { slug, may_adopt }, tenant) => {
                 let is_served = |it: Tenant| {
@@ -63,7 +75,7 @@ impl Cluster {
                         Some(DeletionStage::Purging | DeletionStage::Retaining)
                     )
                 };
-                anyhow::ensure!(
+                ensure!(
                     *may_adopt || tenant.is_some_and(is_served),
                     "its teardown has begun, so a restore needs the verb adopt on platformtenants"
                 );
@@ -79,12 +91,14 @@ impl Cluster {
 
     /// Why a purge whose tenant has gone is not complete. It may have been called off.
     pub async fn unpurged(&self, slug: &str) -> Result<Refusal> {
-        let read = async { Estate::read(&self.plugin, &self.plugin.config().await?).await };
-        let estate = read.await.map_err(|error| Error::Cluster(format!("{error:#}")))?;
-        let left = estate.retentions.get(slug).map(|it| &it.kept).filter(|it| !it.is_empty());
-        Ok(left.map(|left| {
-            format!("the purge has ended, and {} is still retained", some_of(left, ", "))
-        }))
+        let left = self.kept(slug).await.map_err(|error| Error::Cluster(format!("{error:#}")))?;
+        let left = Some(some_of(left, ", ")).filter(|left| !left.is_empty());
+        Ok(left.map(|left| format!("the purge has ended, and {left} is still retained")))
+    }
+
+    async fn kept(&self, slug: &str) -> anyhow::Result<Vec<Kept>> {
+        let mut estate = Estate::read(&self.plugin, &self.plugin.config().await?).await?;
+        Ok(estate.retentions.remove(slug).map(|it| it.kept).unwrap_or_default())
     }
 }
 

@@ -76,7 +76,13 @@ pub async fn retain(caller: Caller, Named { name }: Named, if_match: IfMatch) ->
     }
     spec["deletionPolicy"] = Value::from(DeletionPolicy::Retain.as_str());
     dry_run::of_update(&caller, &current, &spec).await?;
-    current.store(&caller, RequestKind::Retain, Request::Retain(spec)).await
+    let request = match tenant.deleted {
+        Some(_) => {
+            Request::Act(Action::Retain { uid: tenant.uid.clone(), slug: tenant.slug.clone() })
+        }
+        None => Request::Retain(spec),
+    };
+    current.store(&caller, RequestKind::Retain, request).await
 }
 
 pub async fn restore(caller: Caller, Named { name }: Named, if_match: IfMatch) -> Result<Accepted> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use http::HeaderMap;
 use parking_lot::Mutex;
+use regex::Regex;
 use serde_json::{Value, json};
 use tenure_tests::ca::{self, Ca};
 use tenure_tests::portal::{Person, World};
@@ -22,6 +23,10 @@ pub struct Answer {
 pub fn call(method: &str, url: &str, headers: &[(&str, &str)], body: &Value) -> Answer {
     let body = if body.is_null() { String::new() } else { body.to_string() };
     send(method, url, &[headers, &[("content-type", "application/json")]].concat(), body)
+}
+
+pub fn get(url: &str, headers: &[(&str, &str)]) -> Answer {
+    call("GET", url, headers, &Value::Null)
 }
 
 pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: String) -> Answer {
@@ -56,6 +61,21 @@ impl Answer {
         );
         assert!(text(&self.json["detail"]).contains(why), "{}", self.text);
         self.json
+    }
+
+    /// The cookies that it sets, as a request sends them.
+    pub fn cookies(&self) -> String {
+        let set = self.headers.get_all("set-cookie").iter().map(|it| it.to_str().unwrap());
+        let pairs = set.filter_map(|it| it.split(';').next()).filter(|it| !it.ends_with('='));
+        Vec::from_iter(pairs).join("; ")
+    }
+
+    /// Posts the form of this page.
+    pub fn submit(&self, cookies: &str, form: String) -> Answer {
+        let action = Regex::new(r#"<form[^>]* action="([^"]+)""#).unwrap().captures(&self.text);
+        let action = action.unwrap_or_else(|| panic!("no form: {self:?}"))[1].replace("&amp;", "&");
+        let headers = [("cookie", cookies), ("content-type", "application/x-www-form-urlencoded")];
+        send("POST", &action, &headers, form)
     }
 
     pub fn header(&self, name: &str) -> &str {

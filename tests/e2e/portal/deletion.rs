@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use tenure_tests::{eventually, items, text};
 
 use super::client::{Client, column};
-use super::{Turn, world};
+use super::{Turn, world, world_alone};
 use crate::objects::buckets;
 
 fn with_data() -> Value {
-    json!({"profile": "careful", "storage": buckets(&["data"]), "database": {"enabled": true}})
+    json!({"profile": "careful", "storage": buckets(&["data"])["storage"], "database": {"enabled": true}})
 }
 
 fn has_bucket(world: &Turn, name: &str) -> bool {
@@ -111,9 +111,9 @@ fn a_retained_tenant_is_restored_and_purged_by_those_who_may_adopt() {
         "{restored:#}"
     );
 
-    // It keeps the policy Retain, and would be served for the whole grace period.
-    admin.edit(&name, json!({"profile": "default"})).expect(202);
-    admin.wait_done(&name);
+    // It keeps the policy Retain, and is served through its grace period unless that is ended.
+    admin.delete(&name).expect(202);
+    admin.wait_at(&path, "/tenant/deletion", "Waiting");
     admin.write("POST", &name, "/retain", json!({})).expect(202);
     admin.wait_done(&name);
     act(&admin, "purge", "yes").refused("Invalid", "is not the tenant's name");
@@ -125,4 +125,47 @@ fn a_retained_tenant_is_restored_and_purged_by_those_who_may_adopt() {
 
     admin.post("/tenants", json!({"name": name, "spec": {}})).expect(202);
     assert_ne!(admin.wait_done(&name)["tenant"]["tenantId"], id);
+}
+
+#[test]
+fn a_purge_that_is_stopped_is_never_reported_as_done_nor_begun_again() {
+    let Some(world) = world_alone() else { return };
+    let mut spec = with_data();
+    spec["profile"] = "default".into();
+    let (name, admin, controller) =
+        (world.new_tenant("saved", spec), world.admin(), world.sandbox.controller());
+    let (path, object) = (format!("/tenants/{name}"), format!("platformtenant {name}"));
+    admin.write("POST", &name, "/retain", json!({})).expect(202);
+    admin.wait_done(&name);
+    let begin_purge = || {
+        let etag = wait_retained(&admin, &name)["etag"].take();
+        controller.stop().unwrap();
+        admin
+            .call(
+                "POST",
+                &format!("/retained/{name}/purge"),
+                text(&etag),
+                &json!({"confirm": name}),
+            )
+            .expect(202);
+        eventually("the purge to reach the cluster", || {
+            admin.view(&name)["request"]["submittedAt"].as_str().map(drop).context("not yet")
+        });
+    };
+
+    begin_purge();
+    world.sandbox.kubectl.patch(&object, json!({"spec": {"deletionPolicy": "Retain"}})).allowed();
+    controller.start().unwrap();
+    let failure = admin.wait_at(&path, "/request/outcome", "Failed")["request"]["failure"].take();
+    assert!(text(&failure).contains(&format!("bucket {name}--data")), "{failure}");
+
+    begin_purge();
+    admin.write("POST", &name, "/restore", json!({})).expect(202);
+    world
+        .sandbox
+        .kubectl
+        .wait_until(&object, "to be retaining", |it| it["spec"]["deletionPolicy"] == "Retain");
+    controller.start().unwrap();
+    assert_eq!(admin.wait_done(&name)["tenant"]["phase"], "Ready");
+    assert!(has_bucket(&world, &name));
 }

@@ -4,6 +4,7 @@ mod browser;
 mod changes;
 mod client;
 mod deletion;
+mod invitation;
 mod outages;
 mod people;
 mod process;
@@ -55,6 +56,7 @@ fn world_alone() -> Option<Turn> {
     for way in [&turn.to_temporal, &turn.to_registry, &turn.to_apiserver] {
         way.open().unwrap();
     }
+    turn.sandbox.controller().start().unwrap();
     turn.start().unwrap();
     turn.admin().wait_all_up();
     Some(turn)

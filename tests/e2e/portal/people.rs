@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tenure_tests::{Kubectl, items, text};
 
 use super::client::column;
+use super::invitation::register_managed_member;
 use super::world;
 
 #[test]
@@ -77,4 +78,20 @@ fn a_role_in_some_namespaces_shows_the_tenant_and_does_not_manage_its_people() {
     client
         .post(&format!("/tenants/{name}/people"), promotion)
         .refused("Forbidden", "change the people");
+}
+
+#[test]
+fn a_managed_member_loses_her_groups_and_keeps_her_account() {
+    let Some(world) = world() else { return };
+    let (name, realm, admin) =
+        (world.new_tenant("managed", json!({})), world.realm(), world.admin());
+    let (id, people) = (register_managed_member(&world, &name), format!("/tenants/{name}/people"));
+    let account = realm.get(&format!("/users/{id}")).unwrap()["username"].take();
+    admin.wait_at(&people, "/items", json!([]));
+    admin.post(&people, json!({"account": account, "role": "Admin"})).expect(200);
+
+    let removal = admin.call("DELETE", &format!("{people}/{id}"), "", &Value::Null).expect(200);
+    assert!(text(&removal["message"]).contains("stay in the Organization"), "{removal}");
+    assert_eq!(realm.get(&format!("/users/{id}/groups")).unwrap(), json!([]));
+    assert_eq!(realm.get(&format!("/users/{id}")).unwrap()["username"], account);
 }

@@ -2,45 +2,26 @@
 
 use anyhow::ensure;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use regex::Regex;
 use serde_json::{Value, json};
 use tenure_tests::portal::{Person, World};
 use tenure_tests::{eventually, text, unique};
 
-use super::client::{Answer, call, send};
+use super::client::{call, get};
 use super::world;
-
-fn get(url: &str, headers: &[(&str, &str)]) -> Answer {
-    call("GET", url, headers, &Value::Null)
-}
-
-/// The cookies that an answer sets, as a request sends them.
-fn cookies(answer: &Answer) -> String {
-    let set = answer.headers.get_all("set-cookie").iter().map(|it| it.to_str().unwrap());
-    let pairs = set.filter_map(|it| it.split(';').next()).filter(|it| !it.ends_with('='));
-    Vec::from_iter(pairs).join("; ")
-}
 
 /// Fills in Keycloak's form. Gives the URL that it sends the browser back to, and the portal's cookie.
 fn authorize(world: &World, person: &Person, next: &str) -> (String, String) {
     let begun = get(&format!("{}/auth/login?next={next}", world.url), &[]);
     assert!(begun.header("location").contains("code_challenge_method=S256"), "{begun:?}");
     let mut page = get(begun.header("location"), &[]);
-    let (session, action) = (cookies(&page), Regex::new(r#"<form[^>]* action="([^"]+)""#).unwrap());
+    let session = page.cookies();
     // With Organizations, the name and the password are on two pages.
     while page.status == 200 {
-        let form = format!("username={}&password={}", person.username, person.password);
-        let headers =
-            [("cookie", &*session), ("content-type", "application/x-www-form-urlencoded")];
         assert!(!page.text.contains("Invalid username"), "{}", page.text);
-        page = send(
-            "POST",
-            &action.captures(&page.text).unwrap()[1].replace("&amp;", "&"),
-            &headers,
-            form,
-        );
+        page = page
+            .submit(&session, format!("username={}&password={}", person.username, person.password));
     }
-    (page.header("location").into(), cookies(&begun))
+    (page.header("location").into(), begun.cookies())
 }
 
 #[test]
@@ -106,7 +87,7 @@ fn a_session_writes_only_from_the_portals_origin_and_ends_with_its_logout() {
     // Somebody else's browser cannot be signed in with this login.
     let planted = get(&callback, &[]);
     assert_eq!(
-        (planted.header("location"), &*cookies(&planted)),
+        (planted.header("location"), &*planted.cookies()),
         ("/signed-out?error=expired", "")
     );
     let signed_in = get(&callback, &[("cookie", &attempt)]);
@@ -118,7 +99,7 @@ fn a_session_writes_only_from_the_portals_origin_and_ends_with_its_logout() {
         "{set:?}"
     );
 
-    let (cookie, me) = (cookies(&signed_in), format!("{url}/api/v1/me"));
+    let (cookie, me) = (signed_in.cookies(), format!("{url}/api/v1/me"));
     assert_eq!(get(&me, &[("cookie", &cookie)]).expect(200)["name"], person.username);
     let tampered = cookie.replacen('=', "=AAAA", 1);
     get(&me, &[("cookie", &tampered)]).refused("Unauthenticated", "sign in");
