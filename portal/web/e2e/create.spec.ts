@@ -1,6 +1,6 @@
 import { inspect, inspectEveryWay } from './support/inspect';
 import { button, card, expect, link, phase, test } from './support/test';
-import { inCluster, world } from './support/world';
+import { inCluster, unique, world } from './support/world';
 
 test('the form checks as she goes, shows its plan, and the tenant comes up live', async ({
   open,
@@ -102,4 +102,39 @@ test('adoption is offered only with the right to it, and input is not lost by a 
   await link(page, 'Cancel').click();
   await button(page, 'Discard my changes').click();
   await expect(page).toHaveURL('/tenants');
+});
+
+test('a creation that has failed can be corrected and tried again', async ({ open }) => {
+  const name = unique('initrode');
+  const page = await open('admin', '/signed-out');
+  // For real, the cluster would have to change between the dry run and the worker's turn.
+  const request = {
+    id: 1,
+    name,
+    kind: 'Create',
+    outcome: 'Failed',
+    failure: 'the profile is gone',
+    requestedAt: new Date().toISOString(),
+    changes: [],
+  };
+  const view = {
+    name,
+    request,
+    spec: { displayName: 'Initrode' },
+    can: { edit: true },
+    unknown: [],
+  };
+  await page.route('**/api/v1/requests', (route) => route.fulfill({ json: { items: [request] } }));
+  await page.route(`**/api/v1/tenants/${name}`, (route) => route.fulfill({ json: view }));
+
+  await page.goto('/tenants');
+  await expect(card(page, 'Requests not carried out')).toContainText('The profile is gone.');
+  await inspect(page, 'fleet-failed-request');
+  await link(page, name).click();
+  await expect(page.getByRole('alert')).toContainText('The profile is gone.');
+  await inspect(page, 'tenant-not-created');
+  await link(page, 'Correct it and try again').click();
+  await expect(page.getByLabel('Display name')).toHaveValue('Initrode');
+  await button(page, 'Review').click();
+  await expect(button(page, 'Create the tenant')).toBeEnabled();
 });

@@ -1,6 +1,6 @@
 import { inspect, inspectEveryWay } from './support/inspect';
 import { button, card, expect, link, phase, test } from './support/test';
-import { credentialsOf, inCluster, kubectl } from './support/world';
+import { credentialsOf, inCluster, kubectl, patch } from './support/world';
 
 const WITH_DATA = { profile: 'careful', storage: { buckets: [{ name: 'models' }] } };
 
@@ -48,6 +48,7 @@ test('a deletion shows what it destroys, counts down, and can be undone or haste
   expect(await inCluster(name, '.metadata.deletionTimestamp')).toBe('');
   expect((await credentialsOf(name)).join() === credentials.join()).toBe(true);
 
+  await tenants.settled(name);
   await tenants.delete(name);
   await button(page, 'Destroy now').click();
   const dialog = page.getByRole('dialog');
@@ -66,35 +67,42 @@ test('a deletion shows what it destroys, counts down, and can be undone or haste
 test('data that is kept can be restored, and purged', async ({ open, tenants }) => {
   const name = await tenants.create('oscorp', WITH_DATA);
   const namespace = await namespaceId(name);
-  await tenants.delete(name);
-  const page = await open('admin', '/deletions');
+  const page = await open('admin', `/tenants/${name}/delete`);
   const dialog = page.getByRole('dialog');
   const item = (title: string) =>
     card(page, title).getByRole('listitem').filter({ hasText: name }).first();
 
-  await expect(item('Under way').getByRole('timer')).toContainText('left to undo');
-  await button(item('Under way'), 'Keep the data').click();
-  await inspect(page, 'dialog-keep');
-  await button(dialog, 'Keep the data').click();
-  await expect(item('Retained')).toContainText(`${name}--models`);
-  await expect(item('Under way')).toHaveCount(0);
-  await inspectEveryWay(page, 'deletions-retained');
+  await page.getByRole('radio', { name: /^Keep the data/ }).check();
+  await expect(page.getByRole('list', { name: /^Kept/ })).toContainText(`${name}--models`);
+  await expect(page.getByRole('list', { name: /^Destroyed/ })).toHaveCount(0);
+  await page.getByLabel(`Type ${name} to confirm`).fill(name);
+  await inspect(page, 'delete-keep');
+  await button(page, 'Delete, and keep the data').click();
+  await button(page, 'End access now').click();
+  await button(dialog, 'End access now').click();
+  await expect(page.getByText('This tenant is deleted, and its data is kept')).toBeVisible();
 
+  await link(page, 'See what is retained').click();
+  await expect(item('Retained')).toContainText(`${name}--models`);
+  await inspectEveryWay(page, 'deletions-retained');
   await button(item('Retained'), 'Restore').click();
   await inspect(page, 'dialog-restore');
   await button(dialog, 'Restore').click();
   await expect(phase(page)).toHaveText('Ready');
   expect(await namespaceId(name)).toBe(namespace);
 
-  await link(page, 'Delete').click();
-  await page.getByRole('radio', { name: /^Keep the data/ }).check();
-  await expect(page.getByRole('list', { name: /^Kept/ })).toContainText(`${name}--models`);
-  await expect(page.getByRole('list', { name: /^Destroyed/ })).toHaveCount(0);
-  await page.getByLabel(`Type ${name} to confirm`).fill(name);
-  await button(page, 'Delete, and keep the data').click();
-  await expect(page.getByText('This tenant is deleted, and its data is kept')).toBeVisible();
+  await test.step('a deletion that would destroy the data is turned into a retention', async () => {
+    await tenants.settled(name);
+    await patch(name, { deletionPolicy: 'Delete' });
+    await tenants.delete(name);
+    await link(page, 'Deletions').click();
+    await expect(item('Under way').getByRole('timer')).toContainText('left to undo');
+    await button(item('Under way'), 'Keep the data').click();
+    await inspect(page, 'dialog-keep');
+    await button(dialog, 'Keep the data').click();
+    await expect(item('Under way')).toHaveCount(0);
+  });
 
-  await link(page, 'See what is retained').click();
   await button(item('Retained'), 'Purge').click();
   await expect(dialog.getByRole('list', { name: 'Destroyed' })).toContainText(`${name}--models`);
   await expect(button(dialog, 'Purge for good')).toBeDisabled();

@@ -1,5 +1,5 @@
 import { type APIRequestContext, expect } from '@playwright/test';
-import { inCluster, kubectl, unique, world } from './world';
+import { inCluster, patch, unique, world } from './world';
 
 interface View {
   etag?: string;
@@ -23,11 +23,16 @@ export class Tenants {
   async create(word: string, spec: object = {}) {
     const name = this.name(word);
     await expect(await this.send('POST', '', { name, spec })).toBeOK();
-    await this.until(
+    await this.settled(name);
+    return name;
+  }
+
+  /** Waits until the tenant is ready, and its latest request is done. */
+  settled(name: string) {
+    return this.until(
       name,
       (it) => it.tenant?.phase === 'Ready' && it.request?.outcome === 'Succeeded',
     );
-    return name;
   }
 
   /** Deletes a tenant whose profile has a long grace period. */
@@ -38,18 +43,9 @@ export class Tenants {
 
   /** Protection holds a deletion, and the hold outlasts it. The brake would hold other tests' too. */
   async hold(name: string) {
-    const protect = (deletionProtection: boolean) =>
-      kubectl([
-        'patch',
-        'pt',
-        name,
-        '--type=merge',
-        '-p',
-        JSON.stringify({ spec: { deletionProtection } }),
-      ]);
-    await protect(true);
+    await patch(name, { deletionProtection: true });
     await expect.poll(() => inCluster(name, '.status.deletion')).toBe('Held');
-    await protect(false);
+    await patch(name, { deletionProtection: false });
   }
 
   async cleanUp() {

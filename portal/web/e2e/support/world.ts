@@ -30,6 +30,9 @@ export async function kubectl(args: string[], input?: object) {
   return (await run).stdout;
 }
 
+export const patch = (name: string, spec: object) =>
+  kubectl(['patch', 'platformtenant', name, '--type=merge', '-p', JSON.stringify({ spec })]);
+
 /** One field of a tenant as the cluster has it. Empty if there is no such tenant. */
 export const inCluster = (name: string, path: string) =>
   kubectl(['get', 'platformtenant', name, '--ignore-not-found', '-o', `jsonpath={${path}}`]);

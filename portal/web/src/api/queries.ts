@@ -128,5 +128,5 @@ export const useDeletions = () =>
     queryKey: ['live', 'deletions'],
     queryFn: () => answer(api.GET('/api/v1/retained')),
     // An Undo shows here only once the cluster has it, so this list is never polled slowly.
-    refetchInterval: 2_000,
+    refetchInterval: ({ state }) => (state.data ? 2_000 : SLOW),
   });

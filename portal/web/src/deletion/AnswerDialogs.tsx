@@ -8,6 +8,7 @@ import { Dialog } from '../ui/Dialog';
 import { Check, TypeTheName } from '../ui/Fields';
 import { Refusal } from '../ui/States';
 import { toast } from '../ui/toasts';
+import { keepsData } from './state';
 import { keepData } from './undo';
 
 interface Props {
@@ -16,7 +17,9 @@ interface Props {
 }
 
 // It waits for no plan, because a purge may be running.
-export function KeepDialog({ tenant: { name, deletion }, onClose }: Props) {
+export function KeepDialog({ tenant, onClose }: Props) {
+  const { name, deletion } = tenant;
+  const [isKept] = useState(keepsData(tenant));
   const keep = useWrite(
     () => keepData(name),
     () => {
@@ -26,12 +29,12 @@ export function KeepDialog({ tenant: { name, deletion }, onClose }: Props) {
   );
   return (
     <Dialog
-      title={`Keep the data of ${name}`}
+      title={isKept ? `End access to ${name} now` : `Keep the data of ${name}`}
       onClose={onClose}
       onSubmit={keep.mutate}
       confirm={
         <Button type="submit" look="primary" busy={keep.isPending}>
-          Keep the data
+          {isKept ? 'End access now' : 'Keep the data'}
         </Button>
       }
     >

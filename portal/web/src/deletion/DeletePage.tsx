@@ -58,28 +58,17 @@ export function DeletePage() {
 
 type Action = 'Delete' | 'Retain';
 
-const KEEP = {
-  value: 'Retain' as Action,
-  label: 'Keep the data',
-  hint: 'Access ends at once. You can restore or purge it at any time.',
-};
-
-const CHOICES = [
+const CHOICES: { value: Action; label: string; hint: string }[] = [
   {
-    value: 'Delete' as Action,
+    value: 'Delete',
     label: 'Destroy the data',
     hint: 'After the grace period, it is gone for good.',
   },
-  KEEP,
-];
-
-const CHOICES_IF_KEPT = [
   {
-    value: 'Delete' as Action,
-    label: 'Wait, then keep the data',
-    hint: 'The tenant keeps running through its grace period.',
+    value: 'Retain',
+    label: 'Keep the data',
+    hint: 'Only access ends. You can restore or purge it at any time.',
   },
-  KEEP,
 ];
 
 function DeleteForm({ view: { name, tenant } }: { view: TenantView }) {
@@ -100,16 +89,15 @@ function DeleteForm({ view: { name, tenant } }: { view: TenantView }) {
     <div className="columns">
       <div className="stack">
         <Card title="What should become of its data?">
-          <Choices
-            legend="Its namespaces, volumes, buckets and database"
-            value={action}
-            onChange={setAction}
-            options={isKeptByPolicy ? CHOICES_IF_KEPT : CHOICES}
-          />
-          {isKeptByPolicy && (
-            <p className="muted">
-              This tenant is set to keep its data. To destroy that too, purge it afterwards.
-            </p>
+          {isKeptByPolicy ? (
+            <p>This tenant is set to keep its data. To destroy that too, purge it afterwards.</p>
+          ) : (
+            <Choices
+              legend="Its namespaces, volumes, buckets and database"
+              value={action}
+              onChange={setAction}
+              options={CHOICES}
+            />
           )}
         </Card>
         <Card title="What will happen">
@@ -124,7 +112,7 @@ function DeleteForm({ view: { name, tenant } }: { view: TenantView }) {
         }}
       >
         <Card title="Confirm">
-          {action === 'Delete' && grace != null && <Grace seconds={grace} keeps={keeps} />}
+          {grace != null && <Grace seconds={grace} keeps={keeps} />}
           <TypeTheName name={name} value={typed} onChange={setTyped} />
           <Refusal error={write.error} />
           <Button

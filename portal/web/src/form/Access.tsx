@@ -28,7 +28,11 @@ export function Access() {
         title="Narrower roles"
         hint="A role in some of its namespaces only."
         noun="role"
-        blank={{ subject: { kind: 'User', name: '' }, role: roles.at(-1), namespaces: ['home'] }}
+        blank={{
+          subject: { kind: 'User', name: '' },
+          role: roles.includes('view') ? 'view' : roles[0],
+          namespaces: ['home'],
+        }}
       >
         {(item) => (
           <>

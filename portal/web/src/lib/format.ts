@@ -80,7 +80,7 @@ export function plain(value: unknown): string {
   if (Array.isArray(value)) return value.map(plain).join('; ');
   if (typeof value !== 'object' || value === null) return String(value);
   const entry = ([key, it]: [string, unknown]) =>
-    typeof it === 'object' ? `${key}: (${plain(it)})` : `${key}: ${plain(it)}`;
+    typeof it === 'object' ? `${key}: {${plain(it)}}` : `${key}: ${plain(it)}`;
   return Object.entries(value).map(entry).join(', ');
 }
 

@@ -7,7 +7,7 @@ export function Changes({ of }: { of: FieldChange[] }) {
     <ul className="changes">
       {of.map((change, index) => (
         <li key={index}>
-          <code>{change.field.replace(/^spec\./, '')}</code>
+          <code>{change.field.replace(/^spec\.|^\[(.*)\]$/, '$1')}</code>
           <Values {...change} />
         </li>
       ))}

@@ -55,11 +55,7 @@ export function Plan({ query }: { query: PlanQuery }) {
                 <Icon name={icon} />
                 {title} <span>{count(effects.length, 'thing')}</span>
               </h3>
-              <ul aria-label={title}>
-                {effects.map((effect, index) => (
-                  <EffectItem key={index} effect={effect} />
-                ))}
-              </ul>
+              <Effects label={title} effects={effects} folds={action === 'Create'} />
             </div>
           )
         );
@@ -78,9 +74,29 @@ export function Plan({ query }: { query: PlanQuery }) {
   );
 }
 
+const MAIN_KINDS = ['Namespace', 'Organization', 'Bucket', 'Database'];
+
+/** Each new namespace brings many small objects, which would bury what she asked for. */
+function Effects({ label, effects, folds }: { label: string; effects: Effect[]; folds: boolean }) {
+  const main = effects.filter((it) => MAIN_KINDS.includes(it.kind));
+  const rest = folds && main.length > 0 ? effects.filter((it) => !main.includes(it)) : [];
+  const items = (of: Effect[]) => of.map((it, index) => <EffectItem key={index} effect={it} />);
+  return (
+    <>
+      <ul aria-label={label}>{items(rest.length > 0 ? main : effects)}</ul>
+      {rest.length > 0 && (
+        <details>
+          <summary>{rest.length} more, such as quotas and role bindings</summary>
+          <ul>{items(rest)}</ul>
+        </details>
+      )}
+    </>
+  );
+}
+
 function EffectItem({ effect }: { effect: Effect }) {
   return (
-    <li>
+    <li className="effect">
       <span className="muted">{effect.kind} </span>
       <div>
         <code>{effect.name}</code>

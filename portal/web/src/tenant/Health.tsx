@@ -26,29 +26,28 @@ const partsOf = (tenant: Tenant | null | undefined) =>
 
 export function Health({ tenant }: { tenant: Tenant }) {
   const parts = partsOf(tenant);
+  // The summary that a tenant's own people may read has no parts.
+  if (parts.length === 0) return null;
   return (
     <Card title="Health">
-      {parts.length === 0 && <p className="muted">The controller has not reported yet.</p>}
-      {parts.length > 0 && (
-        <ul className="stack tight">
-          {parts.map(({ name, status, reason, message }) => {
-            const works = status === 'True';
-            const isPlain = works && ['Provisioned', 'Granted'].includes(reason);
-            const trouble = tenant.phase === 'Degraded' ? 'bad' : 'info';
-            return (
-              <li key={name}>
-                <div className="row apart">
-                  {name}
-                  <Badge tone={isPlain ? 'good' : works ? 'neutral' : trouble}>
-                    {isPlain ? 'Working' : words(reason)}
-                  </Badge>
-                </div>
-                {!isPlain && <p className="muted small">{explain({ reason, message }).problem}</p>}
-              </li>
-            );
-          })}
-        </ul>
-      )}
+      <ul className="stack tight">
+        {parts.map(({ name, status, reason, message }) => {
+          const works = status === 'True';
+          const isPlain = works && ['Provisioned', 'Granted'].includes(reason);
+          const trouble = tenant.phase === 'Degraded' ? 'bad' : 'info';
+          return (
+            <li key={name}>
+              <div className="row apart">
+                {name}
+                <Badge tone={isPlain ? 'good' : works ? 'neutral' : trouble}>
+                  {isPlain ? 'Working' : words(reason)}
+                </Badge>
+              </div>
+              {!isPlain && <p className="muted small">{explain({ reason, message }).problem}</p>}
+            </li>
+          );
+        })}
+      </ul>
     </Card>
   );
 }

@@ -100,7 +100,7 @@ function Details({ tenant }: { tenant: Tenant }) {
           Profile: tenant.profile,
           'Pod Security': tenant.podSecurity,
           'If deleted': tenant.deletionPolicy && policies[tenant.deletionPolicy],
-          Protection: tenant.deletionProtection ? 'It cannot be deleted' : 'Off',
+          Protection: tenant.deletionProtection && 'It cannot be deleted',
           'Managed by': tenant.managed ? 'This portal' : (tenant.managedBy ?? 'kubectl or GitOps'),
           Created: tenant.created && moment(tenant.created),
           'Tenant ID': tenant.tenantId && <code>{tenant.tenantId}</code>,

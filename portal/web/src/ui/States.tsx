@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { ApiError, statusOf, violationsOf } from '../api/client';
 import { sentence } from '../lib/format';
 import { Button, ButtonLink } from './Button';
@@ -80,14 +80,24 @@ function Failed({ error, what, retry }: { error: Error; what: string; retry: () 
 }
 
 interface LoadedProps<T> {
-  query: { data: T | undefined; error: Error | null; refetch: () => unknown };
+  query: {
+    data: T | undefined;
+    error: Error | null;
+    errorUpdateCount: number;
+    refetch: () => unknown;
+  };
   what: string;
   children: (data: T) => ReactNode;
 }
 
 /** What was last read stays on show through an outage, but not once access to it has ended. */
 export function Loaded<T>({ query, what, children }: LoadedProps<T>) {
-  const { data, error } = query;
+  const { data } = query;
+  // A query with no data forgets its error at each poll, which would make the page flicker.
+  const [lastError, setLastError] = useState(query.error);
+  if (query.error && query.error !== lastError) setLastError(query.error);
+  const error =
+    query.error ?? (data === undefined && query.errorUpdateCount > 0 ? lastError : null);
   if (error && (data === undefined || [403, 404].includes(statusOf(error) ?? 0))) {
     return <Failed error={error} what={what} retry={() => void query.refetch()} />;
   }
