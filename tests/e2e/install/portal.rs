@@ -133,6 +133,7 @@ fn a_release_with_older_defaults_turns_them_on_and_each_account_is_confined() {
             assert!(!account.can(request), "one of them can {request}");
         }
     }
+    assert!(portal.can("list openbaoclusters -A") && !portal.can("delete openbaoclusters -A"));
     assert!(!portal.can("create retainedtenants") && worker.can("create retainedtenants"));
 }
 

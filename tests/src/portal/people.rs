@@ -19,7 +19,7 @@ pub struct Person {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct People {
-    /// A platform admin who may also adopt, and list PersistentVolumeClaims.
+    /// A platform admin who may also adopt, and list the volume claims and workloads that a plan shows.
     pub admin: Person,
     /// A platform admin, and no more.
     pub operator: Person,
@@ -56,13 +56,16 @@ impl People {
         let (kubectl, install) = (&sandbox.kubectl, &sandbox.addresses.full_name);
         kubectl.try_apply(json!({
             "apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRole",
-            "metadata": {"name": "list-volume-claims"},
-            "rules": [{"apiGroups": [""], "resources": ["persistentvolumeclaims"], "verbs": ["list"]}],
+            "metadata": {"name": "list-contents"},
+            "rules": [
+                {"apiGroups": [""], "resources": ["persistentvolumeclaims"], "verbs": ["list"]},
+                {"apiGroups": ["openbao.org"], "resources": ["openbaoclusters", "openbaorestores"], "verbs": ["list"]},
+            ],
         }))?;
         for (role, people) in [
             (format!("{install}-platform-admin"), &[&self.admin, &self.operator][..]),
             (format!("{install}-adopt"), &[&self.admin]),
-            ("list-volume-claims".into(), &[&self.admin]),
+            ("list-contents".into(), &[&self.admin]),
         ] {
             let subject =
                 |it: &&Person| json!({"apiGroup": RBAC, "kind": "User", "name": it.user()});

@@ -34,6 +34,11 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims{{ if include "tenure.canSuspend" . | eq "true" }}, pods{{ end }}]
     verbs: [list]
+  {{- range include "tenure.workloadResources" . | fromJsonArray }}
+  - apiGroups: [{{ toJson .group }}]
+    resources: [{{ toJson .resource }}]
+    verbs: [list]
+  {{- end }}
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list]
