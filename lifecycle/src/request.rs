@@ -20,8 +20,8 @@ pub enum Request {
     Delete,
     /// Deletes the tenant, with the policy `Retain`.
     Retain(Value),
-    /// Takes back a deletion that has not reached the cluster.
-    CallOff,
+    /// Takes back a deletion that has not reached the cluster, where the tenant has this spec.
+    CallOff(Value),
     Act(Action),
 }
 
@@ -118,10 +118,13 @@ impl Request {
         });
         match (self, live) {
             // The deletion never happened, and an update that it overtook is still to be made.
-            (Self::CallOff, Some(row)) if deleting && unsent.is_some() && row.action.is_none() => {
-                change(Desired::Present, row.spec.clone(), false)
+            (Self::CallOff(live), Some(row))
+                if deleting && unsent.is_some() && row.action.is_none() =>
+            {
+                let is_applied = row.applied_spec.as_ref() == Some(&row.spec);
+                change(Desired::Present, if is_applied { live } else { row.spec.clone() }, false)
             }
-            (Self::CallOff, _) => Err(Error::Stale(name.into())),
+            (Self::CallOff(_), _) => Err(Error::Stale(name.into())),
             (Self::Act(action), _) => {
                 let desired = match action {
                     Action::Restore { .. } => Desired::Present,
@@ -245,9 +248,12 @@ mod tests {
     #[test]
     fn a_deletion_is_called_off_only_until_it_has_reached_the_cluster() {
         let sent = row(json!({"desired": "Absent", "outcome": "Pending", "spec": {"a": 1}}));
-        assert!(matches!(Request::CallOff.change("acme", Some(&sent)), Err(Error::Stale(_))));
-        let unsent = Row { submitted_revision: 1, ..sent };
-        assert_eq!(stored(Request::CallOff, &unsent), (Desired::Present, json!({"a": 1})));
+        let call_off = || Request::CallOff(json!({"set": "by kubectl"}));
+        assert!(matches!(call_off().change("acme", Some(&sent)), Err(Error::Stale(_))));
+        let overtaking = Row { submitted_revision: 1, ..sent };
+        assert_eq!(stored(call_off(), &overtaking), (Desired::Present, json!({"a": 1})));
+        let plain = Row { spec: json!({}), ..overtaking };
+        assert_eq!(stored(call_off(), &plain).1, json!({"set": "by kubectl"}));
     }
 
     #[test]
@@ -272,7 +278,7 @@ mod tests {
                 Request::Update(destroying.clone()),
                 Request::Delete,
                 Request::Retain(destroying),
-                Request::CallOff,
+                Request::CallOff(json!({})),
                 Request::Act(at_once.clone()),
                 Request::Act(Action::ConfirmDelete { uid: "u".into(), now: true }),
                 Request::Act(Action::Purge { slug: "acme".into() }),

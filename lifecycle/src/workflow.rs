@@ -136,3 +136,36 @@ impl Workflows {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+    use temporalio_common::protos::temporal::api::history::v1::History;
+    use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
+    use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
+
+    use super::*;
+
+    async fn replay(history: History) -> Result<(), String> {
+        let options = WorkflowReplayerOptions::new().register_workflow::<TenantLifecycle>();
+        let replayer = WorkflowReplayer::new(options.unwrap().build()).unwrap();
+        replayer.replay_workflow(history.into()).await.map_err(|error| error.to_string())
+    }
+
+    #[tokio::test]
+    async fn a_workflow_that_a_release_began_replays() {
+        let recorded = include_bytes!("../../tests/fixtures/51367e6/registry/workflow.binpb");
+        let mut history = History::decode(&recorded[..]).unwrap();
+        assert_eq!(replay(history.clone()).await, Ok(()));
+
+        for event in &mut history.events {
+            if let Some(Attributes::ActivityTaskScheduledEventAttributes(step)) =
+                &mut event.attributes
+            {
+                step.activity_type.get_or_insert_default().name = "Activities::record".into();
+            }
+        }
+        let other_steps = replay(history).await.unwrap_err();
+        assert!(other_steps.to_lowercase().contains("nondetermin"), "{other_steps}");
+    }
+}

@@ -88,10 +88,11 @@ pub async fn retain(caller: Caller, Named { name }: Named, if_match: IfMatch) ->
 pub async fn restore(caller: Caller, Named { name }: Named, if_match: IfMatch) -> Result<Accepted> {
     let current = Current::to_change(&caller, &name, &TO_RESTORE).await?;
     if_match.check(&current.etag())?;
-    let request = match current.tenant().filter(|_| current.is_being_deleted()) {
-        None => return Err(conflict(&current, "is not being deleted")),
-        Some(tenant) if tenant.deleted.is_none() => Request::CallOff,
-        Some(tenant) => {
+    let live = current.live.as_ref().filter(|_| current.is_being_deleted());
+    let live = live.ok_or_else(|| conflict(&current, "is not being deleted"))?;
+    let request = match &live.entry.tenant {
+        tenant if tenant.deleted.is_none() => Request::CallOff(live.spec.clone()),
+        tenant => {
             if restore_adopts(tenant) {
                 caller.must_on(&name, &["adopt"]).await?;
             }

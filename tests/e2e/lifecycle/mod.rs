@@ -1,4 +1,4 @@
-//! The Temporal example, against real Temporal, PostgreSQL and providers: `make test-lifecycle`.
+//! The registry and its worker, against real Temporal, PostgreSQL and providers: `make test-lifecycle`.
 
 mod faults;
 mod released;

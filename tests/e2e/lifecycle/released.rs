@@ -32,6 +32,9 @@ fn released_rows_are_migrated_and_read_whole() {
         for row in items(&rows) {
             let name = text(&row["name"]);
             assert_kept(row, &json(&["get", name]), name);
+            let history = json(&["history", name]);
+            let last = (&history[0]["outcome"], &history[0]["failure"], &history[1]);
+            assert_eq!(last, (&row["outcome"], &row["failure"], &Value::Null), "{name}");
         }
         assert_eq!(run(&["list"]), read(release, "registry/list.txt"));
     }

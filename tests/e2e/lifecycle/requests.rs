@@ -30,9 +30,14 @@ fn create_ends_ready_with_the_organizations_id_and_delete_ends_with_nothing_left
     assert_eq!(got["tenant_id"], created["tenant_id"]);
     assert!(case.run("list", "").allowed().stdout.contains(text(&created["tenant_id"])));
 
-    assert_eq!(printed(case.delete(""))["phase"], "Deleted");
+    assert_eq!(printed(case.delete("--by ann"))["phase"], "Deleted");
     assert_eq!(case.remains(), NOTHING);
     case.wait_workflow("COMPLETED");
+
+    let history = printed(case.run(["history", &case.tenant], ""));
+    let told = items(&history).iter().map(|it| ["kind", "outcome"].map(|field| text(&it[field])));
+    assert_eq!(Vec::from_iter(told), [["Delete", "Succeeded"], ["Create", "Succeeded"]]);
+    assert_eq!(history[0]["requestedBy"], "ann (tenure-lifecycle)");
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn a_request_is_tried_before_it_is_stored_and_each_violation_names_its_field() {
     let Some(world) = world() else { return };
     let (admin, name) = (world.admin(), unique("tried"));
     let create = |name: &str, spec| admin.post("/tenants", json!({"name": name, "spec": spec}));
-    let over = json!({"profile": "careful", "quota": {"hard": {"pods": 201}}, "storage": buckets(&["ok", "Not OK"])});
+    let over = json!({"profile": "careful", "quota": {"hard": {"pods": 201}}, "storage": buckets(&["ok", "Not OK"])["storage"]});
     for (name, spec, fields) in [
         (&*name, over, &["spec.storage.buckets[1].name", "spec.quota.hard[pods]"][..]),
         (&name, json!({"dispalyName": "A"}), &["spec.dispalyName"]),

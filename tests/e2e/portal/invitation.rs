@@ -38,7 +38,8 @@ pub fn register_managed_member(world: &World, slug: &str) -> String {
     let email = format!("email={name}%40users.example");
     send("POST", &invite, &[login[0], ("authorization", &bearer)], email.clone()).expect(204);
 
-    let mail = mail.join().unwrap().replace("=\r\n", "").replace("=3D", "=");
+    // Keycloak escapes even the plain part as HTML.
+    let mail = mail.join().unwrap().replace("&#61;", "=").replace("&amp;", "&");
     let page = get(Regex::new(r"https://\S+").unwrap().find(&mail).unwrap().as_str(), &[]);
     let form = format!(
         "{email}&username={name}&firstName=Ivy&lastName=Example&password={name}&password-confirm={name}"
