@@ -1,6 +1,6 @@
 import { inspect, inspectEveryWay } from './support/inspect';
 import { button, card, expect, link, phase, test } from './support/test';
-import { credentialsOf, inCluster, kubectl, patch } from './support/world';
+import { credentialsOf, inCluster, kubectl } from './support/world';
 
 const WITH_DATA = { profile: 'careful', storage: { buckets: [{ name: 'models' }] } };
 
@@ -93,7 +93,7 @@ test('data that is kept can be restored, and purged', async ({ open, tenants }) 
 
   await test.step('a deletion that would destroy the data is turned into a retention', async () => {
     await tenants.settled(name);
-    await patch(name, { deletionPolicy: 'Delete' });
+    await tenants.edit(name, { deletionPolicy: 'Delete' });
     await tenants.delete(name);
     await link(page, 'Deletions').click();
     await expect(item('Under way').getByRole('timer')).toContainText('left to undo');

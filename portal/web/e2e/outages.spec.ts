@@ -11,7 +11,7 @@ test(
   async ({ open }) => {
     const name = process.env.TENURE_PORTAL_TENANT ?? unique('patient');
     const page = await open('admin', '/new');
-    await expect(page.getByText('Temporal is down')).toBeVisible();
+    await expect(page.getByText('Temporal is down', { exact: true })).toBeVisible();
     await page.getByLabel('Name', { exact: true }).fill(name);
     await button(page, 'Review').click();
     await button(page, 'Create the tenant').click();
@@ -36,7 +36,7 @@ test(
   { tag: '@registry-down' },
   async ({ open }) => {
     const page = await open('admin', `/tenants/${team}`);
-    await expect(page.getByText('The registry is down')).toBeVisible();
+    await expect(page.getByText('The registry is down', { exact: true })).toBeVisible();
     await expect(phase(page)).toHaveText('Ready');
     await inspect(page, 'registry-down');
     await link(page, 'History').click();
@@ -46,8 +46,10 @@ test(
 
 test('without the API server, the page says so', { tag: '@apiserver-down' }, async ({ open }) => {
   const page = await open('admin', '/tenants');
-  await expect(page.getByText('The Kubernetes API server is down')).toBeVisible();
-  await expect(page.getByText('The Kubernetes API server is not answering')).toBeVisible();
+  await expect(page.getByText('The Kubernetes API server is down', { exact: true })).toBeVisible();
+  await expect(
+    page.getByText('The Kubernetes API server is not answering', { exact: true }),
+  ).toBeVisible();
   await expect(page.getByRole('row')).toHaveCount(0);
   await inspect(page, 'apiserver-down');
 });

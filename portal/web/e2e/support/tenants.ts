@@ -3,6 +3,7 @@ import { inCluster, patch, unique, world } from './world';
 
 interface View {
   etag?: string;
+  spec?: object;
   tenant?: { phase: string; deletion?: string };
   request?: { outcome: string };
 }
@@ -33,6 +34,12 @@ export class Tenants {
       name,
       (it) => it.tenant?.phase === 'Ready' && it.request?.outcome === 'Succeeded',
     );
+  }
+
+  async edit(name: string, changes: object) {
+    const spec = { ...(await this.view(name)).spec, ...changes };
+    await expect(await this.write(name, 'PUT', '', { spec })).toBeOK();
+    await this.settled(name);
   }
 
   /** Deletes a tenant whose profile has a long grace period. */
