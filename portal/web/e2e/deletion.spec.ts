@@ -1,6 +1,6 @@
 import { inspect, inspectEveryWay } from './support/inspect';
 import { button, card, expect, link, phase, test } from './support/test';
-import { credentialsOf, inCluster, kubectl } from './support/world';
+import { credentialsOf, inCluster, kubectl, unique } from './support/world';
 
 const WITH_DATA = { profile: 'careful', storage: { buckets: [{ name: 'models' }] } };
 
@@ -114,8 +114,12 @@ test('data that is kept can be restored, and purged', async ({ open, tenants }) 
 });
 
 test('held deletions wait for a decision, one by one or all at once', async ({ open, tenants }) => {
+  const group = unique('group');
   const held = async (word: string) => {
-    const name = await tenants.create(word, { profile: 'careful' });
+    const name = await tenants.create(word, {
+      profile: 'careful',
+      displayName: `${word} ${group}`,
+    });
     await tenants.delete(name);
     await tenants.hold(name);
     return name;
@@ -127,6 +131,9 @@ test('held deletions wait for a decision, one by one or all at once', async ({ o
   await inspect(page, 'tenant-held');
 
   await link(page, 'Deletions').click();
+  // Other tests' deletions must not be undone with these.
+  await page.getByRole('searchbox').fill(group);
+  await expect(page).toHaveURL(`/deletions?search=${group}`);
   const list = card(page, 'Held for a decision');
   const item = (name: string) => list.getByRole('listitem').filter({ hasText: name });
   for (const name of saved) await expect(item(name)).toBeVisible();
@@ -135,12 +142,15 @@ test('held deletions wait for a decision, one by one or all at once', async ({ o
   const dialog = page.getByRole('dialog');
   await button(item(doomed), 'Confirm deletion').click();
   await expect(dialog.getByRole('list', { name: /^Destroyed/ })).toContainText(`tenant-${doomed}`);
+  await expect(dialog).not.toContainText('kubectl');
   await dialog.getByLabel(`Type ${doomed} to confirm`).fill(doomed);
   await inspect(page, 'dialog-confirm');
   await button(dialog, 'Let the deletion go on').click();
   await expect(card(page, 'Under way')).toContainText(doomed);
 
-  await list.getByRole('button', { name: /^Undo \d+ deletions/ }).click();
+  await button(list, 'Undo 2 deletions').click();
   for (const name of saved) await expect.poll(() => inCluster(name, '.status.phase')).toBe('Ready');
   expect(await inCluster(doomed, '.status.deletion')).toBe('Waiting');
+  await page.getByRole('searchbox').fill(`not ${group}`);
+  await expect(page.getByText('No deletion matches')).toBeVisible();
 });

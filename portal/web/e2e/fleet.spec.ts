@@ -11,23 +11,27 @@ test('what needs attention comes first, and its page gives the remedy', async ({
   const profile = unique('fleeting');
   const manifest = { apiVersion: 'tenure.dev/v1alpha1', kind: 'TenantProfile', spec: {} };
   await kubectl(['create', '-f', '-'], { ...manifest, metadata: { name: profile } });
-  // By its name alone it would come last.
-  const name = await tenants.create('zenith', { profile, displayName: 'Zenith Robotics' });
+  // Other tests' tenants share the fleet, so a search picks out these two.
+  const word = unique('group');
+  const [healthy, name] = await Promise.all([
+    tenants.create('abacus', { displayName: `Abacus ${word}` }),
+    tenants.create('zenith', { displayName: `Zenith ${word}`, profile }),
+  ]);
   await kubectl(['delete', 'tenantprofile', profile]);
 
   const page = await open('admin', '/');
-  const rows = card(page, 'Fleet').getByRole('row');
-  await expect(rows.filter({ hasText: name })).toContainText('Degraded');
-  const texts = await rows.allInnerTexts();
-  const firstHealthy = texts.findIndex((it) => /Ready/.test(it) && !/will be suspended/.test(it));
-  const place = texts.findIndex((it) => it.includes(name));
-  expect(texts.slice(0, firstHealthy < 0 ? undefined : firstHealthy)).toContain(texts[place]);
+  const names = card(page, 'Fleet').getByRole('rowheader');
+  await expect(page.getByRole('link', { name: /[1-9]\d* Need attention/ })).toBeVisible();
   await inspectEveryWay(page, 'fleet');
+  await page.getByRole('searchbox').fill(word);
+  await expect(names).toHaveText([new RegExp(name), new RegExp(healthy)]);
 
-  await page.getByRole('link', { name: /[1-9]\d* Need attention/ }).click();
-  await expect(page).toHaveURL(/status=attention/);
-  await expect(rows.filter({ hasText: team })).toHaveCount(0);
-  await rows.filter({ hasText: name }).getByRole('link').click();
+  await page.getByRole('link', { name: /Need attention/ }).click();
+  await expect(page).toHaveURL('/tenants?status=attention');
+  await expect(page.getByRole('searchbox')).toHaveValue('');
+  await page.getByRole('searchbox').fill(word);
+  await expect(names).toHaveText([new RegExp(name)]);
+  await link(page, `Zenith ${word}`).click();
   await expect(phase(page)).toHaveText('Degraded');
   const trouble = page.getByRole('alert').filter({ hasText: 'Profile not found' }).first();
   await expect(trouble).toContainText(profile);

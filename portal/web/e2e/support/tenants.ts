@@ -48,7 +48,7 @@ export class Tenants {
     await this.until(name, (it) => it.tenant?.deletion === 'Waiting');
   }
 
-  /** Protection holds a deletion, and the hold outlasts it. The brake would hold other tests' too. */
+  /** A moment's protection leaves a deletion held. The brake would hold other tests' too. */
   async hold(name: string) {
     await patch(name, { deletionProtection: true });
     await expect.poll(() => inCluster(name, '.status.deletion')).toBe('Held');

@@ -82,7 +82,7 @@ export function DestroyDialog({ tenant: { name, deletion }, onClose }: Props) {
           ? 'This ends the grace period. What is destroyed cannot be brought back.'
           : 'The deletion goes on when the grace period ends, or at once if that has passed.'}
       </p>
-      <Plan query={plan} />
+      <Plan query={plan} confirms />
       {isHeld && (
         <Check label="Also skip the rest of the grace period" checked={now} onChange={setNow} />
       )}

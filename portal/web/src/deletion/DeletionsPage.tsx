@@ -1,11 +1,12 @@
-import { Link } from 'react-router';
+import { Link, useSearchParams } from 'react-router';
 import { useDeletions } from '../api/queries';
 import type { TenantRow } from '../api/types';
 import { useWrite } from '../api/writes';
 import { count, list, tenantPath } from '../lib/format';
 import { PhaseBadge } from '../tenant/status';
-import { Button } from '../ui/Button';
+import { Button, ButtonLink } from '../ui/Button';
 import { Card, Page } from '../ui/Page';
+import { SearchBox } from '../ui/SearchBox';
 import { Empty, Loaded, Refusal } from '../ui/States';
 import { toast } from '../ui/toasts';
 import { Answers } from './Answers';
@@ -16,10 +17,29 @@ import { undo } from './undo';
 
 export function DeletionsPage() {
   const deletions = useDeletions();
+  const search = useSearchParams()[0].get('search')?.trim().toLowerCase() ?? '';
+  const fits = (...names: string[]) => names.some((it) => it.toLowerCase().includes(search));
   return (
-    <Page title="Deletions" lead="Everything that has been deleted and can still be brought back.">
+    <Page
+      title="Deletions"
+      lead="Everything that has been deleted and can still be brought back."
+      actions={<SearchBox label="Search deletions" />}
+    >
       <Loaded query={deletions} what="the deletions">
-        {({ deleting, items }) => {
+        {(all) => {
+          const deleting = all.deleting.filter((it) => fits(it.name, it.displayName, it.slug));
+          const items = all.items.filter((it) => fits(it.name, it.slug));
+          if (search && deleting.length + items.length === 0) {
+            return (
+              <Empty
+                icon="search"
+                title="No deletion matches"
+                action={<ButtonLink to="/deletions">Show all deletions</ButtonLink>}
+              >
+                A tenant that has been destroyed is no longer listed.
+              </Empty>
+            );
+          }
           const held = deleting.filter((it) => it.deletion === 'Held');
           const going = deleting.filter((it) => it.deletion !== 'Held');
           return (
@@ -33,7 +53,10 @@ export function DeletionsPage() {
                 {going.length > 0 ? (
                   <Deleting tenants={going} />
                 ) : (
-                  <Empty icon="clock" title="No deletion is under way">
+                  <Empty
+                    icon="clock"
+                    title={search ? 'None of these matches' : 'No deletion is under way'}
+                  >
                     A deleted tenant counts down its grace period here.
                   </Empty>
                 )}
@@ -50,7 +73,10 @@ export function DeletionsPage() {
                     ))}
                   </ul>
                 ) : (
-                  <Empty icon="archive" title="Nothing is retained">
+                  <Empty
+                    icon="archive"
+                    title={search ? 'None of these matches' : 'Nothing is retained'}
+                  >
                     Choose to keep the data when you delete a tenant, and it is listed here.
                   </Empty>
                 )}

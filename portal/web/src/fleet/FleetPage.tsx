@@ -1,12 +1,13 @@
 import { useSearchParams } from 'react-router';
 import { useFleet, useMe, useRequests } from '../api/queries';
+import { withParam } from '../lib/address';
 import { count } from '../lib/format';
 import { isOpen } from '../lib/motion';
 import { Button, ButtonLink } from '../ui/Button';
 import { Notice } from '../ui/Notice';
 import { Card, Page } from '../ui/Page';
 import { Empty, Loaded } from '../ui/States';
-import { PAGE_SIZE, readFilter, withParam } from './filter';
+import { PAGE_SIZE, readFilter } from './filter';
 import { Filters } from './Filters';
 import { FleetTable } from './FleetTable';
 import { Requests } from './Requests';

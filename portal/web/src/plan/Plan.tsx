@@ -28,15 +28,16 @@ export const isSound = ({ data, error, isFetching }: PlanQuery) =>
   !!data && !error && !isFetching && data.refusals.length === 0;
 
 /** What a request would do, or why that cannot be said. */
-export function Plan({ query }: { query: PlanQuery }) {
+export function Plan({ query, confirms }: { query: PlanQuery; confirms?: boolean }) {
   const { data: plan, error, isFetching } = query;
   if (error && !isFetching) {
     const again = <Button onClick={() => void query.refetch()}>Try again</Button>;
     return <Refusal error={error} action={again} />;
   }
   if (!plan || isFetching) return <Loading what="the plan" />;
-  // The pages tell the grace period themselves, and beside "Destroy now" this would be untrue.
-  const warnings = plan.warnings.filter((it) => !it.includes('to undo it until then'));
+  // The pages tell the grace period themselves, and a confirmation is what ends a hold.
+  const moot = confirms ? /to undo it until then|^it would be held/ : /to undo it until then/;
+  const warnings = plan.warnings.filter((it) => !moot.test(it));
   return (
     <>
       {plan.refusals.length > 0 && (
