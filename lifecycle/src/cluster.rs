@@ -161,9 +161,7 @@ impl Cluster {
 
     async fn delete(&self, object: &DynamicObject, row: &mut Row) -> Result<Refusal> {
         let name = object.name_any();
-        // The deletion may have overtaken an update that was meant to save the data.
-        let would_destroy = retains(&row.spec) && !retains(&object.data["spec"]);
-        if would_destroy || row.applied_spec.as_ref() != Some(&row.spec) {
+        if applies_before_deleting(row, &object.data["spec"]) {
             let refusal = self.apply(&name, Some(object), row).await?;
             if refusal.is_some() && guards_data(&row.spec) {
                 return Ok(refusal);
@@ -187,6 +185,14 @@ impl Cluster {
 
 fn is_terminating(object: &DynamicObject) -> bool {
     object.metadata.deletion_timestamp.is_some()
+}
+
+/// The deletion may have overtaken an update that was meant to save the data. A spec that was only
+/// read from the cluster is not written back, since kubectl may have set `Retain` since.
+fn applies_before_deleting(row: &Row, live: &Value) -> bool {
+    let is_news =
+        [&row.applied_spec, &row.based_on].iter().all(|it| it.as_ref() != Some(&row.spec));
+    is_news || (retains(&row.spec) && !retains(live))
 }
 
 /// The merge patch that takes out of `live` what `spec` has dropped from `based_on`, if any is left.
@@ -228,6 +234,23 @@ fn explain(error: kube::Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_deletion_writes_no_policy_but_retain_over_kubectls() {
+        let applies = |seen: &str, live: &str| {
+            let seen = json!({"deletionPolicy": seen});
+            let row = json!({
+                "desired": "Absent", "spec": seen, "based_on": seen, "applied_spec": {},
+                "outcome": "Pending", "revision": 2, "submitted_revision": 1, "phase": "Ready",
+            });
+            applies_before_deleting(
+                &serde_json::from_value(row).unwrap(),
+                &json!({"deletionPolicy": live}),
+            )
+        };
+        assert!(!applies("Delete", "Retain") && !applies("Delete", "Delete"));
+        assert!(applies("Retain", "Delete"));
+    }
 
     #[test]
     fn only_what_the_author_saw_and_dropped_is_removed() {

@@ -18,6 +18,8 @@ pub enum Request {
     Create(Value),
     Update(Value),
     Delete,
+    /// Deletes the tenant with the spec that its author saw in the cluster, whatever the row had.
+    DeleteAsSeen(Value),
     /// Deletes the tenant, with the policy `Retain`.
     Retain(Value),
     /// Takes back a deletion that has not reached the cluster, where the tenant has this spec.
@@ -141,7 +143,11 @@ impl Request {
                 Ok(Change { desired, spec, afresh: live.is_none(), action: Some(action) })
             }
             _ if is_acting => Err(Error::Busy(name.into())),
-            (Self::Retain(_), None) => Err(Error::UnknownTenant(name.into())),
+            (Self::DeleteAsSeen(_), _) if unsent.is_some() => Err(Error::Busy(name.into())),
+            (Self::DeleteAsSeen(spec), Some(_)) => change(Desired::Absent, spec, false),
+            (Self::DeleteAsSeen(_) | Self::Retain(_), None) => {
+                Err(Error::UnknownTenant(name.into()))
+            }
             (Self::Retain(spec), Some(_)) => change(Desired::Absent, retaining(spec), false),
             (Self::Delete, _) => {
                 let row = row.ok_or_else(|| Error::UnknownTenant(name.into()))?;
@@ -277,6 +283,7 @@ mod tests {
                 Request::Create(destroying.clone()),
                 Request::Update(destroying.clone()),
                 Request::Delete,
+                Request::DeleteAsSeen(destroying.clone()),
                 Request::Retain(destroying),
                 Request::CallOff(json!({})),
                 Request::Act(at_once.clone()),

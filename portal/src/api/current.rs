@@ -117,7 +117,7 @@ impl Current {
         kind: RequestKind,
         request: Request,
     ) -> Result<Accepted> {
-        let states_a_spec = matches!(request, Request::Update(_) | Request::Retain(_));
+        let states_a_spec = !matches!(request, Request::Act(_) | Request::CallOff(_));
         let based_on = self.live.as_ref().filter(|_| states_a_spec).map(|it| it.spec.clone());
         let order =
             Order { if_revision: Some(self.revision()), based_on, ..order(caller, kind, request) };

@@ -50,7 +50,8 @@ pub async fn delete(
     check_confirmation(&query.confirm, &name)?;
     check_deletable(&current)?;
     dry_run::of_deletion(&caller, &name).await?;
-    current.store(&caller, RequestKind::Delete, Request::Delete).await
+    let seen = current.spec().cloned().unwrap_or_default();
+    current.store(&caller, RequestKind::Delete, Request::DeleteAsSeen(seen)).await
 }
 
 /// A plan is made from the cluster, so it would not show what a request on its way changes.

@@ -78,6 +78,26 @@ fn a_deletion_is_undone_with_the_same_credentials_and_then_confirmed() {
 }
 
 #[test]
+fn a_deletion_goes_by_the_policy_that_its_plan_showed_and_not_by_the_registrys() {
+    let Some(world) = world() else { return };
+    for (stored, live, action) in [("Retain", "Delete", "Destroy"), ("Delete", "Retain", "Retain")]
+    {
+        let name =
+            world.new_tenant("policy", json!({"profile": "careful", "deletionPolicy": stored}));
+        let (admin, path) = (world.admin(), format!("/tenants/{name}"));
+        let patch = json!({"spec": {"deletionPolicy": live}});
+        world.sandbox.kubectl.patch(["platformtenant", &name], patch).allowed();
+        let plan = admin.post(&format!("{path}/plan"), json!({"action": "Delete"})).expect(200);
+        assert_eq!(column(&plan["effects"], "action").last(), Some(&action), "{plan:#}");
+        admin.delete(&name).expect(202);
+        assert_eq!(
+            admin.wait_at(&path, "/tenant/deletion", "Waiting")["tenant"]["deletionPolicy"],
+            live
+        );
+    }
+}
+
+#[test]
 fn a_retained_tenant_is_restored_and_purged_by_those_who_may_adopt() {
     let Some(world) = world() else { return };
     let (name, admin) = (world.new_tenant("kept", with_data()), world.admin());
