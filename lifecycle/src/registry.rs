@@ -12,7 +12,7 @@ use sqlx::{Postgres, SqlSafeStr, Transaction, query, query_scalar};
 use crate::error::{Error, Result};
 use crate::history::{HistoryEntry, RequestKind, entries, is_latest};
 use crate::request::{DELETED, NEVER_CREATED, Request, Row, check_storable, parse_name};
-use crate::status::Report;
+use crate::status::{RESTORED_ELSEWHERE, Report};
 
 /// Append only. Listed by hand, since `sqlx::migrate!` compiles sqlx a second time.
 const MIGRATIONS: [(&str, &str); 2] = [
@@ -170,17 +170,24 @@ impl Registry {
 
     /// Does nothing once there is a newer request, which gets a report of its own.
     pub(crate) async fn record(&self, name: &str, report: &Report) -> Result<()> {
+        // An outcome is final, with one exception: a restore by kubectl replaces the object, and a
+        // look between its two writes takes the deletion for done.
         query(concat!(
-            "WITH t AS (UPDATE tenants SET
-                 outcome = CASE WHEN outcome IN ('Succeeded', 'Failed') THEN outcome ELSE $3 END,
-                 failure = CASE WHEN outcome IN ('Succeeded', 'Failed') THEN failure ELSE $4 END,
+            "WITH old AS (SELECT outcome IN ('Succeeded', 'Failed') AND NOT coalesce($4 = $12
+                     AND phase = 'Deleted' AND observed_at > now() - interval '1 minute', false)
+                     AS has_ended FROM tenants WHERE name = $1),
+             t AS (UPDATE tenants SET
+                 outcome = CASE WHEN has_ended THEN outcome ELSE $3 END,
+                 failure = CASE WHEN has_ended THEN failure ELSE $4 END,
                  phase = $5, reason = $6, message = $7, tenant_id = coalesce($8::uuid, tenant_id),
                  namespace = $9, conditions = $10, services = $11, retrying = NULL,
                  observed_at = now()
-             WHERE name = $1 AND revision = $2 RETURNING *)
-             UPDATE requests r SET outcome = t.outcome, failure = t.failure,
+             FROM old WHERE name = $1 AND revision = $2
+             RETURNING tenants.*, CASE WHEN failure = $12 THEN 'Replaced' ELSE outcome END AS told)
+             UPDATE requests r SET outcome = t.told, failure = nullif(t.failure, $12),
+                 detail = CASE WHEN t.failure = $12 THEN $12 ELSE r.detail END,
                  finished_at = CASE WHEN t.outcome IN ('Succeeded', 'Failed') THEN now() END
-             FROM t WHERE r.outcome <> t.outcome AND ",
+             FROM t WHERE r.outcome <> t.told AND ",
             is_latest!()
         ))
         .bind(name)
@@ -194,6 +201,7 @@ impl Registry {
         .bind(&report.status.namespace)
         .bind(Json(&report.status.conditions))
         .bind(Json(&report.status.services))
+        .bind(RESTORED_ELSEWHERE)
         .execute(&self.pool)
         .await?;
         Ok(())

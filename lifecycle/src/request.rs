@@ -133,6 +133,14 @@ impl Request {
                     Action::Retain { .. } if !is_acting => Desired::Absent,
                     // It would skip a request to keep the data.
                     _ if unsent.is_some() => return Err(Error::Busy(name.into())),
+                    // It has been restored since its author saw it retained.
+                    Action::Purge { .. }
+                        if live.is_some_and(|row| {
+                            row.desired == Desired::Present && row.failure.is_none()
+                        }) =>
+                    {
+                        return Err(Error::Stale(name.into()));
+                    }
                     _ => Desired::Absent,
                 };
                 let spec = row.map(|row| row.applied_spec.as_ref().unwrap_or(&row.spec).clone());
@@ -260,6 +268,15 @@ mod tests {
         assert_eq!(stored(call_off(), &overtaking), (Desired::Present, json!({"a": 1})));
         let plain = Row { spec: json!({}), ..overtaking };
         assert_eq!(stored(call_off(), &plain).1, json!({"set": "by kubectl"}));
+    }
+
+    #[test]
+    fn a_purge_is_refused_once_a_restore_has_reached_the_cluster() {
+        let purge =
+            |row| Request::Act(Action::Purge { slug: "acme".into() }).change("acme", Some(&row));
+        let restored = row(json!({"action": restore(), "outcome": "Pending", "phase": "Pending"}));
+        assert!(matches!(purge(restored), Err(Error::Stale(_))));
+        assert!(purge(row(json!({"desired": "Absent", "phase": DELETED}))).unwrap().afresh);
     }
 
     #[test]

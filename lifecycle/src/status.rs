@@ -61,7 +61,8 @@ pub struct Report {
 const DELETED_ELSEWHERE: &str =
     "the tenant was deleted outside the registry: create it again once it is gone";
 
-const RESTORED_ELSEWHERE: &str = "the tenant was restored outside the registry, and is in service";
+pub const RESTORED_ELSEWHERE: &str =
+    "the tenant was restored outside the registry, and is in service";
 
 /// `seen` is `None` only if the API server said that the tenant does not exist.
 pub fn report(submission: Submission, seen: Option<Seen>) -> Report {

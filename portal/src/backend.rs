@@ -14,8 +14,8 @@ use tokio::{
 
 use crate::problem::{Code, Result, Service};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// A worker may hold a tenant's lock for 25 seconds.
 const STORE_TIMEOUT: Duration = Duration::from_secs(40);
 /// Short, since the worker delivers what the portal could not.

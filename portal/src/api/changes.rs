@@ -14,7 +14,7 @@ use tenure_shared::{
 };
 
 use super::{
-    current::{Current, no_tenant, order},
+    current::{Current, no_tenant},
     dry_run,
     wire::{Accepted, IfMatch, Named},
 };
@@ -119,9 +119,14 @@ pub async fn create(
     caller: Caller,
     Json(NewTenant { name, spec }): Json<NewTenant>,
 ) -> Result<Accepted> {
-    dry_run::of_creation(&caller, &name, &spec).await?;
-    let order = order(&caller, RequestKind::Create, Request::Create(spec));
-    caller.portal.backend.store(&name, order).await.map(Accepted)
+    let name = &name;
+    dry_run::of_creation(&caller, name, &spec).await?;
+    let row = caller.portal.backend.read(|it| async move { it.row(name).await }).await?;
+    let current = Current { name: name.clone(), row, live: None };
+    if current.unsent().is_some() {
+        return Err(tenure_lifecycle::Error::Busy(current.name).into());
+    }
+    current.store(&caller, RequestKind::Create, Request::Create(spec)).await
 }
 
 pub async fn update(

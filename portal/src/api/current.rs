@@ -2,8 +2,10 @@
 
 use kube::{ResourceExt, api::DynamicObject};
 use kubectl_tenure::OrCannot;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tenure_lifecycle::{Desired, MANAGED_BY, Order, Request, RequestKind, Row};
+use tenure_shared::api::{DEFAULT_PROFILE, PlatformTenantSpec};
 use tenure_shared::tenant::{Tenant, TenantKey, TenantKind};
 
 use super::wire::{Accepted, etag};
@@ -101,9 +103,9 @@ impl Current {
     }
 
     /// It changes with each request, and with each change to the spec that is made in another way.
+    /// It does not change when a request is carried out.
     pub fn etag(&self) -> String {
-        let object = self.tenant().map(|it| (&it.uid, it.deleted));
-        etag(&json!([self.revision(), object, self.spec()]))
+        etag(&json!([self.revision(), self.spec().map(|spec| without_defaults(&self.name, spec))]))
     }
 
     fn revision(&self) -> i64 {
@@ -123,6 +125,16 @@ impl Current {
             Order { if_revision: Some(self.revision()), based_on, ..order(caller, kind, request) };
         caller.portal.backend.store(&self.name, order).await.map(Accepted)
     }
+}
+
+/// The same for a spec as it was asked for, and as the webhook completes it.
+fn without_defaults(name: &str, spec: &Value) -> Value {
+    let Ok(mut spec) = PlatformTenantSpec::deserialize(spec) else { return spec.clone() };
+    let slug = spec.slug.take().unwrap_or_else(|| name.into());
+    spec.display_name.take_if(|it| *it == slug);
+    spec.profile.take_if(|it| it == DEFAULT_PROFILE);
+    (spec.namespace, spec.deletion_policy) = (None, Some(spec.deletion_policy()));
+    json!(spec)
 }
 
 pub fn order(caller: &Caller, kind: RequestKind, request: Request) -> Order {

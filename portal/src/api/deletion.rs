@@ -69,6 +69,9 @@ pub async fn retain(caller: Caller, Named { name }: Named, if_match: IfMatch) ->
     let (Some(tenant), Some(mut spec)) = (current.tenant(), current.spec().cloned()) else {
         return Err(conflict(&current, "does not exist yet"));
     };
+    if current.unsent().is_some_and(|row| matches!(row.action, Some(Action::Restore { .. }))) {
+        return Err(conflict(&current, "is being restored"));
+    }
     if tenant.is_purge_only() {
         return Err(conflict(&current, "is being purged; a restore stops that"));
     }

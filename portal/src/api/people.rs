@@ -1,15 +1,14 @@
 //! A tenant's people, whom its admins manage without being able to edit the tenant.
 
-use std::sync::Arc;
-
 use axum::{Json, extract::Path};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_lifecycle::RequestKind;
-use tenure_shared::violation::shorten;
+use tenure_shared::{names, violation::shorten};
 
-use super::{current::no_tenant, wire::Named};
+use super::wire::Named;
 use crate::{
+    auth::Person,
     backend::NO_REGISTRY,
     fleet::Entry,
     keycloak::{Member, Role, TenantGroups},
@@ -64,39 +63,48 @@ pub async fn rights(caller: &Caller, entry: &Entry) -> Result<(bool, bool)> {
     Ok((may_see, may_change))
 }
 
-/// The tenant, and the id of its Organization.
-async fn find(caller: &Caller, name: &str, to_change: bool) -> Result<(Arc<Entry>, String)> {
-    let verb = if to_change { "change" } else { "see" };
+/// The tenant's groups, for a caller who may see or change them.
+async fn groups<'a>(caller: &'a Caller, name: &str, to_change: bool) -> Result<TenantGroups<'a>> {
+    let (portal, verb) = (&caller.portal, if to_change { "change" } else { "see" });
     let refusal = || {
         Code::Forbidden.because(format!(
             "Kubernetes RBAC does not let {} {verb} the people of {name}",
             caller.name()
         ))
     };
-    let Some(entry) = caller.portal.fleet.get(name)? else {
-        return Err(if caller.may(on_tenant("get", name)).await? {
-            no_tenant(name)
-        } else {
-            refusal()
-        });
+    let Some(entry) = portal.fleet.get(name)? else {
+        let absent =
+            Code::NotFound.because(format!("the cluster has no tenant {name}, or not yet"));
+        return Err(if caller.may(on_tenant("get", name)).await? { absent } else { refusal() });
     };
     let (may_see, may_change) = rights(caller, &entry).await?;
     if !(if to_change { may_change } else { may_see }) {
         return Err(refusal());
     }
-    if to_change && !caller.portal.backend.has_registry() {
+    if to_change && !portal.backend.has_registry() {
         return Err(Code::ReadOnly.because(NO_REGISTRY));
     }
     let organization = entry.tenant.tenant_id();
     let organization = organization
         .ok_or_else(|| Code::Conflict.because(format!("{name} has no Organization yet")))?;
-    Ok((entry, organization))
+    let groups = TenantGroups::find(&portal.keycloak, &entry.tenant.slug, organization).await?;
+
+    // A token outlives a removal, and must not be enough to undo it.
+    let admins = portal.keycloak.groups_prefix.clone() + &names::admins_group(&entry.tenant.slug);
+    let id = caller.person.id.as_deref().unwrap_or("unknown");
+    if to_change && caller.person.groups().contains(&admins) && !groups.has_admin(id).await? {
+        let mut person = Person::clone(&caller.person);
+        person.user.groups.iter_mut().for_each(|groups| groups.retain(|it| *it != admins));
+        let as_she_is = Caller { portal: portal.clone(), person: person.into() };
+        if !rights(&as_she_is, &entry).await?.1 {
+            return Err(Code::Forbidden.because(format!("you are no longer an admin of {name}")));
+        }
+    }
+    Ok(groups)
 }
 
 pub async fn list(caller: Caller, Named { name }: Named) -> Result<Json<People>> {
-    let (entry, organization) = find(&caller, &name, false).await?;
-    let groups =
-        TenantGroups::find(&caller.portal.keycloak, &entry.tenant.slug, &organization).await?;
+    let groups = groups(&caller, &name, false).await?;
     let (items, truncated) = groups.list().await?;
     Ok(Json(People { items, truncated }))
 }
@@ -106,9 +114,7 @@ pub async fn add(
     Named { name }: Named,
     Json(NewPerson { account, role }): Json<NewPerson>,
 ) -> Result<Json<Member>> {
-    let (entry, organization) = find(&caller, &name, true).await?;
-    let groups =
-        TenantGroups::find(&caller.portal.keycloak, &entry.tenant.slug, &organization).await?;
+    let groups = groups(&caller, &name, true).await?;
     // Keycloak allows neither a name nor an address of more than 255 characters.
     let member = groups.add(&shorten(account.trim(), 256), role).await?;
     note(&caller, &name, RequestKind::AddPerson, &format!("{} as {role:?}", member.username)).await;
@@ -119,9 +125,7 @@ pub async fn remove(
     caller: Caller,
     Path(PersonPath { name, id }): Path<PersonPath>,
 ) -> Result<Json<Removal>> {
-    let (entry, organization) = find(&caller, &name, true).await?;
-    let groups =
-        TenantGroups::find(&caller.portal.keycloak, &entry.tenant.slug, &organization).await?;
+    let groups = groups(&caller, &name, true).await?;
     let (username, has_left) = groups.remove(&id).await?;
     note(&caller, &name, RequestKind::RemovePerson, &username).await;
     let mut message =

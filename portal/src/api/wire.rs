@@ -65,7 +65,11 @@ impl IfMatch {
                 Err(Code::PreconditionRequired.because("send the ETag that you read as If-Match"))
             }
             // A proxy that compresses an answer makes its ETag weak.
-            Some(sent) if sent.split(',').any(|it| it.trim().trim_start_matches("W/") == etag) => {
+            Some(sent)
+                if sent
+                    .split(',')
+                    .any(|it| [etag, "*"].contains(&it.trim().trim_start_matches("W/"))) =>
+            {
                 Ok(())
             }
             Some(_) => {

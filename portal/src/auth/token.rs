@@ -23,8 +23,10 @@ const KEYS_LIFETIME: Duration = Duration::from_secs(300);
 const KEYS_MIN_AGE: Duration = Duration::from_secs(5);
 const CLOCK_SKEW_SECONDS: u64 = 5;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Person {
+    /// Keycloak's.
+    pub id: Option<String>,
     /// Without the API server's prefix.
     pub name: String,
     pub display_name: Option<String>,
@@ -78,7 +80,7 @@ impl Mapping<'_> {
             groups: Some(groups.chain(["system:authenticated".into()]).collect()),
             ..UserInfo::default()
         };
-        Ok(Person { name, display_name: text("name"), email: text("email"), user })
+        Ok(Person { id: text("sub"), name, display_name: text("name"), email: text("email"), user })
     }
 }
 

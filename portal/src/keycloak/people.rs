@@ -16,6 +16,8 @@ use crate::problem::{Code, Problem, Result, Violation};
 
 /// How many of each role are listed.
 const MAX_LISTED: usize = 500;
+/// How Keycloak names a client's own user, which is no person.
+const SERVICE_ACCOUNT: &str = "service-account-";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Role {
@@ -57,20 +59,20 @@ impl User {
         let is = |text: &str| text.to_lowercase() == account.to_lowercase();
         match account.contains('@') {
             true => self.email_verified && self.email.as_deref().is_some_and(is),
-            false => is(&self.username),
+            false => is(&self.username) && !self.username.starts_with(SERVICE_ACCOUNT),
         }
     }
 }
 
 pub struct TenantGroups<'a> {
     keycloak: &'a Keycloak,
-    organization: &'a str,
+    organization: String,
     admins: String,
     members: String,
 }
 
 impl<'a> TenantGroups<'a> {
-    pub async fn find(keycloak: &'a Keycloak, slug: &str, organization: &'a str) -> Result<Self> {
+    pub async fn find(keycloak: &'a Keycloak, slug: &str, organization: String) -> Result<Self> {
         let id = async |path: String| {
             let segments = ["group-by-path"].into_iter().chain(path.split('/').skip(1));
             let response = keycloak.call(Method::GET, &Vec::from_iter(segments), |it| it).await?;
@@ -105,7 +107,7 @@ impl<'a> TenantGroups<'a> {
     /// Also changes the role of somebody who is there already.
     pub async fn add(&self, account: &str, role: Role) -> Result<Member> {
         let user = self.user(account).await?;
-        let members = ["organizations", self.organization, "members"];
+        let members = ["organizations", &self.organization, "members"];
         let joined = self.keycloak.call(Method::POST, &members, |it| it.json(&user.id)).await?;
         if joined.status() != StatusCode::CONFLICT {
             succeeded(joined)?;
@@ -127,14 +129,10 @@ impl<'a> TenantGroups<'a> {
             return Err(stranger());
         }
         let user: User = self.find_at(&["users", id]).await?.ok_or_else(stranger)?;
-        let membership = ["organizations", self.organization, "members", id];
+        let membership = ["organizations", &self.organization, "members", id];
         let member: Option<Value> = self.find_at(&membership).await?;
-        let every = |it: RequestBuilder| it.query(&[("max", i32::MAX)]);
-        let groups: Vec<Value> =
-            parse(self.keycloak.call(Method::GET, &["users", id, "groups"], every).await?).await?;
-        if member.is_none()
-            && !groups.iter().any(|it| it["id"] == self.admins || it["id"] == self.members)
-        {
+        let groups = self.groups_of(id).await?;
+        if member.is_none() && !groups.contains(&self.admins) && !groups.contains(&self.members) {
             return Err(stranger());
         }
         // The groups are what Kubernetes goes by, and leaving the Organization does not drop them.
@@ -147,6 +145,21 @@ impl<'a> TenantGroups<'a> {
             self.change(Method::DELETE, &membership).await?;
         }
         Ok((user.username, may_leave))
+    }
+
+    pub async fn has_admin(&self, id: &str) -> Result<bool> {
+        Ok(self.groups_of(id).await?.contains(&self.admins))
+    }
+
+    /// Their ids. An account that is gone has none.
+    async fn groups_of(&self, id: &str) -> Result<Vec<String>> {
+        let every = |it: RequestBuilder| it.query(&[("max", i32::MAX)]);
+        let listed = self.keycloak.call(Method::GET, &["users", id, "groups"], every).await?;
+        let groups: Vec<Value> = match listed.status() {
+            StatusCode::NOT_FOUND => Vec::new(),
+            _ => parse(listed).await?,
+        };
+        Ok(groups.iter().filter_map(|it| it["id"].as_str().map(String::from)).collect())
     }
 
     async fn user(&self, account: &str) -> Result<User> {

@@ -97,6 +97,29 @@ fn a_deletion_goes_by_the_policy_that_its_plan_showed_and_not_by_the_registrys()
     }
 }
 
+/// `kubectl tenure restore` takes the finalizer off and creates a twin, and the worker may look between.
+#[test]
+fn a_deletion_that_kubectl_undoes_is_not_left_as_done() {
+    let Some(world) = world() else { return };
+    let (name, admin) = (world.new_tenant("twin", json!({"profile": "careful"})), world.admin());
+    let (path, object, kubectl) =
+        (format!("/tenants/{name}"), ["platformtenant", &name], &world.sandbox.kubectl);
+    let mut twin = kubectl.get(object);
+    json_patch::merge(
+        &mut twin,
+        &json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}}),
+    );
+    admin.delete(&name).expect(202);
+    admin.wait_at(&path, "/tenant/deletion", "Waiting");
+    kubectl.patch(object, json!({"metadata": {"finalizers": null}})).allowed();
+    admin.wait_done(&name);
+    kubectl.feed("create", twin).allowed();
+    let request = admin.wait_at(&path, "/request/outcome", "Replaced")["request"].take();
+    assert!(text(&request["detail"]).contains("restored outside the registry"), "{request:#}");
+    admin.edit(&name, json!({"displayName": "Back"})).expect(202);
+    admin.wait_done(&name);
+}
+
 #[test]
 fn a_retained_tenant_is_restored_and_purged_by_those_who_may_adopt() {
     let Some(world) = world() else { return };

@@ -36,8 +36,9 @@ fn start() -> Option<Arc<World>> {
     harness::providers().keycloak_or_skip()?;
     let mut running = RUNNING.lock();
     let world = running.upgrade().unwrap_or_else(|| {
-        let values =
-            json!({"portal": {"requestsPerMinute": 60_000}, "maxConcurrentDeletions": 100});
+        let values = json!({"portal": {"requestsPerMinute": 60_000}, "maxConcurrentDeletions": 100,
+            // The portal does not try again, and all tests share one Keycloak.
+            "identity": {"timeoutSeconds": 60}});
         let started = Site::temporary("portal").and_then(|site| World::start(&site, values));
         Arc::new(started.unwrap_or_else(|error| panic!("the portal did not start: {error:#}")))
     });

@@ -30,7 +30,10 @@ fn without_temporal_requests_are_stored_and_outlive_the_portal() {
     admin.write("POST", &spared, "/restore", json!({})).expect(202);
     let open = admin.get("/requests").expect(200);
     assert_eq!(column(&open["items"], "name")[..3], [&spared, &edited, &created]);
-    assert_eq!(admin.view(&created)["tenant"], Value::Null);
+    let waiting = admin.view(&created);
+    assert_eq!(waiting["tenant"], Value::Null);
+    let again = admin.post("/tenants", json!({"name": created, "spec": waiting["spec"]}));
+    again.refused("Conflict", "has not reached the cluster yet");
 
     world.portal.kill();
     world.to_temporal.open().unwrap();
@@ -38,6 +41,7 @@ fn without_temporal_requests_are_stored_and_outlive_the_portal() {
     world.portal.start().unwrap();
     let spec = admin.wait_done(&edited)["spec"].take();
     assert_eq!((&spec["displayName"], &spec["credentialsRevision"]), (&json!("First"), &json!(1)));
+    assert_eq!(admin.wait_done(&created)["etag"], waiting["etag"]);
     admin.wait_done(&spared);
     assert_eq!(uid(), before);
     admin.wait_all_up();

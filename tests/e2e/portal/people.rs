@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenure_tests::{Kubectl, items, text};
 
-use super::client::column;
+use super::client::{call, column};
 use super::invitation::register_managed_member;
 use super::world;
 
@@ -35,7 +35,7 @@ fn a_tenants_admin_lets_a_person_in_and_out_and_deletes_no_account() {
 
     let add =
         |account: &str, role: &str| admin.post(&people, json!({"account": account, "role": role}));
-    for part in ["sam", "@users.example", "*", ""] {
+    for part in ["sam", "@users.example", "*", "", "service-account-tenure"] {
         add(part, "Member").refused("Invalid", "exactly one account");
     }
     assert_eq!(add(&guest.email.to_uppercase(), "Admin").expect(200)["id"], guest.id);
@@ -59,6 +59,19 @@ fn a_tenants_admin_lets_a_person_in_and_out_and_deletes_no_account() {
         [&last["kind"], &last["requestedBy"], &last["detail"]].map(text),
         ["RemovePerson", &owner.user(), &guest.username]
     );
+
+    // Her token still has the group.
+    let stale = world.access_token(&owner).unwrap();
+    remove(&owner.id).expect(200);
+    let own_return = json!({"account": owner.username, "role": "Admin"});
+    let bearer = format!("Bearer {stale}");
+    call(
+        "POST",
+        &format!("{}/api/v1{people}", world.url),
+        &[("authorization", &bearer)],
+        &own_return,
+    )
+    .refused("Forbidden", "no longer an admin");
 }
 
 #[test]

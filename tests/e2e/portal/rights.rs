@@ -107,7 +107,7 @@ fn every_route_answers_each_kind_of_person_as_rbac_says() {
         }
     }
 
-    let seen = clients.each_ref().map(|client| client.get("/tenants").expect(200));
+    let seen = clients.each_ref().map(|client| client.get("/tenants?limit=200").expect(200));
     let (names, other) =
         (seen.each_ref().map(|page| column(&page["items"], "name")), &*world.tenants.other);
     assert_eq!(names[..4], [vec![], vec![other], vec![&**team], vec![&**team]]);

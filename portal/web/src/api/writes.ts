@@ -1,4 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
+import { useRef } from 'react';
 import { answer, api } from './client';
 import { named, queryClient } from './queries';
 import type { Person, Spec } from './types';
@@ -58,12 +59,23 @@ export function useWrite<Result, Input = void>(
   write: (input: Input) => Promise<Result>,
   then?: (result: Result) => void,
 ) {
-  return useMutation({
+  // The second click of a double click comes before the button is busy.
+  const running = useRef(false);
+  const mutation = useMutation({
     mutationFn: write,
+    onSettled: () => {
+      running.current = false;
+    },
     onSuccess: async (result) => {
       await refresh();
       then?.(result);
     },
     onError: () => void refresh(),
   });
+  const mutate = (input: Input) => {
+    if (running.current) return;
+    running.current = true;
+    mutation.mutate(input);
+  };
+  return { ...mutation, mutate };
 }

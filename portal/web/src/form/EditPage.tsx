@@ -65,6 +65,9 @@ function EditForm({ me, view, latest, reread }: Props & { latest: Spec }) {
   const navigate = useNavigate();
   const [base, setBase] = useState(latest);
   const [spec, setSpec] = useState(latest);
+  const [known, setKnown] = useState(request?.id);
+  // A change by kubectl leaves no request, so the latest is not always the cause.
+  const cause = request?.id === known ? undefined : request;
   const [merged, setMerged] = useState<FieldChange[]>();
   // The view's etag is sent only while its spec is the one that she started from. A plan's etag
   // would not do: it may be of a change that she has never seen.
@@ -84,6 +87,7 @@ function EditForm({ me, view, latest, reread }: Props & { latest: Spec }) {
     const result = rebase(base, spec, latest);
     setSpec(result.spec);
     setBase(latest);
+    setKnown(request?.id);
     setMerged(result.clashes);
     save.reset();
   };
@@ -107,11 +111,11 @@ function EditForm({ me, view, latest, reread }: Props & { latest: Spec }) {
         {isBehind ? (
           <Notice
             tone="warn"
-            title={`${request?.requestedBy ?? 'Somebody else'} changed this tenant while you were editing`}
+            title={`${cause?.requestedBy ?? 'Somebody else'} changed this tenant while you were editing`}
             action={<Button onClick={merge}>Combine both changes</Button>}
           >
             <p>Nothing of yours is saved or lost. Combine the two, and review the plan again.</p>
-            <Changes of={request?.changes ?? []} />
+            <Changes of={cause?.changes ?? []} />
           </Notice>
         ) : (
           <Refusal error={save.error} />
