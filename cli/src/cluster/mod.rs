@@ -63,7 +63,8 @@ impl Cluster {
         process::crypto();
         let (mut settings, contexts) = settings(flags).await?;
         let timeout = Some(flags.request_timeout.unsigned_abs()).filter(|time| !time.is_zero());
-        (settings.connect_timeout, settings.read_timeout) = (timeout, timeout);
+        settings.connect_timeout = timeout;
+        process::set_call_timeout(&mut settings, timeout);
         settings.default_retry = false;
         if let Some(user) = &flags.user {
             impersonate(&mut settings, user, &flags.groups);

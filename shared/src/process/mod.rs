@@ -95,7 +95,7 @@ impl Process {
             kube::Config::infer().await.context("cannot find the cluster; set KUBECONFIG")?;
         cluster.default_retry = false;
         let watch_client = Client::try_from(cluster.clone())?;
-        cluster.read_timeout = Some(CALL_TIMEOUT);
+        set_call_timeout(&mut cluster, Some(CALL_TIMEOUT));
         let client = Client::try_from(cluster)?;
 
         let (probes, served) = Probes::listen(component, flags.metrics_addr).await?;
@@ -148,6 +148,12 @@ impl Process {
     pub async fn stop_tasks(&mut self) {
         self.tasks.shutdown().await;
     }
+}
+
+/// Limits how long the API server may stay silent. The time that a connection has lain idle must
+/// not count, or a call on one that is nearly that old would fail at once.
+pub fn set_call_timeout(settings: &mut kube::Config, timeout: Option<Duration>) {
+    (settings.read_timeout, settings.reset_reader_on_write) = (timeout, true);
 }
 
 /// Logs to standard error from now on, at the level in RUST_LOG.
@@ -229,4 +235,45 @@ pub fn crypto() -> Arc<CryptoProvider> {
     let provider = rustls::crypto::ring::default_provider();
     let _ = provider.clone().install_default();
     Arc::new(provider)
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{Router, routing::get};
+    use tokio::time;
+
+    use super::*;
+
+    async fn pass(time: Duration) {
+        time::pause();
+        time::advance(time).await;
+        time::resume();
+    }
+
+    #[tokio::test]
+    async fn a_call_has_its_whole_time_on_a_connection_that_has_lain_idle() {
+        let most = CALL_TIMEOUT * 2 / 3;
+        let router = Router::new().route("/quick", get("ok")).route(
+            "/slow",
+            get(async move || {
+                pass(most).await;
+                // Lets a timer that is due fire before the answer.
+                tokio::task::yield_now().await;
+                "ok"
+            }),
+        );
+        let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", socket.local_addr().unwrap());
+        tokio::spawn(axum::serve(socket, router).into_future());
+
+        crypto();
+        let mut settings = kube::Config::new(url.parse().unwrap());
+        set_call_timeout(&mut settings, Some(CALL_TIMEOUT));
+        let client = Client::try_from(settings).unwrap();
+        let call =
+            |path| client.request_text(axum::http::Request::get(path).body(Vec::new()).unwrap());
+        assert_eq!(call("/quick").await.unwrap(), "ok");
+        pass(most).await;
+        assert_eq!(call("/slow").await.unwrap(), "ok");
+    }
 }
