@@ -10,6 +10,7 @@ mod flags;
 mod fleet;
 mod keycloak;
 mod pages;
+mod paging;
 mod problem;
 mod rbac;
 mod server;

@@ -8,12 +8,10 @@ use tenure_shared::process;
 
 use super::{Items, wire::Named};
 use crate::{
-    problem::{Code, Result},
+    paging::{self, MAX_LIMIT},
+    problem::Result,
     rbac::Caller,
 };
-
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 200;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Range {
@@ -36,10 +34,7 @@ pub async fn history(
     Query(Range { before, limit }): Query<Range>,
 ) -> Result<Json<HistoryPage>> {
     caller.must_on(&name, &["get"]).await?;
-    let (backend, limit) = (&caller.portal.backend, limit.unwrap_or(DEFAULT_LIMIT));
-    if !(1..=MAX_LIMIT).contains(&limit) {
-        return Err(Code::BadRequest.because(format!("limit is {limit}; give 1 to {MAX_LIMIT}")));
-    }
+    let (backend, limit) = (&caller.portal.backend, paging::limit(limit)?);
     let mut items = match backend.has_registry() {
         true => {
             backend.read(|it| async move { it.history(&name, before, limit + 1).await }).await?

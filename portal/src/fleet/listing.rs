@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use tenure_shared::api::Phase;
 
 use super::{Entry, TenantRow};
-use crate::problem::{Code, Result};
+use crate::{
+    paging,
+    problem::{Code, Result},
+};
 
-const DEFAULT_LIMIT: usize = 50;
-const MAX_LIMIT: usize = 200;
 const MAX_SEARCH_BYTES: usize = 256;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -22,7 +23,7 @@ pub struct Filter {
     attention: Option<bool>,
     offset: Option<usize>,
     /// From 1 to 200. Default: 50.
-    limit: Option<usize>,
+    limit: Option<u32>,
 }
 
 /// What needs attention comes first, and then the rest by name.
@@ -74,12 +75,7 @@ impl Listing {
 
     pub fn page(&self, filter: &Filter) -> Result<TenantPage> {
         let (limit, search) =
-            (filter.limit.unwrap_or(DEFAULT_LIMIT), filter.search.as_deref().unwrap_or_default());
-        if !(1..=MAX_LIMIT).contains(&limit) {
-            return Err(
-                Code::BadRequest.because(format!("limit is {limit}; give 1 to {MAX_LIMIT}"))
-            );
-        }
+            (paging::limit(filter.limit)?, filter.search.as_deref().unwrap_or_default());
         if search.len() > MAX_SEARCH_BYTES || search.contains('\0') {
             return Err(Code::BadRequest
                 .because(format!("search takes text of up to {MAX_SEARCH_BYTES} bytes")));
@@ -91,7 +87,7 @@ impl Listing {
         if let Some(phase) = filter.phase {
             found.retain(|n| self.entries[*n].phase == phase);
         }
-        let shown = found.iter().skip(filter.offset.unwrap_or(0)).take(limit);
+        let shown = found.iter().skip(filter.offset.unwrap_or(0)).take(limit as usize);
         let items = shown.map(|n| self.entries[*n].row()).collect();
         Ok(TenantPage { items, total: found.len(), counts: self.counts.clone() })
     }
@@ -171,7 +167,7 @@ mod tests {
         #[test]
         fn pages_hold_each_match_once(titles in prop::collection::vec("[xÉé]{0,4}", 0..10), search in "[xÉé]{0,2}", limit in 1..4usize) {
             let listing = listing(titles.iter().map(|title| (title.clone(), json!({"phase": "Ready"}))));
-            let page = |offset| names(&listing, Filter { search: Some(search.clone()), offset: Some(offset), limit: Some(limit), ..Filter::default() });
+            let page = |offset| names(&listing, Filter { search: Some(search.clone()), offset: Some(offset), limit: Some(limit as u32), ..Filter::default() });
             let matches = titles.iter().enumerate().filter(|(_, it)| it.to_lowercase().contains(&search.to_lowercase()));
             let paged: Vec<_> = (0..12).step_by(limit).flat_map(page).collect();
             prop_assert_eq!(paged, Vec::from_iter(matches.map(|(n, _)| format!("t{n}"))));
