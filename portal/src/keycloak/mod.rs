@@ -2,20 +2,18 @@
 
 mod people;
 
-use std::{
-    io::ErrorKind,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{io::ErrorKind, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 pub use people::{Member, Role, TenantGroups};
 use reqwest::{Certificate, RequestBuilder, Response, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use tenure_shared::config::Config;
-use tokio::sync::{Mutex, OnceCell};
-use url::Url;
+use tenure_shared::{
+    config::Config,
+    process::keycloak::{AccessToken, RealmUrls, TokenCache},
+};
+use tokio::sync::OnceCell;
 
 use crate::{
     flags::Flags,
@@ -24,15 +22,13 @@ use crate::{
 
 pub struct Keycloak {
     http: reqwest::Client,
-    base: Url,
-    realm: String,
+    urls: RealmUrls,
     client_id: String,
     secret_file: PathBuf,
     pub ca_file: Option<PathBuf>,
     pub groups_prefix: String,
     discovery: OnceCell<Discovery>,
-    /// The service account's, with the time to renew it.
-    admin_token: Mutex<Option<(String, Instant)>>,
+    admin_token: TokenCache,
 }
 
 /// Keycloak's public addresses, which differ from `identity.url` if that is an inner one.
@@ -44,8 +40,8 @@ pub struct Discovery {
 
 #[derive(Deserialize)]
 pub struct Grant {
-    access_token: String,
-    expires_in: u32,
+    #[serde(flatten)]
+    access: AccessToken,
     #[serde(default)]
     pub id_token: String,
     #[serde(default)]
@@ -74,14 +70,13 @@ impl Keycloak {
         };
         let keycloak = Self {
             http: http.build()?,
-            base: Url::parse(&identity.url).context("identity.url is not a URL")?,
-            realm: identity.realm.clone(),
+            urls: RealmUrls::new(identity).context("identity.url is not a URL")?,
             client_id: flags.oidc_client_id.clone(),
             secret_file: flags.oidc_dir.join("clientSecret"),
             ca_file,
             groups_prefix: identity.groups_prefix.clone(),
             discovery: OnceCell::new(),
-            admin_token: Mutex::default(),
+            admin_token: TokenCache::default(),
         };
         keycloak.client_secret().map_err(|problem| anyhow::anyhow!(problem.detail))?;
         Ok(keycloak)
@@ -99,13 +94,13 @@ impl Keycloak {
     }
 
     pub async fn discovery(&self) -> Result<&Discovery> {
-        let url = self.url(&["realms", &self.realm, ".well-known", "openid-configuration"]);
+        let url = self.urls.discovery();
         self.discovery.get_or_try_init(async || parse(send(self.http.get(url)).await?).await).await
     }
 
     /// The realm's public keys, as a JWK set.
     pub async fn keys(&self) -> Result<Value> {
-        parse(send(self.http.get(self.oidc_url("certs"))).await?).await
+        parse(send(self.http.get(self.urls.oidc("certs"))).await?).await
     }
 
     /// Fails as `Unauthenticated` if Keycloak says that the code or the session is no good.
@@ -139,19 +134,7 @@ impl Keycloak {
     fn as_client(&self, endpoint: &str, fields: &[(&str, &str)]) -> Result<RequestBuilder> {
         let secret = self.client_secret()?;
         let client = [("client_id", &*self.client_id), ("client_secret", &secret)];
-        Ok(self.http.post(self.oidc_url(endpoint)).form(&[fields, &client].concat()))
-    }
-
-    fn oidc_url(&self, endpoint: &str) -> Url {
-        self.url(&["realms", &self.realm, "protocol", "openid-connect", endpoint])
-    }
-
-    fn url(&self, path: &[&str]) -> Url {
-        let mut url = self.base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
-        url
+        Ok(self.http.post(self.urls.oidc(endpoint)).form(&[fields, &client].concat()))
     }
 }
 

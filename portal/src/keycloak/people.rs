@@ -3,8 +3,6 @@
 //! The service account may manage every user of the realm. So accounts are found only by their whole
 //! name or address, and nothing is changed but their place in the one tenant.
 
-use std::time::{Duration, Instant};
-
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -198,24 +196,16 @@ impl Keycloak {
         path: &[&str],
         complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let url = self.url(&[&["admin", "realms", &self.realm], path].concat());
-        let token = self.service_token().await?;
+        let url = self.urls.admin(path);
+        let grant =
+            async { self.grant(&[("grant_type", "client_credentials")]).await.map(|it| it.access) };
+        let token = self.admin_token.get(grant).await?;
         let response = send(complete(self.http.request(method, url).bearer_auth(token))).await?;
         // The token may predate a change of keys or roles.
         if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            *self.admin_token.lock().await = None;
+            self.admin_token.forget().await;
         }
         Ok(response)
-    }
-
-    async fn service_token(&self) -> Result<String> {
-        let (mut cached, now) = (self.admin_token.lock().await, Instant::now());
-        if let Some((token, _)) = cached.as_ref().filter(|(_, renew_at)| now < *renew_at) {
-            return Ok(token.clone());
-        }
-        let grant = self.grant(&[("grant_type", "client_credentials")]).await?;
-        let renew_at = now + Duration::from_secs(grant.expires_in.into()) * 3 / 4;
-        Ok(cached.insert((grant.access_token, renew_at)).0.clone())
     }
 }
 

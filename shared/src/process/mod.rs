@@ -5,6 +5,7 @@ mod collection;
 mod drain;
 mod dry_run;
 mod follow;
+pub mod keycloak;
 mod list_items;
 mod listener;
 mod pods;

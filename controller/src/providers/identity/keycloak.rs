@@ -5,9 +5,14 @@ use std::time::{Duration, Instant};
 use reqwest::{Method, RequestBuilder, StatusCode, header::LOCATION};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tenure_shared::{api::Part, config::IdentityConfig, plan::Failure, reason::Reason};
+use tenure_shared::{
+    api::Part,
+    config::IdentityConfig,
+    plan::Failure,
+    process::keycloak::{RealmUrls, TokenCache},
+    reason::Reason,
+};
 use tokio::sync::Mutex;
-use url::Url;
 
 use super::model::{Group, Organization};
 use crate::{
@@ -25,11 +30,10 @@ const PAGE: usize = 200;
 
 pub struct Keycloak {
     http: reqwest::Client,
-    base: Url,
-    realm: String,
+    urls: RealmUrls,
     client_id: String,
     client_secret: String,
-    token: Mutex<Option<(String, Instant)>>,
+    token: TokenCache,
     /// With the time when it was read. It serves all tenants for one `resync`.
     issuer: Mutex<Option<(String, Instant)>>,
     resync: Duration,
@@ -63,7 +67,7 @@ fn unexpected() -> Failure {
 
 impl Keycloak {
     pub fn new(config: &IdentityConfig, credentials: &Credentials) -> Result<Self, Failure> {
-        let base = Url::parse(&config.url).map_err(|error| {
+        let urls = RealmUrls::new(config).map_err(|error| {
             Failure::needs_admin(
                 Reason::ProviderError,
                 format!("identity.url {:?}: {error}", config.url),
@@ -71,11 +75,10 @@ impl Keycloak {
         })?;
         Ok(Self {
             http: credentials.http(Duration::from_secs(config.pace.timeout_seconds))?,
-            base,
-            realm: config.realm.clone(),
+            urls,
             client_id: config.client_id.clone(),
             client_secret: credentials.value("clientSecret").into(),
-            token: Mutex::default(),
+            token: TokenCache::default(),
             issuer: Mutex::default(),
             resync: Duration::from_secs(config.pace.resync_seconds),
         })
@@ -92,7 +95,7 @@ impl Keycloak {
         {
             return Ok(issuer.clone());
         }
-        let url = self.url(&["realms", &self.realm, ".well-known", "openid-configuration"]);
+        let url = self.urls.discovery();
         let found: Discovery = send("GetIssuer", self.http.get(url), None).await?.parse()?;
         Ok(cached.insert((found.issuer, Instant::now())).0.clone())
     }
@@ -171,16 +174,8 @@ impl Keycloak {
         self.destroy(removal, "DeleteGroup", &["groups", id], NO_GROUP).await
     }
 
-    fn url(&self, path: &[&str]) -> Url {
-        let mut url = self.base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
-        url
-    }
-
     fn admin(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        self.http.request(method, self.url(&[&["admin", "realms", &self.realm], path].concat()))
+        self.http.request(method, self.urls.admin(path))
     }
 
     async fn call(
@@ -215,7 +210,7 @@ impl Keycloak {
         match (send(request).await, again) {
             // The token may predate a change of keys or roles. A refused call changed nothing.
             (Err(failure), Some(request)) if failure.reason == Reason::ProviderAccessDenied => {
-                *self.token.lock().await = None;
+                self.token.forget().await;
                 let request = request.bearer_auth(self.token().await?);
                 send(request).await
             }
@@ -224,25 +219,15 @@ impl Keycloak {
     }
 
     async fn token(&self) -> Result<String, Failure> {
-        #[derive(Deserialize)]
-        struct Grant {
-            access_token: String,
-            expires_in: u32,
-        }
-        let mut cached = self.token.lock().await;
-        let now = Instant::now();
-        if let Some((token, _)) = cached.as_ref().filter(|(_, renew_at)| now < *renew_at) {
-            return Ok(token.clone());
-        }
-        let url = self.url(&["realms", &self.realm, "protocol", "openid-connect", "token"]);
-        let request = self.http.post(url).form(&json!({
-            "grant_type": "client_credentials",
-            "client_id": self.client_id,
-            "client_secret": self.client_secret,
-        }));
-        let grant: Grant = send("GetToken", request, None).await?.parse()?;
-        let renew_at = now + Duration::from_secs(grant.expires_in.into()) * 3 / 4;
-        Ok(cached.insert((grant.access_token, renew_at)).0.clone())
+        let grant = async {
+            let request = self.http.post(self.urls.oidc("token")).form(&json!({
+                "grant_type": "client_credentials",
+                "client_id": self.client_id,
+                "client_secret": self.client_secret,
+            }));
+            send("GetToken", request, None).await?.parse()
+        };
+        self.token.get(grant).await
     }
 }
 
