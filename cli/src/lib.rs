@@ -57,7 +57,7 @@ pub use crate::{
     kubeconfig::{LoginOptions, kubeconfig_for},
     plan::{FieldChange, Preview, changes_between, merge_patch},
     quota::Use,
-    retained::{Estate, StillWaiting, begin_purge, begin_restore, retention_warnings},
+    retained::{Estate, RetentionSummary, StillWaiting, begin_purge, begin_restore},
     shares::Share,
     suspend::Change as SuspensionChange,
 };

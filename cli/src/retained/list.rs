@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_shared::{
     api::{Kept, LastManifest, Part},
+    config::Config,
     process,
     retained::Retention,
     tenant::Tenant,
@@ -24,16 +26,43 @@ pub struct Retained {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Entry {
-    name: String,
+    #[serde(flatten)]
+    summary: RetentionSummary,
+    last_manifest: Option<LastManifest>,
+    records: Vec<String>,
+}
+
+/// What a tenant has left behind.
+#[derive(Serialize, JsonSchema)]
+pub struct RetentionSummary {
+    pub name: String,
     slug: String,
     since: Option<Timestamp>,
     kept: Vec<Kept>,
-    /// What its last tenant had besides.
+    /// What it had besides, and a restore would begin without.
     gone: Vec<Kept>,
+    /// The RoleBindings that were not Tenure's to withdraw.
     bindings: Vec<String>,
+    /// What to know before a restore or a purge.
     warnings: Vec<String>,
-    last_manifest: Option<LastManifest>,
-    records: Vec<String>,
+}
+
+impl RetentionSummary {
+    /// With the bindings as they were recorded. `holder` is the tenant that has the slug now.
+    pub fn new(config: &Config, retention: &Retention, holder: Option<&Tenant>) -> Self {
+        Self {
+            name: retention.mark.tenant.name.clone(),
+            slug: retention.mark.slug.clone(),
+            since: retention.since,
+            kept: retention.kept.clone(),
+            gone: retention.lost(config),
+            bindings: retention.bindings.clone(),
+            warnings: doubts(retention)
+                .into_iter()
+                .chain(holder.and_then(holder_of_slug))
+                .collect(),
+        }
+    }
 }
 
 pub async fn list(cluster: &Cluster, named: &[String]) -> Result<Retained> {
@@ -49,28 +78,16 @@ pub async fn list(cluster: &Cluster, named: &[String]) -> Result<Retained> {
     };
     let mut items = Vec::new();
     for retention in chosen {
-        let Retention { mark, since, kept, mut bindings, manifest, records, .. } =
-            retention.clone();
-        let mut warnings = retention_warnings(retention, estate.tenant(&mark.slug));
+        let mut summary =
+            RetentionSummary::new(config, retention, estate.tenant(&retention.mark.slug));
         match bindings_now(cluster, retention).await {
-            Ok(now) => bindings = now,
+            Ok(now) => summary.bindings = now,
             Err(error) => {
-                warnings.push(format!("the bindings are as they were recorded; {error:#}"))
+                summary.warnings.push(format!("the bindings are as they were recorded; {error:#}"))
             }
         }
-        let (name, slug, gone) = (mark.tenant.name, mark.slug, retention.lost(config));
-        let last_manifest = manifest;
-        items.push(Entry {
-            name,
-            slug,
-            since,
-            kept,
-            gone,
-            bindings,
-            warnings,
-            last_manifest,
-            records,
-        });
+        let (last_manifest, records) = (retention.manifest.clone(), retention.records.clone());
+        items.push(Entry { summary, last_manifest, records });
     }
     Ok(Retained { items })
 }
@@ -85,11 +102,6 @@ async fn bindings_now(cluster: &Cluster, retention: &Retention) -> Result<Vec<St
         bindings.extend(listed.into_iter().map(|binding| format!("{place}{binding}")));
     }
     Ok(bindings)
-}
-
-/// What to know before a restore or a purge. `holder` is the tenant that has the slug now.
-pub fn retention_warnings(retention: &Retention, holder: Option<&Tenant>) -> Vec<String> {
-    doubts(retention).into_iter().chain(holder.and_then(holder_of_slug)).collect()
 }
 
 fn holder_of_slug(tenant: &Tenant) -> Option<String> {
@@ -122,9 +134,8 @@ impl Report for Retained {
         if self.items.is_empty() {
             page.line("Nothing is retained.");
         }
-        for Entry { name, slug, since, kept, gone, bindings, warnings, last_manifest, .. } in
-            &self.items
-        {
+        for Entry { summary, last_manifest, .. } in &self.items {
+            let RetentionSummary { name, slug, since, kept, gone, bindings, warnings } = summary;
             let slug = if slug == name { String::new() } else { format!(" (slug {slug})") };
             let since = match (since, last_manifest) {
                 (Some(since), Some(_)) => format!("retained since {since:.0}"),

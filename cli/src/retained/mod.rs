@@ -14,7 +14,7 @@ use anyhow::{Result, bail};
 pub use estate::Estate;
 use jiff::SignedDuration;
 use kube::api::{DynamicObject, PostParams};
-pub use list::{list, retention_warnings};
+pub use list::{RetentionSummary, list};
 pub use purge::{begin_purge, purge};
 pub use restore::{RestoreOptions, begin_restore, restore};
 use tenure_shared::{

@@ -1,14 +1,13 @@
 //! What is on its way out or has been left behind, and the two ends of that: restore and purge.
 
 use axum::{Json, extract::Path};
-use jiff::Timestamp;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
-use kubectl_tenure::retention_warnings;
+use kubectl_tenure::RetentionSummary;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tenure_lifecycle::{Action, HistoryEntry, MANAGED_BY, Request, RequestKind};
-use tenure_shared::{api::Kept, process, retained::Retention};
+use tenure_shared::{process, retained::Retention};
 
 use super::{
     current::{managed_elsewhere, order},
@@ -35,15 +34,8 @@ pub struct Leftovers {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Retained {
-    name: String,
-    slug: String,
-    since: Option<Timestamp>,
-    kept: Vec<Kept>,
-    /// What it had besides, and a restore would begin without.
-    gone: Vec<Kept>,
-    /// The RoleBindings that were not Tenure's to withdraw, as they were recorded.
-    bindings: Vec<String>,
-    warnings: Vec<String>,
+    #[serde(flatten)]
+    summary: RetentionSummary,
     /// Why only kubectl can restore or purge it.
     read_only: Option<String>,
     /// The latest.
@@ -83,19 +75,18 @@ pub async fn list(caller: Caller) -> Result<Json<Leftovers>> {
         .await
         .unwrap_or_default();
     let items = retentions.into_values().map(|retention| {
-        let (name, slug) = (retention.mark.tenant.name.clone(), retention.mark.slug.clone());
-        let (holder, read_only) = (portal.fleet.with_slug(&slug), read_only(portal, &retention));
+        let (holder, read_only) =
+            (portal.fleet.with_slug(&retention.mark.slug), read_only(portal, &retention));
+        let holder = holder.as_ref().map(|it| &it.tenant);
+        let summary = RetentionSummary::new(&portal.config, &retention, holder);
         Retained {
-            gone: retention.lost(&portal.config),
-            warnings: retention_warnings(&retention, holder.as_ref().map(|it| &it.tenant)),
-            request: requests.iter().find(|it| it.name == name && read_only.is_none()).cloned(),
+            request: requests
+                .iter()
+                .find(|it| it.name == summary.name && read_only.is_none())
+                .cloned(),
             etag: read_only.is_none().then(|| etag(&retention)),
-            since: retention.since,
-            kept: retention.kept,
-            bindings: retention.bindings,
+            summary,
             read_only,
-            name,
-            slug,
         }
     });
     Ok(Json(Leftovers { deleting, items: items.collect() }))
