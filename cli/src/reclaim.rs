@@ -6,7 +6,7 @@ use kube::{
     api::{ApiResource, GroupVersionKind, Patch},
 };
 use serde_json::json;
-use tenure_shared::{api::DeletionStage, config::Config, names, process, tenant::Tenant};
+use tenure_shared::{config::Config, names, process, tenant::Tenant};
 
 use crate::{
     cluster::{Cluster, OrCannot},
@@ -14,8 +14,7 @@ use crate::{
 };
 
 pub async fn keep_database(cluster: &Cluster, config: &Config, tenant: &Tenant) -> Result<()> {
-    let has_begun =
-        matches!(tenant.status.deletion, Some(DeletionStage::Purging | DeletionStage::Retaining));
+    let has_begun = tenant.has_teardown_begun();
     let Some(database) = config.database.as_ref().filter(|_| has_begun) else { return Ok(()) };
     let (name, mark) = (names::cnpg_object(&tenant.slug), tenant.mark(config).to_string());
     for (kind, policy) in

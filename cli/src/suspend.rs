@@ -5,7 +5,7 @@ use clap::Args;
 use jiff::{SignedDuration, Span, Timestamp, civil::Date, tz::TimeZone};
 use serde_json::{Value, json};
 use tenure_shared::{
-    api::{DeletionStage, Part, SUSPENDED},
+    api::{Part, SUSPENDED},
     config::Config,
     reason::Reason,
     suspension,
@@ -131,9 +131,10 @@ async fn find(cluster: &Cluster, text: &str) -> Result<Tenant> {
     let key = Reference::parse(text, TenantKind::PlatformTenant, cluster.namespace())?.tenant()?;
     ensure!(key.is_platform(), "a {} cannot be suspended; name a PlatformTenant", key.kind);
     let tenant = cluster.tenant(&Config::default(), &key).await?;
-    let has_begun =
-        matches!(tenant.status.deletion, Some(DeletionStage::Purging | DeletionStage::Retaining));
-    ensure!(!has_begun, "its teardown has begun, so it has lost its access already");
+    ensure!(
+        !tenant.has_teardown_begun(),
+        "its teardown has begun, so it has lost its access already"
+    );
     Ok(tenant)
 }
 

@@ -207,6 +207,11 @@ impl Tenant {
             && self.status.namespace.is_none()
     }
 
+    /// Whether it has been deleted, and no longer waits to be purged or retained.
+    pub fn has_teardown_begun(&self) -> bool {
+        matches!(self.status.deletion, Some(DeletionStage::Purging | DeletionStage::Retaining))
+    }
+
     pub fn adopts(&self, part: Part) -> bool {
         self.spec.as_ref().is_ok_and(|spec| spec.adopts(part))
     }

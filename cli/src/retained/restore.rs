@@ -127,12 +127,10 @@ impl Restore<'_> {
                 let retention = estate.retentions.get(&slug).filter(|it| !it.kept.is_empty());
                 return self.revive(estate, retention.with_context(nothing)?).await;
             };
-            match tenant.status.deletion {
+            match tenant.deleted {
                 _ if tenant.is_purge_only() => self.stop_teardown(tenant).await?,
-                _ if tenant.deleted.is_none() => return self.mend(tenant).await,
-                Some(DeletionStage::Purging | DeletionStage::Retaining) => {
-                    self.stop_teardown(tenant).await?
-                }
+                None => return self.mend(tenant).await,
+                _ if tenant.has_teardown_begun() => self.stop_teardown(tenant).await?,
                 _ => {
                     if let Some(twin) = self.replace(tenant).await? {
                         return Ok((twin, self.how_whole(tenant).await?));

@@ -8,7 +8,7 @@ use std::{collections::HashMap, future::Future, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tenure_shared::{
-    api::{DeletionStage, Part},
+    api::Part,
     config::UsageConfig,
     plan::Failure,
     record,
@@ -85,11 +85,7 @@ impl Meter {
     }
 
     fn applies_to(&self, tenant: &Tenant) -> bool {
-        let is_leaving = matches!(
-            tenant.status.deletion,
-            Some(DeletionStage::Purging | DeletionStage::Retaining)
-        );
-        !is_leaving && usage::holds_data(tenant, self.part)
+        !tenant.has_teardown_begun() && usage::holds_data(tenant, self.part)
     }
 
     async fn measure(&self, ctx: &Context, provider: &impl Measurable, tenant: &Tenant) -> Next {

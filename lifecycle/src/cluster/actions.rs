@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use kubectl_tenure::{
     ApiFailure, Estate, StillWaiting, begin_purge, begin_restore, confirm_deletion, retain_now,
 };
-use tenure_shared::api::{DeletionStage, Kept};
+use tenure_shared::api::Kept;
 use tenure_shared::config::Config;
 use tenure_shared::tenant::{Tenant, TenantKind};
 use tenure_shared::violation::some_of;
@@ -69,14 +69,8 @@ impl Cluster {
                 Ok(None)
             }
             (Action::Restore { slug, may_adopt }, tenant) => {
-                let is_served = |it: Tenant| {
-                    !matches!(
-                        it.status.deletion,
-                        Some(DeletionStage::Purging | DeletionStage::Retaining)
-                    )
-                };
                 ensure!(
-                    *may_adopt || tenant.is_some_and(is_served),
+                    *may_adopt || tenant.is_some_and(|it| !it.has_teardown_begun()),
                     "its teardown has begun, so a restore needs the verb adopt on platformtenants"
                 );
                 begin_restore(&self.plugin, slug, TEARDOWN_WAIT).await.map(Some)

@@ -7,14 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tenure_lifecycle::{Request, RequestKind};
-use tenure_shared::{
-    api::PlatformTenantSpec,
-    config::Config,
-    tenant::{Tenant, TenantKind},
-};
+use tenure_shared::{api::PlatformTenantSpec, config::Config};
 
 use super::{
-    current::{Current, no_tenant},
+    current::{Current, no_tenant, tenant_of},
     dry_run,
     wire::{Accepted, IfMatch, Named},
 };
@@ -77,12 +73,15 @@ impl Edit {
                 Code::Conflict.because(format!("{name} is being deleted; restore it first"))
             );
         }
-        let spec =
-            self.applied_to(current.spec().ok_or_else(|| no_tenant(name))?, Timestamp::now())?;
+        let spec = self.applied_to(
+            name,
+            current.spec().ok_or_else(|| no_tenant(name))?,
+            Timestamp::now(),
+        )?;
         dry_run::of_update(caller, current, &spec).await.map(|()| spec)
     }
 
-    fn applied_to(self, spec: &Value, now: Timestamp) -> Result<Value> {
+    fn applied_to(self, name: &str, spec: &Value, now: Timestamp) -> Result<Value> {
         let patch = match self {
             Self::Replace(spec) => return Ok(spec),
             Self::Rotate => {
@@ -95,10 +94,7 @@ impl Edit {
                 return Err(has_passed("until", at));
             }
             Self::Suspension(change) => {
-                let kind = TenantKind::PlatformTenant;
-                let object = kube::api::DynamicObject::new("NAME", &kind.api_resource())
-                    .data(json!({"spec": spec}));
-                change.patch(&Tenant::read(&Config::default(), kind, &object), now)?["spec"].take()
+                change.patch(&tenant_of(&Config::default(), name, spec), now)?["spec"].take()
             }
         };
         let mut spec = spec.clone();
@@ -167,7 +163,7 @@ async fn edit(
     edit: Edit,
 ) -> Result<Accepted> {
     let current = Current::to_change(&caller, &name, &["patch"]).await?;
-    if_match.check(&current.etag())?;
+    if_match.check(&current.etag(&caller.portal.config))?;
     let kind = edit.kind();
     let spec = edit.checked(&caller, &current).await?;
     current.store(&caller, kind, Request::Update(spec)).await
@@ -182,11 +178,16 @@ mod tests {
         let now: Timestamp = "2027-01-01T00:00:00Z".parse().unwrap();
         let spec =
             json!({"displayName": "A", "suspended": true, "suspendAt": "2026-01-01T00:00:00Z"});
-        let resume =
-            |until| Edit::Suspension(SuspensionChange::Resume(until)).applied_to(&spec, now);
+        let resume = |until| {
+            Edit::Suspension(SuspensionChange::Resume(until)).applied_to("acme", &spec, now)
+        };
         assert_eq!(resume(None).unwrap(), json!({"displayName": "A"}));
         assert_eq!(resume(Some(now)).unwrap_err().violations[0].field, "until");
-        let rotated = Edit::Rotate.applied_to(&json!({"credentialsRevision": 2, "a": 1}), now);
+        let later = Edit::Suspension(SuspensionChange::Suspend(Some(Timestamp::MAX)));
+        let refusal = later.applied_to("acme", &spec, now).unwrap_err().detail;
+        assert!(refusal.contains("kubectl tenure resume acme --until"), "{refusal}");
+        let rotated =
+            Edit::Rotate.applied_to("acme", &json!({"credentialsRevision": 2, "a": 1}), now);
         assert_eq!(rotated.unwrap(), json!({"credentialsRevision": 3, "a": 1}));
     }
 }

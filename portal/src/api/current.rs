@@ -5,8 +5,12 @@ use kubectl_tenure::OrCannot;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tenure_lifecycle::{Desired, MANAGED_BY, Order, Request, RequestKind, Row};
-use tenure_shared::api::{DEFAULT_PROFILE, PlatformTenantSpec};
-use tenure_shared::tenant::{Tenant, TenantKey, TenantKind};
+use tenure_shared::{
+    api::PlatformTenantSpec,
+    config::Config,
+    rules::{self, Facts},
+    tenant::{Tenant, TenantKey, TenantKind},
+};
 
 use super::wire::{Accepted, etag};
 use crate::{
@@ -104,8 +108,10 @@ impl Current {
 
     /// It changes with each request, and with each change to the spec that is made in another way.
     /// It does not change when a request is carried out.
-    pub fn etag(&self) -> String {
-        etag(&json!([self.revision(), self.spec().map(|spec| without_defaults(&self.name, spec))]))
+    pub fn etag(&self, config: &Config) -> String {
+        let old = self.live.as_ref().map(|it| &it.spec);
+        let spec = self.spec().map(|spec| with_defaults(config, &self.name, spec, old));
+        etag(&json!([self.revision(), spec]))
     }
 
     fn revision(&self) -> i64 {
@@ -127,14 +133,23 @@ impl Current {
     }
 }
 
-/// The same for a spec as it was asked for, and as the webhook completes it.
-fn without_defaults(name: &str, spec: &Value) -> Value {
-    let Ok(mut spec) = PlatformTenantSpec::deserialize(spec) else { return spec.clone() };
-    let slug = spec.slug.take().unwrap_or_else(|| name.into());
-    spec.display_name.take_if(|it| *it == slug);
-    spec.profile.take_if(|it| it == DEFAULT_PROFILE);
-    (spec.namespace, spec.deletion_policy) = (None, Some(spec.deletion_policy()));
-    json!(spec)
+/// The tenant that has only this name and spec.
+pub fn tenant_of(config: &Config, name: &str, spec: &Value) -> Tenant {
+    let kind = TenantKind::PlatformTenant;
+    let object = DynamicObject::new(name, &kind.api_resource()).data(json!({"spec": spec}));
+    Tenant::read(config, kind, &object)
+}
+
+/// `spec` as the webhook will complete it, when it takes the place of `old`.
+fn with_defaults(config: &Config, name: &str, spec: &Value, old: Option<&Value>) -> Value {
+    let (tenant, old) = (tenant_of(config, name, spec), old.map(|spec| json!({"spec": spec})));
+    let mut object = json!({"metadata": {}, "spec": spec});
+    let patch = rules::defaults(config, &tenant, &object, old.as_ref(), Facts::default());
+    // The typed form is the same however an empty field was written.
+    let typed = json_patch::patch(&mut object, &patch)
+        .ok()
+        .and_then(|()| PlatformTenantSpec::deserialize(&object["spec"]).ok());
+    typed.map_or_else(|| spec.clone(), |it| json!(it))
 }
 
 pub fn order(caller: &Caller, kind: RequestKind, request: Request) -> Order {
@@ -144,4 +159,23 @@ pub fn order(caller: &Caller, kind: RequestKind, request: Request) -> Order {
 pub fn managed_elsewhere(manager: Option<&String>) -> String {
     let manager = manager.map_or("kubectl or GitOps", String::as_str);
     format!("this tenant is managed by {manager}, so change it there")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_is_the_same_as_asked_for_and_as_the_webhook_completes_it() {
+        let config = Config::default();
+        let of = |spec: Value, old| with_defaults(&config, "acme", &spec, old);
+        let live = json!({
+            "slug": "a", "namespace": config.namespace_for("a"), "displayName": "a",
+            "profile": "default", "deletionPolicy": "Delete",
+        });
+        let stored = of(live.clone(), Some(&live));
+        assert_eq!(of(json!({"slug": "a", "owners": []}), None), stored);
+        assert_eq!(of(json!({}), Some(&live)), stored);
+        assert_ne!(of(json!({"displayName": "A"}), Some(&live)), stored);
+    }
 }

@@ -5,10 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tenure_lifecycle::{Action, Request, RequestKind};
-use tenure_shared::{
-    api::{DeletionPolicy, DeletionStage},
-    tenant::Tenant,
-};
+use tenure_shared::{api::DeletionPolicy, tenant::Tenant};
 
 use super::{
     current::Current,
@@ -46,7 +43,7 @@ pub async fn delete(
     Query(query): Query<Confirmation>,
 ) -> Result<Accepted> {
     let current = Current::to_change(&caller, &name, &["delete"]).await?;
-    if_match.check(&current.etag())?;
+    if_match.check(&current.etag(&caller.portal.config))?;
     check_confirmation(&query.confirm, &name)?;
     check_deletable(&current)?;
     dry_run::of_deletion(&caller, &name).await?;
@@ -65,13 +62,10 @@ pub fn check_deletable(current: &Current) -> Result<()> {
 
 pub async fn retain(caller: Caller, Named { name }: Named, if_match: IfMatch) -> Result<Accepted> {
     let current = Current::to_change(&caller, &name, &["patch"]).await?;
-    if_match.check(&current.etag())?;
+    if_match.check(&current.etag(&caller.portal.config))?;
     let (Some(tenant), Some(mut spec)) = (current.tenant(), current.spec().cloned()) else {
         return Err(conflict(&current, "does not exist yet"));
     };
-    if current.unsent().is_some_and(|row| matches!(row.action, Some(Action::Restore { .. }))) {
-        return Err(conflict(&current, "is being restored"));
-    }
     if tenant.is_purge_only() {
         return Err(conflict(&current, "is being purged; a restore stops that"));
     }
@@ -91,16 +85,17 @@ pub async fn retain(caller: Caller, Named { name }: Named, if_match: IfMatch) ->
 
 pub async fn restore(caller: Caller, Named { name }: Named, if_match: IfMatch) -> Result<Accepted> {
     let current = Current::to_change(&caller, &name, &TO_RESTORE).await?;
-    if_match.check(&current.etag())?;
+    if_match.check(&current.etag(&caller.portal.config))?;
     let live = current.live.as_ref().filter(|_| current.is_being_deleted());
     let live = live.ok_or_else(|| conflict(&current, "is not being deleted"))?;
     let request = match &live.entry.tenant {
         tenant if tenant.deleted.is_none() => Request::CallOff(live.spec.clone()),
         tenant => {
-            if restore_adopts(tenant) {
-                caller.must_on(&name, &["adopt"]).await?;
-            }
-            let may_adopt = caller.may(on_tenant("adopt", &name)).await?;
+            let may_adopt = match restore_adopts(tenant) {
+                true => caller.must_on(&name, &["adopt"]).await.map(|()| true)?,
+                // The teardown may begin before the request is carried out.
+                false => caller.may(on_tenant("adopt", &name)).await?,
+            };
             Request::Act(Action::Restore { slug: tenant.slug.clone(), may_adopt })
         }
     };
@@ -109,8 +104,7 @@ pub async fn restore(caller: Caller, Named { name }: Named, if_match: IfMatch) -
 
 /// Whether the tenant that a restore creates has `spec.adopt`.
 pub fn restore_adopts(tenant: &Tenant) -> bool {
-    matches!(tenant.status.deletion, Some(DeletionStage::Purging | DeletionStage::Retaining))
-        || tenant.spec.as_ref().is_ok_and(|spec| !spec.adopt.is_empty())
+    tenant.has_teardown_begun() || tenant.spec.as_ref().is_ok_and(|spec| !spec.adopt.is_empty())
 }
 
 pub async fn confirm(
@@ -120,7 +114,7 @@ pub async fn confirm(
     Json(body): Json<Consent>,
 ) -> Result<Accepted> {
     let current = Current::to_change(&caller, &name, &["patch"]).await?;
-    if_match.check(&current.etag())?;
+    if_match.check(&current.etag(&caller.portal.config))?;
     check_confirmation(&body.confirm, &name)?;
     let tenant = current.tenant().ok_or_else(|| conflict(&current, "does not exist yet"))?;
     kubectl_tenure::check_confirmable(tenant)?;

@@ -80,7 +80,7 @@ pub async fn plan(
     let current = Current::to_change(&caller, &name, &["patch"]).await?;
     let spec = edit.checked(&caller, &current).await?;
     let planned = of_spec(&caller, &name, current.live.as_ref(), &spec).await?;
-    Ok(Json(Planned { etag: Some(current.etag()), ..planned }))
+    Ok(Json(Planned { etag: Some(current.etag(&caller.portal.config)), ..planned }))
 }
 
 async fn of_spec(
@@ -132,5 +132,10 @@ async fn of_deletion(caller: &Caller, name: &str, retain: bool) -> Result<Planne
     let now = Timestamp::now();
     let grace =
         current.tenant().map(|it| purge_after(it, now, None).duration_since(now).as_secs().max(0));
-    Ok(Planned { preview, yaml: None, etag: Some(current.etag()), grace_period_seconds: grace })
+    Ok(Planned {
+        preview,
+        yaml: None,
+        etag: Some(current.etag(&caller.portal.config)),
+        grace_period_seconds: grace,
+    })
 }

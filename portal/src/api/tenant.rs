@@ -130,7 +130,7 @@ async fn as_admin(caller: &Caller, view: &mut TenantView) -> Result<Option<Entry
         (Some(outage), Some(live)) if live.entry.managed => Some(outage.detail),
         _ => current.read_only(portal),
     };
-    view.etag = view.read_only.is_none().then(|| current.etag());
+    view.etag = view.read_only.is_none().then(|| current.etag(&caller.portal.config));
     // With nothing in the cluster, the spec that was last asked for is what to try again from.
     view.spec = current.spec().or(current.row.as_ref().map(|row| &row.spec)).cloned();
     let mut shown =
