@@ -1,7 +1,7 @@
-//! The portal's list and search, in a small fleet and a large one that run side by side.
+//! The portal's list, search and plans, in a small fleet and a large one that run side by side.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -21,6 +21,8 @@ const PAGE: usize = 50;
 const REQUESTS: usize = 200;
 /// One tenant in so many needs attention, and so sorts first.
 const DEGRADED: usize = 20;
+/// More than the portal works on at once.
+const PLANS: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Query {
@@ -73,8 +75,13 @@ pub fn measure(flags: &Flags, figures: &mut Figures) -> Result<()> {
         }
     }
     fleets.iter().try_for_each(|fleet| {
-        let peak = usage::peak_mib(&fleet.stack.portal)?;
-        figures.record(&format!("portal.{}.peak_mib", fleet.size), peak)
+        let (figure, portal) =
+            (|name| format!("portal.{}.{name}", fleet.size), &fleet.stack.portal);
+        figures.record(&figure("peak_mib"), usage::peak_mib(portal)?)?;
+        let started = Instant::now();
+        fleet.plan()?;
+        figures.record(&figure("plans_s"), started.elapsed().as_secs_f64())?;
+        figures.record(&figure("peak_with_plans_mib"), usage::peak_mib(portal)?)
     })
 }
 
@@ -111,6 +118,21 @@ impl Fleet {
             ensure!(page["total"] == self.tenants, "it answers {:.300}", page.to_string());
             Ok(())
         })
+    }
+
+    /// Asks for the plans of several new tenants at once.
+    fn plan(&self) -> Result<()> {
+        let http = http_client(&Ca::sandbox().pem())?.timeout(Duration::from_secs(300)).build()?;
+        let token = self.token()?;
+        let plan = async |name: String| {
+            let proposal = json!({"action": "Create", "spec": self.install.tenant(&name)["spec"]});
+            let request = http.post(format!("{}/api/v1/tenants/{name}/plan", self.stack.url));
+            let answer: Value =
+                request.bearer_auth(&token).json(&proposal).send().await?.json().await?;
+            ensure!(!items(&answer["effects"]).is_empty(), "the plan of {name} is {answer}");
+            Ok(())
+        };
+        block_on(for_each(names("planned", 0..PLANS), plan))
     }
 
     /// The URL, and how many tenants it must give. `number` varies the tenant that is searched for.

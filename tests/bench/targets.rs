@@ -95,5 +95,10 @@ fn targets(figures: &Figures) -> Vec<(&'static str, Option<f64>, Bound)> {
         ("Portal: last page, large fleet / small", portal("last_page"), AtMost(2.0)),
         ("Portal: search for one, large fleet / small", portal("search_one"), AtMost(2.0)),
         ("Portal: search for all, large fleet / small", portal("search_all"), AtMost(2.0)),
+        (
+            "Portal: peak RSS with plans / the chart's limit",
+            median("portal.large.peak_with_plans_mib").map(|peak| peak / 512.0),
+            AtMost(0.75),
+        ),
     ]
 }
