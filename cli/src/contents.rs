@@ -64,7 +64,7 @@ impl TeamContents {
                 contents.secrets =
                     match copies::read(cluster, &namespace.name, copies::credentials()).await {
                         Err(error) if is_forbidden(&error) => {
-                            let old = stored.tenants.get(&tenant.key);
+                            let old = stored.tenant(&tenant.key);
                             old.map(|old| copies::assumed(stored, old, namespace))
                                 .unwrap_or_default()
                         }

@@ -29,7 +29,8 @@ pub struct Fleet {
     pub config: Config,
     pub profiles: BTreeMap<String, Profile>,
     pub namespaces: BTreeMap<String, NamespaceState>,
-    pub tenants: BTreeMap<TenantKey, Tenant>,
+    /// Shared, since a plan copies the fleet.
+    pub tenants: BTreeMap<TenantKey, Arc<Tenant>>,
     /// By the namespace that they live in.
     pub requests: BTreeMap<String, Vec<Arc<StoredRequest>>>,
     /// The sources of the chart's `sharedSecrets`.
@@ -61,10 +62,10 @@ impl Gathered<'_> {
 
 impl Fleet {
     pub async fn read(cluster: &Cluster, config: Config) -> Result<Self> {
-        let (profiles, namespaces) = (Kind::Profile.api_resource(), Kind::Namespace.api_resource());
+        let profiles = Kind::Profile.api_resource();
         let (profiles, namespaces, tenants) = futures::try_join!(
             cluster.list(&profiles, "", ""),
-            cluster.list(&namespaces, "", ""),
+            cluster.namespaces(""),
             cluster.tenants(&config),
         )?;
         let (shared_secrets, assumes_shared_secrets) = copies::sources(cluster, &config).await?;
@@ -73,11 +74,11 @@ impl Fleet {
             assumes_shared_secrets,
             config,
             profiles: profiles.iter().map(|it| (it.name_any(), read_profile(it))).collect(),
-            namespaces: namespaces
-                .iter()
-                .map(|it| (it.name_any(), NamespaceState::read(it)))
+            namespaces: namespaces.into_iter().map(|it| (it.name.clone(), it)).collect(),
+            tenants: tenants
+                .into_iter()
+                .map(|tenant| (tenant.key.clone(), tenant.into()))
                 .collect(),
-            tenants: tenants.into_iter().map(|tenant| (tenant.key.clone(), tenant)).collect(),
             ..Self::default()
         };
         match requests::list(cluster, "").await {
@@ -92,6 +93,14 @@ impl Fleet {
             }
         }
         Ok(fleet)
+    }
+
+    pub fn tenants(&self) -> impl Iterator<Item = &Tenant> {
+        self.tenants.values().map(Arc::as_ref)
+    }
+
+    pub fn tenant(&self, key: &TenantKey) -> Option<&Tenant> {
+        self.tenants.get(key).map(Arc::as_ref)
     }
 
     /// What the controller goes by.
@@ -112,7 +121,7 @@ impl Fleet {
     /// What the webhook goes by.
     pub fn gather(&self, tenant: &Tenant) -> Gathered<'_> {
         let rival = |clashes: &dyn Fn(&Tenant) -> bool| {
-            let mut platform = self.tenants.values().take_while(|other| other.key.is_platform());
+            let mut platform = self.tenants().take_while(|other| other.key.is_platform());
             platform.find(|other| clashes(other) && other.key != tenant.key).map(|other| &other.key)
         };
         let rival_for = |name: &String| rival(&|other| other.namespaces().any(|it| it == name));
@@ -146,8 +155,7 @@ impl Fleet {
         let observe = |name: String| {
             let mut observed =
                 contents.of(&name).observed(&self.config, self.namespaces.get(&name));
-            let rivals =
-                self.tenants.values().filter(|it| it.target == name && it.key != tenant.key);
+            let rivals = self.tenants().filter(|it| it.target == name && it.key != tenant.key);
             observed.rivals =
                 rivals.map(|rival| (rival.clone().into(), profile_of(rival))).collect();
             (name, observed)
@@ -203,11 +211,11 @@ impl Fleet {
                 namespace.annotations.insert(names::OWNER.into(), tenant.mark(config).to_string());
             }
         }
-        self.tenants.insert(tenant.key.clone(), tenant);
+        self.tenants.insert(tenant.key.clone(), tenant.into());
     }
 
     pub fn users_of<'a>(&'a self, profile: &'a str) -> impl Iterator<Item = &'a Tenant> {
-        self.tenants.values().filter(move |tenant| tenant.profile_name() == profile)
+        self.tenants().filter(move |tenant| tenant.profile_name() == profile)
     }
 
     pub fn requests_of(&self, tenant: &Tenant) -> &[Arc<StoredRequest>] {
@@ -222,7 +230,7 @@ impl Fleet {
     /// The PlatformTenant whose home this is, or is about to be.
     pub fn tenant_at(&self, home: &str) -> Option<&Tenant> {
         let state = self.namespaces.get(home);
-        self.tenants.values().filter(|it| it.key.is_platform() && it.target == home).find(|it| {
+        self.tenants().filter(|it| it.key.is_platform() && it.target == home).find(|it| {
             matches!(
                 rules::claim(&self.config, it, state),
                 Claim::Held | Claim::Take | Claim::Create

@@ -75,8 +75,7 @@ impl ProfileContents {
     fn assumed(stored: &Fleet, tenant: &Tenant, namespace: &NamespaceState) -> Self {
         let (config, name) = (&stored.config, &namespace.name);
         let mut assumed = Self { account: Some(ObservedAccount::default()), ..Self::NONE };
-        let tenant =
-            stored.tenants.get(&tenant.key).filter(|it| rules::holds(config, it, namespace));
+        let tenant = stored.tenant(&tenant.key).filter(|it| rules::holds(config, it, namespace));
         let profile = tenant.and_then(|it| stored.profiles.get(it.profile_name())?.as_ref().ok());
         let Some((tenant, profile)) = tenant.zip(profile) else { return assumed };
         let (mark, variables) =

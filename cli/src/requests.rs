@@ -15,8 +15,9 @@ use crate::{cluster::Cluster, remedy};
 
 /// An empty namespace means all. There are none without their CRD.
 pub async fn list(cluster: &Cluster, home: &str) -> Result<Vec<Arc<StoredRequest>>> {
-    let listed = cluster.list_if_served(&request::api_resource(), home, "").await?;
-    Ok(listed.iter().flatten().map(|object| StoredRequest::read(object).into()).collect())
+    let read = |object| StoredRequest::read(&object).into();
+    let listed = cluster.list_if_served_as(&request::api_resource(), home, "", read).await?;
+    Ok(listed.unwrap_or_default())
 }
 
 #[derive(Debug, Serialize)]

@@ -3,7 +3,7 @@
 mod failure;
 mod install;
 
-use std::{collections::BTreeMap, io::ErrorKind, sync::Arc};
+use std::{collections::BTreeMap, convert::identity, io::ErrorKind, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail};
 pub use failure::{ApiFailure, OrCannot, is_forbidden};
@@ -27,7 +27,7 @@ use crate::args::Connection;
 
 /// How many namespaces or objects are worked on at once.
 pub const CONCURRENCY: usize = 16;
-const PAGE: u32 = 500;
+const PAGE: u32 = 250;
 
 pub struct Cluster {
     pub client: Client,
@@ -130,7 +130,19 @@ impl Cluster {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<DynamicObject>> {
-        let listed = self.list_if_served(resource, namespace, selector).await?;
+        self.list_as(resource, namespace, selector, identity).await
+    }
+
+    /// Keeps only what `project` makes of each object. A large fleet does not fit in a server's
+    /// memory as JSON.
+    pub async fn list_as<T>(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        selector: &str,
+        project: impl Fn(DynamicObject) -> T,
+    ) -> Result<Vec<T>> {
+        let listed = self.list_if_served_as(resource, namespace, selector, project).await?;
         listed.with_context(|| {
             format!("the cluster has no resource {}; is Tenure installed?", resource.plural)
         })
@@ -143,6 +155,16 @@ impl Cluster {
         namespace: &str,
         selector: &str,
     ) -> Result<Option<Vec<DynamicObject>>> {
+        self.list_if_served_as(resource, namespace, selector, identity).await
+    }
+
+    pub async fn list_if_served_as<T>(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        selector: &str,
+        project: impl Fn(DynamicObject) -> T,
+    ) -> Result<Option<Vec<T>>> {
         let api = self.api(resource, namespace);
         let mut params = ListParams::default().labels(selector).limit(PAGE);
         let mut objects = Vec::new();
@@ -151,7 +173,7 @@ impl Cluster {
                 Err(error) if self.lacks(resource, &error).await => return Ok(None),
                 page => page.or_cannot(format_args!("list {}", resource.plural))?,
             };
-            objects.extend(page.items);
+            objects.extend(page.items.into_iter().map(&project));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(Some(objects));
@@ -183,15 +205,15 @@ impl Cluster {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Tenant>> {
-        let resource = kind.api_resource();
-        let objects = match kind {
+        let (resource, read) = (kind.api_resource(), |it| Tenant::read(config, kind, &it));
+        match kind {
             // Its CRD is another project's to install.
             TenantKind::OpenBaoTenant => {
-                self.list_if_served(&resource, namespace, selector).await?.unwrap_or_default()
+                let listed = self.list_if_served_as(&resource, namespace, selector, read).await?;
+                Ok(listed.unwrap_or_default())
             }
-            _ => self.list(&resource, namespace, selector).await?,
-        };
-        Ok(objects.iter().map(|object| Tenant::read(config, kind, object)).collect())
+            _ => self.list_as(&resource, namespace, selector, read).await,
+        }
     }
 
     pub async fn find_tenant(&self, config: &Config, key: &TenantKey) -> Result<Option<Tenant>> {
@@ -201,6 +223,11 @@ impl Cluster {
     pub async fn tenant(&self, config: &Config, key: &TenantKey) -> Result<Tenant> {
         let found = self.find_tenant(config, key).await?;
         found.with_context(|| format!("{key} is not found; kubectl tenure get lists the tenants"))
+    }
+
+    pub async fn namespaces(&self, selector: &str) -> Result<Vec<NamespaceState>> {
+        self.list_as(&process::namespace_resource(), "", selector, |it| NamespaceState::read(&it))
+            .await
     }
 
     pub async fn find_namespace(&self, name: &str) -> Result<Option<NamespaceState>> {
@@ -213,8 +240,8 @@ impl Cluster {
         let mut states = BTreeMap::new();
         if tenant.key.is_platform() && names::is_slug(&tenant.slug) {
             let labelled = format!("{}={}", names::TENANT_LABEL, tenant.slug);
-            let listed = self.list(&process::namespace_resource(), "", &labelled).await?;
-            states.extend(listed.iter().map(NamespaceState::read).map(|it| (it.name.clone(), it)));
+            let listed = self.namespaces(&labelled).await?;
+            states.extend(listed.into_iter().map(|it| (it.name.clone(), it)));
         }
         for name in tenant.namespaces().chain(tenant.held_namespaces()) {
             if !states.contains_key(name) {

@@ -103,7 +103,7 @@ pub async fn guards(
     let policies = cluster.policies().await?;
     let held: Vec<_> = fleet
         .iter()
-        .flat_map(|fleet| fleet.tenants.values().flat_map(|tenant| fleet.held_namespaces(tenant)))
+        .flat_map(|fleet| fleet.tenants().flat_map(|tenant| fleet.held_namespaces(tenant)))
         .collect();
     // A selector can leave out some namespaces and not others, so each fault names the first.
     let mut found = Vec::new();

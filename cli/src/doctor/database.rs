@@ -12,7 +12,7 @@ pub fn catalog_login(fleet: &Fleet) -> Vec<Finding> {
         // A team can annotate its NamespaceTenant as it likes.
         tenant.key.is_platform() && record.is_some_and(|record| record.lacks_signal_backend)
     };
-    let lacks = fleet.config.provides(Part::Database) && fleet.tenants.values().any(saw_lack);
+    let lacks = fleet.config.provides(Part::Database) && fleet.tenants().any(saw_lack);
     Vec::from_iter(lacks.then(|| {
         Finding::new(
             Level::Note,

@@ -12,7 +12,7 @@ use super::{Finding, Level, tenants::or_else};
 use crate::fleet::Fleet;
 
 pub fn check(fleet: &Fleet, records: &[RetentionRecord]) -> Vec<Finding> {
-    let tenants = Vec::from_iter(fleet.tenants.values());
+    let tenants = Vec::from_iter(fleet.tenants());
     let retentions = retained::gather(&fleet.config, records, fleet.namespaces.values(), &tenants);
     let kept = retentions.values().filter(|it| !it.kept.is_empty());
     let mut found: Vec<_> = kept.map(|retention| of_slug(fleet, retention)).collect();
@@ -28,7 +28,7 @@ pub fn check(fleet: &Fleet, records: &[RetentionRecord]) -> Vec<Finding> {
 
 fn of_slug(fleet: &Fleet, Retention { mark, kept, open, .. }: &Retention) -> Finding {
     let (owner, slug, what) = (&mark.tenant, &mark.slug, some_of(kept, ", "));
-    let remedy = match fleet.tenants.values().find(|it| it.slug == *slug && !it.is_purge_only()) {
+    let remedy = match fleet.tenants().find(|it| it.slug == *slug && !it.is_purge_only()) {
         Some(tenant) => format!(
             "to use or delete these, list them in the spec of {} and in spec.adopt",
             tenant.key
@@ -45,7 +45,7 @@ fn of_slug(fleet: &Fleet, Retention { mark, kept, open, .. }: &Retention) -> Fin
 fn of_namespace(fleet: &Fleet, namespace: &NamespaceState) -> Option<Finding> {
     let (mark, what) = (namespace.mark()?, format!("namespace {}", namespace.name));
     let owner = &mark.tenant;
-    let is_held = fleet.tenants.get(owner).is_some_and(|it| it.target == namespace.name);
+    let is_held = fleet.tenant(owner).is_some_and(|it| it.target == namespace.name);
     if mark.installation != fleet.config.installation_id {
         Some(of_installation(&what, &mark.installation))
     } else if owner.is_platform() {

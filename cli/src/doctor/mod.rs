@@ -110,7 +110,7 @@ pub async fn run(cluster: &Cluster, stuck_after: SignedDuration) -> Result<Diagn
 }
 
 async fn budgets(cluster: &Cluster, fleet: &Fleet) -> Result<Quotas> {
-    match fleet.tenants.values().any(shares::is_team) {
+    match fleet.tenants().any(shares::is_team) {
         true => Quotas::list(cluster, "").await,
         false => Ok(Quotas::default()),
     }

@@ -23,7 +23,7 @@ use crate::{
 /// It says nothing of a fleet that has no teams and no requests.
 pub fn check(fleet: &Fleet, quotas: &Quotas, overdue: Timestamp) -> Vec<Finding> {
     let is_served = |it: &&Tenant| shares::is_team(it) && it.deleted.is_none();
-    let teams: Vec<_> = fleet.tenants.values().filter(is_served).collect();
+    let teams: Vec<_> = fleet.tenants().filter(is_served).collect();
     let mut found = Vec::new();
     for tenant in &teams {
         found.extend(over_budget(tenant, quotas));

@@ -18,7 +18,7 @@ use crate::{describe, fleet::Fleet, output::count, remedy};
 pub fn providers(fleet: &Fleet) -> Vec<Finding> {
     let mut found = Vec::new();
     for part in Part::PROVIDED.into_iter().filter(|part| fleet.config.provides(*part)) {
-        let users = fleet.tenants.values().filter(|tenant| tenant.involves(&fleet.config, part));
+        let users = fleet.tenants().filter(|tenant| tenant.involves(&fleet.config, part));
         let (mut ready, mut failing) = (0, BTreeMap::<_, Vec<_>>::new());
         for (tenant, condition) in
             users.filter_map(|it| Some((it, it.status.condition(part.condition())?)))
@@ -54,7 +54,7 @@ pub fn providers(fleet: &Fleet) -> Vec<Finding> {
 }
 
 pub fn health(fleet: &Fleet) -> Vec<Finding> {
-    let alive = || fleet.tenants.values().filter(|tenant| tenant.deleted.is_none());
+    let alive = || fleet.tenants().filter(|tenant| tenant.deleted.is_none());
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     for tenant in alive() {
         let phase = status::phase(&tenant.status, false);
@@ -100,7 +100,7 @@ pub fn deletions(fleet: &Fleet, overdue: Timestamp) -> Vec<Finding> {
             Finding::note(format!("{key} is being deleted: {why}"))
         }
     };
-    let deleted = fleet.tenants.values().filter(|tenant| tenant.deleted.is_some());
+    let deleted = fleet.tenants().filter(|tenant| tenant.deleted.is_some());
     or_else(deleted.map(tell).collect(), "none is under way")
 }
 

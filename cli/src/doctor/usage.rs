@@ -7,7 +7,7 @@ use crate::fleet::Fleet;
 
 /// One grant covers every database, so one known size shows that it is there.
 pub fn database_sizes(fleet: &Fleet) -> Vec<Finding> {
-    let holders = fleet.tenants.values().filter(|it| usage::holds_data(it, Part::Database));
+    let holders = fleet.tenants().filter(|it| usage::holds_data(it, Part::Database));
     let sizes: Vec<_> = holders.map(|it| usage::stored_bytes(it, Part::Database)).collect();
     let is_measured = fleet.config.usage.is_some() && fleet.config.provides(Part::Database);
     let lacks = is_measured && !sizes.is_empty() && sizes.iter().all(Option::is_none);

@@ -37,7 +37,7 @@ pub async fn apply_input(cluster: &Cluster, input: Input, method: &Method) -> Re
     let (before, after, policies) = (&before, &after, &policies);
     let entries = stream::iter(entries).map(|(mut entry, key)| async move {
         if let Some(key) = key {
-            let (old, new) = (before.tenants.get(&key), &after.tenants[&key]);
+            let (old, new) = (before.tenant(&key), &after.tenants[&key]);
             let change = Transition { stored: before, fleet: after, policies, old, new };
             change.foresee(cluster, &mut entry).await?;
         }

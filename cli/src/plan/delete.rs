@@ -71,7 +71,7 @@ fn destroying(fleet: &Fleet, doomed: &[Reference]) -> usize {
     let destroys = |tenant: &&Tenant| {
         deletion::destroys_anything(&fleet.config, tenant, fleet.namespaces.get(&tenant.target))
     };
-    fleet.tenants.values().filter(|it| goes(doomed, it)).filter(destroys).count()
+    fleet.tenants().filter(|it| goes(doomed, it)).filter(destroys).count()
 }
 
 pub struct Deletion<'a> {
@@ -88,7 +88,7 @@ impl<'a> Deletion<'a> {
 
     pub async fn foresee(&self, cluster: &Cluster, reference: &Reference) -> Result<Entry> {
         let mut entry = Entry::new(reference, None, ObjectOutcome::Deleted);
-        let tenant = reference.tenant().ok().and_then(|key| self.fleet.tenants.get(&key));
+        let tenant = reference.tenant().ok().and_then(|key| self.fleet.tenant(&key));
         let exists = match reference.kind {
             Kind::Tenant(_) => tenant.is_some(),
             Kind::Profile => self.fleet.profiles.contains_key(&reference.name),

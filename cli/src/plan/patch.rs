@@ -20,8 +20,7 @@ pub async fn patch(cluster: &Cluster, patches: &[(TenantKey, Value)]) -> Result<
         let (api, dry_run) = (cluster.api_of(key), consent::params().dry_run());
         let patched = api.patch(&key.name, &dry_run, &Patch::Merge(patch)).await;
         let patched = patched.or_cannot(format_args!("change {key}"))?;
-        let (old, new) =
-            (stored.tenants.get(key), Tenant::read(&stored.config, key.kind, &patched));
+        let (old, new) = (stored.tenant(key), Tenant::read(&stored.config, key.kind, &patched));
         let spec = |tenant: &Tenant| json!({"spec": tenant.spec.as_ref().ok()});
         let changes = diff::between("", &old.map(spec).unwrap_or_default(), &spec(&new));
         let outcome =

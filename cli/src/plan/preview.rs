@@ -1,5 +1,7 @@
 //! The plan for one PlatformTenant, as a page shows it.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -43,7 +45,7 @@ impl Preview {
     /// With `retain`, as if its `deletionPolicy` were set to `Retain` first.
     pub async fn of_deletion(cluster: &Cluster, key: &TenantKey, retain: bool) -> Result<Self> {
         let mut fleet = Fleet::read(cluster, cluster.config().await?).await?;
-        let spec = fleet.tenants.get_mut(key).and_then(|it| it.spec.as_mut().ok());
+        let spec = fleet.tenants.get_mut(key).and_then(|it| Arc::make_mut(it).spec.as_mut().ok());
         if let Some(spec) = spec.filter(|_| retain) {
             spec.deletion_policy = Some(DeletionPolicy::Retain);
         }

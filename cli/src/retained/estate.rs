@@ -6,8 +6,6 @@ use anyhow::{Result, ensure};
 use tenure_shared::{
     config::Config,
     names,
-    namespace::NamespaceState,
-    process,
     retained::{self, Retention},
     tenant::{Tenant, TenantKind},
     violation::some_of,
@@ -27,9 +25,7 @@ impl Estate {
         // A tenant writes its record before it goes, so in this order one of the two is seen.
         let tenants = cluster.tenants_of(config, TenantKind::PlatformTenant, "", "").await?;
         let records = read_records(cluster).await?;
-        let marked =
-            cluster.list(&process::namespace_resource(), "", names::INSTALLATION_LABEL).await?;
-        let namespaces: Vec<_> = marked.iter().map(NamespaceState::read).collect();
+        let namespaces = cluster.namespaces(names::INSTALLATION_LABEL).await?;
         let retentions = retained::gather(config, &records, &namespaces, &Vec::from_iter(&tenants));
         Ok(Self { tenants, retentions })
     }

@@ -34,8 +34,9 @@ use crate::{
 const POLL: Duration = Duration::from_millis(300);
 
 pub async fn read_records(cluster: &Cluster) -> Result<Vec<RetentionRecord>> {
-    let listed = cluster.list_if_served(&retained::api_resource(), "", "").await?;
-    Ok(listed.iter().flatten().map(RetentionRecord::read).collect())
+    let read = |object| RetentionRecord::read(&object);
+    let listed = cluster.list_if_served_as(&retained::api_resource(), "", "", read).await?;
+    Ok(listed.unwrap_or_default())
 }
 
 async fn create(

@@ -103,7 +103,7 @@ async fn of_spec(
     })
 }
 
-/// A plan reads and copies the whole fleet, so few run at once, each on a thread of its own.
+/// A plan reads the whole fleet, so few run at once, each on a thread of its own.
 async fn in_turn(
     caller: &Caller,
     plan: impl AsyncFnOnce(Cluster) -> anyhow::Result<Preview> + Send + 'static,

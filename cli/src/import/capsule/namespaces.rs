@@ -52,7 +52,7 @@ fn candidates<'a>(inventory: &'a Inventory, name: &str, tenant: &'a Value) -> BT
 
 /// The PlatformTenant that an earlier import made of it.
 fn earlier_import<'a>(inventory: &'a Inventory, namespaces: &BTreeSet<&str>) -> Option<&'a Tenant> {
-    let mut tenants = inventory.fleet.tenants.values();
+    let mut tenants = inventory.fleet.tenants();
     tenants.find(|it| {
         it.key.is_platform() && it.key.name == it.slug && namespaces.contains(&*it.target)
     })
@@ -60,7 +60,7 @@ fn earlier_import<'a>(inventory: &'a Inventory, namespaces: &BTreeSet<&str>) -> 
 
 /// By Tenant. None is that of an unrelated PlatformTenant, which an apply would overwrite.
 pub fn slugs(inventory: &Inventory) -> BTreeMap<&str, String> {
-    let existing = inventory.fleet.tenants.values().filter(|it| it.key.is_platform());
+    let existing = inventory.fleet.tenants().filter(|it| it.key.is_platform());
     let mut taken: BTreeSet<_> =
         existing.flat_map(|it| [it.key.name.clone(), it.slug.clone()]).collect();
     let mut tenants: Vec<_> = inventory.tenants.iter().collect();
