@@ -1,5 +1,7 @@
 //! Confirming, retaining, restoring and purging, by the plugin's own code.
 
+use std::time::Duration;
+
 use anyhow::{bail, ensure};
 use jiff::SignedDuration;
 use kubectl_tenure::{
@@ -9,6 +11,8 @@ use tenure_shared::api::Kept;
 use tenure_shared::config::Config;
 use tenure_shared::tenant::{Tenant, TenantKind};
 use tenure_shared::violation::some_of;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout;
 
 use super::{Cluster, MANAGED_BY, Refusal, is_final};
 use crate::error::{Error, Result};
@@ -16,6 +20,8 @@ use crate::request::{Action, Row};
 
 /// Short, since the row is locked meanwhile. Temporal's retry goes on with the wait.
 const TEARDOWN_WAIT: SignedDuration = SignedDuration::from_secs(3);
+/// Short, so that an action which gets its turn still has the time to finish.
+const TURN_WAIT: Duration = Duration::from_secs(5);
 
 impl Cluster {
     /// As [`Cluster::submit`]. Gives what the history is to say beside the outcome.
@@ -27,6 +33,11 @@ impl Cluster {
         }
         let tenant =
             object.map(|it| Tenant::read(&Config::default(), TenantKind::PlatformTenant, &it));
+        let reads_fleet = matches!(
+            (action, &tenant),
+            (Action::Restore { .. } | Action::Purge { .. }, _) | (Action::Retain { .. }, None)
+        );
+        let _turn = if reads_fleet { Some(turn_to_read_fleet().await?) } else { None };
         let detail = match self.carry_out(action, tenant).await {
             Ok(detail) => detail,
             Err(error) => {
@@ -85,6 +96,7 @@ impl Cluster {
 
     /// Why a purge whose tenant has gone is not complete. It may have been called off.
     pub async fn unpurged(&self, slug: &str) -> Result<Refusal> {
+        let _turn = turn_to_read_fleet().await?;
         let left = self.kept(slug).await.map_err(|error| Error::Cluster(format!("{error:#}")))?;
         let left = Some(some_of(left, ", ")).filter(|left| !left.is_empty());
         Ok(left.map(|left| format!("the purge has ended, and {left} is still retained")))
@@ -94,6 +106,13 @@ impl Cluster {
         let mut estate = Estate::read(&self.plugin, &self.plugin.config().await?).await?;
         Ok(estate.retentions.remove(slug).map(|it| it.kept).unwrap_or_default())
     }
+}
+
+/// Only so many copies of a large fleet fit in the worker's memory.
+async fn turn_to_read_fleet() -> Result<SemaphorePermit<'static>> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let turn = timeout(TURN_WAIT, TURNS.acquire()).await.ok().and_then(Result::ok);
+    turn.ok_or_else(|| Error::Cluster("it waits for other restores and purges".into()))
 }
 
 /// The refusal that the error is, or else the trouble that is worth a retry.
