@@ -1,6 +1,7 @@
 //! The chart and the image of `make image`, from install to uninstall under a real kubelet.
 
 mod guest;
+mod portal;
 mod suspension;
 mod traffic;
 
@@ -30,7 +31,7 @@ fn the_image_runs_from_install_to_uninstall_under_a_real_kubelet() {
         let node = Node::start(&site).unwrap();
         let _report = ReportOnFailure(node.cluster.kubectl());
         eprintln!("The node is Ready after {:.0?}", start.elapsed());
-        let steps: [(&str, Step); 7] = [
+        let steps: [(&str, Step); 8] = [
             ("Install", four_pods_become_ready),
             ("Missing Secret", a_missing_secret_degrades_only_its_provider),
             ("Quota", a_deployment_runs_up_to_its_quota),
@@ -38,6 +39,7 @@ fn the_image_runs_from_install_to_uninstall_under_a_real_kubelet() {
             ("Upgrade", a_rolling_upgrade_fails_no_request),
             ("Killed leader", a_killed_leader_fails_no_request),
             ("Uninstall", uninstall_leaves_only_what_the_docs_list),
+            ("Portal", portal::two_replicas_serve_the_pages_and_ask_for_a_login),
         ];
         for (name, step) in steps {
             let start = Instant::now();
