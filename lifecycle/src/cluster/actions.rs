@@ -127,3 +127,18 @@ fn verdict(error: &anyhow::Error) -> Result<String> {
         _ => Ok(format!("{error:#}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_third_read_of_the_fleet_is_retried_until_one_of_two_has_ended() {
+        let (first, _second) =
+            (turn_to_read_fleet().await.unwrap(), turn_to_read_fleet().await.unwrap());
+        let third = turn_to_read_fleet().await;
+        assert!(matches!(&third, Err(Error::Cluster(why)) if why.contains("waits")), "{third:?}");
+        drop(first);
+        assert!(turn_to_read_fleet().await.is_ok());
+    }
+}
