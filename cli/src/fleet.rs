@@ -74,7 +74,7 @@ impl Fleet {
             assumes_shared_secrets,
             config,
             profiles: profiles.iter().map(|it| (it.name_any(), read_profile(it))).collect(),
-            namespaces: namespaces.into_iter().map(|it| (it.name.clone(), it)).collect(),
+            namespaces,
             tenants: tenants
                 .into_iter()
                 .map(|tenant| (tenant.key.clone(), tenant.into()))

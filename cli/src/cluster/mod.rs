@@ -225,9 +225,11 @@ impl Cluster {
         found.with_context(|| format!("{key} is not found; kubectl tenure get lists the tenants"))
     }
 
-    pub async fn namespaces(&self, selector: &str) -> Result<Vec<NamespaceState>> {
-        self.list_as(&process::namespace_resource(), "", selector, |it| NamespaceState::read(&it))
-            .await
+    /// By name.
+    pub async fn namespaces(&self, selector: &str) -> Result<BTreeMap<String, NamespaceState>> {
+        let read = |object| NamespaceState::read(&object);
+        let listed = self.list_as(&process::namespace_resource(), "", selector, read).await?;
+        Ok(listed.into_iter().map(|it| (it.name.clone(), it)).collect())
     }
 
     pub async fn find_namespace(&self, name: &str) -> Result<Option<NamespaceState>> {
@@ -240,8 +242,7 @@ impl Cluster {
         let mut states = BTreeMap::new();
         if tenant.key.is_platform() && names::is_slug(&tenant.slug) {
             let labelled = format!("{}={}", names::TENANT_LABEL, tenant.slug);
-            let listed = self.namespaces(&labelled).await?;
-            states.extend(listed.into_iter().map(|it| (it.name.clone(), it)));
+            states = self.namespaces(&labelled).await?;
         }
         for name in tenant.namespaces().chain(tenant.held_namespaces()) {
             if !states.contains_key(name) {

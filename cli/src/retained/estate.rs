@@ -26,7 +26,8 @@ impl Estate {
         let tenants = cluster.tenants_of(config, TenantKind::PlatformTenant, "", "").await?;
         let records = read_records(cluster).await?;
         let namespaces = cluster.namespaces(names::INSTALLATION_LABEL).await?;
-        let retentions = retained::gather(config, &records, &namespaces, &Vec::from_iter(&tenants));
+        let retentions =
+            retained::gather(config, &records, namespaces.values(), &Vec::from_iter(&tenants));
         Ok(Self { tenants, retentions })
     }
 

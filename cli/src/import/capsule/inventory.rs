@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use kube::{
-    ResourceExt,
-    api::{ApiResource, GroupVersionKind},
-};
+use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 use tenure_shared::{
     config::Config,
@@ -98,9 +95,7 @@ impl Inventory {
             // An admin may want to see the result before installing Tenure.
             Err(error) => {
                 inventory.unknown.push(format!("{error:#}"));
-                let listed = cluster.list(&Kind::Namespace.api_resource(), "", "").await?;
-                let states = listed.iter().map(|it| (it.name_any(), NamespaceState::read(it)));
-                inventory.fleet.namespaces = states.collect();
+                inventory.fleet.namespaces = cluster.namespaces("").await?;
             }
         }
         Ok(inventory)
