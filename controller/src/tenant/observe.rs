@@ -9,7 +9,8 @@ use tenure_shared::{
     names,
     namespace::NamespaceState,
     plan::{
-        Observed, ObservedDeletion, ObservedNamespace, ObservedRequests, ObservedRetention, Task,
+        NamespaceAction, NamespacePlan, Observed, ObservedDeletion, ObservedNamespace,
+        ObservedRequests, ObservedRetention,
     },
     process::{self, Collection},
     request::StoredRequest,
@@ -73,11 +74,13 @@ pub fn from_caches(ctx: &Context, providers: &ProviderQueues, tenant: &Tenant) -
     }
 }
 
-/// Reads all that a tenant's budget and its requests' deletions rest on.
+/// Reads all that a tenant's budget and its requests' deletions rest on. `created` is the version
+/// of a namespace that this reconcile has created.
 pub async fn team_live(
     ctx: &Context,
     tenant: &Tenant,
     observed: &mut Observed,
+    created: Option<&str>,
 ) -> kube::Result<()> {
     // A grant that is noted already is carried out with no write that would show an edit.
     if !tenant.status.grants.is_empty() {
@@ -97,7 +100,9 @@ pub async fn team_live(
         process::read_requests(&ctx.client, &tenant.target),
     )?;
     (observed.profile, observed.requests.is_unknown) = (profiles.pop(), false);
-    let is_cache_live = has_watched_own_claim(ctx, observed);
+    // A cache that has seen that creation has seen every namespace that is older. That spares a new
+    // team a list by label, which an older API server answers by reading every namespace from etcd.
+    let is_cache_live = created.is_some_and(|version| ctx.namespaces.has_watched(version));
     for name in names_with(ctx, tenant, &requests) {
         observed.namespaces.entry(name).or_insert_with_key(|name| namespace::observe(ctx, name));
     }
@@ -123,15 +128,12 @@ pub async fn team_live(
     Ok(())
 }
 
-/// Whether the cache has seen a write that this reconcile made to a Namespace, and so every
-/// namespace that existed when the tenant was read. That spares a new team a list by label, which an
-/// older API server answers by reading every namespace from etcd.
-fn has_watched_own_claim(ctx: &Context, observed: &Observed) -> bool {
-    let claimed =
-        observed.namespaces.values().filter(|it| it.attempts.get(&Task::Claim) == Some(&Ok(())));
-    claimed
-        .filter_map(|it| it.state.as_ref())
-        .any(|it| ctx.namespaces.has_watched(&it.resource_version))
+/// The version of the namespace, if these steps have created it. An edit's version would prove
+/// nothing: one that somebody's webhook undoes returns the old version.
+pub fn created_version(done: &NamespacePlan, namespace: &ObservedNamespace) -> Option<String> {
+    let step = done.steps.iter().find(|it| matches!(it.action, NamespaceAction::Create(_)))?;
+    namespace.attempts.get(&step.task)?.as_ref().ok()?;
+    Some(namespace.state.as_ref()?.resource_version.clone())
 }
 
 /// Finds the tenant's namespaces by their label, since a cache may not show the newest.
@@ -195,4 +197,34 @@ pub async fn crd_is_deleted(ctx: &Context, resource: &ApiResource) -> kube::Resu
     let crds = Api::<CustomResourceDefinition>::all(ctx.client.clone());
     let crd = crds.get_metadata_opt(&format!("{}.{}", resource.plural, resource.group)).await?;
     Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
+}
+
+#[cfg(test)]
+mod tests {
+    use tenure_shared::{
+        plan::{Failure, NamespaceEdit, Step, Task},
+        reason::Reason,
+    };
+
+    use super::*;
+
+    #[test]
+    fn only_a_creation_that_succeeded_dates_the_cache() {
+        let version = |action: fn(NamespaceEdit) -> NamespaceAction, result| {
+            let step = Step { task: Task::Claim, action: action(NamespaceEdit::default()) };
+            let state = NamespaceState { resource_version: "7".into(), ..Default::default() };
+            let namespace = ObservedNamespace {
+                state: Some(state.into()),
+                attempts: [(Task::Claim, result)].into(),
+                ..Default::default()
+            };
+            created_version(&NamespacePlan { steps: vec![step], ..Default::default() }, &namespace)
+        };
+        let refused = Err(Failure::transient(Reason::KubernetesError, "refused"));
+
+        assert_eq!(version(NamespaceAction::Create, Ok(())).as_deref(), Some("7"));
+        assert_eq!(version(NamespaceAction::Create, refused), None);
+        assert_eq!(version(NamespaceAction::Edit, Ok(())), None);
+        assert_eq!(version(NamespaceAction::Adopt, Ok(())), None);
+    }
 }

@@ -140,7 +140,7 @@ impl Reconciler {
         tenant: &mut Arc<Tenant>,
         observed: &mut Observed,
     ) -> Result<TenantPlan, Failure> {
-        let (ctx, mut edits) = (&self.ctx, Vec::new());
+        let (ctx, mut edits, mut created) = (&self.ctx, Vec::new(), None);
         loop {
             let (started, mut timings) = (Timestamp::now(), Timings::new());
             let mut planned = plan(&ctx.config, tenant, observed, started);
@@ -153,6 +153,7 @@ impl Reconciler {
                 for (name, namespace) in &mut observed.namespaces {
                     if let Some(steps) = planned.namespaces.get(name) {
                         self.carry_out(Some(tenant), name, namespace, steps, &mut timings).await;
+                        created = created.or_else(|| observe::created_version(steps, namespace));
                     }
                 }
                 for write in &planned.records {
@@ -173,7 +174,7 @@ impl Reconciler {
                     edits.push(next);
                 }
                 _ if planned.needs_live_reads => {
-                    let read = observe::team_live(ctx, tenant, observed).await;
+                    let read = observe::team_live(ctx, tenant, observed, created.as_deref()).await;
                     read.map_err(|error| {
                         Failure::kubernetes("read the tenant's namespaces", &error)
                     })?;
@@ -268,6 +269,11 @@ fn count(planned: &TenantPlan, timings: &Timings) {
             metrics::count_step(area.as_str(), took, namespace.failures.get(area));
         }
     }
+    // A request's namespace is torn down while its tenant is served.
+    let has_failed = |area| planned.namespaces.values().any(|it| it.failures.contains_key(area));
+    for (area, took) in timings.iter().filter(|(it, _)| !areas.contains(it) && !has_failed(it)) {
+        metrics::count_step(area.as_str(), *took, None);
+    }
 }
 
 #[cfg(test)]
@@ -290,12 +296,14 @@ mod tests {
             planned.namespaces.insert(name.into(), NamespacePlan::default());
         }
 
-        count(&planned, &Timings::new());
+        count(&planned, &[(Area::Teardown, Duration::from_millis(1))].into());
 
         for step in areas.map(Area::as_str) {
             let runs = metrics::RECONCILES.with_label_values(&[step]).get();
             let errors = metrics::ERRORS.with_label_values(&[step, reason.as_str()]).get();
             assert_eq!((errors, runs), (1, 3), "{step}");
         }
+        let teardowns = metrics::RECONCILES.with_label_values(&[Area::Teardown.as_str()]).get();
+        assert_eq!(teardowns, 1, "a step outside the tenant's mode counts when it succeeds too");
     }
 }

@@ -33,6 +33,7 @@ pub(super) fn expression() -> String {
                 "{lacks} || has(POD.nodeSelector) && {entries}.all(r, \
                  POD.nodeSelector.exists(k, r == k + '=' + POD.nodeSelector[k]))"
             ),
+            // An image volume is a matter for Registries, and one pass over the volumes serves both.
             Rule::StorageClasses => {
                 "!has(POD.volumes) || POD.volumes.all(v, !has(v.ephemeral) && !has(v.image))".into()
             }
