@@ -11,7 +11,7 @@ VERSION := $(shell sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)
 # Every test starts at once, and then waits for its turn: see tests/src/turns.rs.
 export RUST_TEST_THREADS ?= 256
 
-.PHONY: build build-sandbox up down web lint-web portal test image field field-versions field-ceph field-node chaos bench generate lifecycle build-lifecycle test-lifecycle
+.PHONY: build build-sandbox up down web lint-web portal test image field field-recovery field-versions field-ceph field-node chaos recovery-e2e recovery-field bench generate lifecycle build-lifecycle test-lifecycle
 
 # Debug builds choose by --bin and never by --package, which would build the dependencies again
 # with other features.
@@ -73,10 +73,17 @@ endif
 
 # Slow checks, one group after another. They need root and the whole git history.
 field: build
-	cargo test --locked --test field -- --skip node::
+	cargo test --locked --test field -- --skip node:: --skip recovery::
+	$(MAKE) field-recovery
 	$(MAKE) field-versions
 	$(MAKE) field-ceph
 	$(MAKE) field-node
+
+# A sample of each recovery proof that is too slow for `make test`.
+field-recovery: export GOMAXPROCS ?= 1
+field-recovery: export GOGC ?= 400
+field-recovery: build
+	cargo test --locked --test field recovery::
 
 # The tests of the boundary, the rules and the guards, on the oldest Kubernetes that the chart allows.
 field-versions: export GOMAXPROCS ?= 1
@@ -90,7 +97,7 @@ field-ceph: export GOMAXPROCS ?= 1
 field-ceph: export GOGC ?= 400
 field-ceph: build
 	CI=true TENURE_CEPH=18 cargo test --locked --test e2e stores::ceph::an_ordinary_user
-	TENURE_STORE=ceph TENURE_EXHAUSTIVE=storage cargo test --locked --test e2e recovery::sweep::
+	TENURE_STORE=ceph TENURE_EXHAUSTIVE=storage $(MAKE) -j2 recovery-e2e recovery-field ONLY=sweep::
 
 # The image under a real kubelet. An emulated node needs the cores to itself.
 field-node: image
@@ -118,5 +125,11 @@ generate: build
 	$(dir $(SANDBOX))tenure-portal --print-openapi >$(TARGET)/openapi.json
 	@cmp -s $(TARGET)/openapi.json portal/openapi.json || cp $(TARGET)/openapi.json portal/openapi.json
 
+chaos: export GOMAXPROCS ?= 1
+chaos: export GOGC ?= 400
 chaos: build
-	TENURE_EXHAUSTIVE=1 cargo test --locked --test e2e recovery:: -- --test-threads=1 --nocapture
+	TENURE_EXHAUSTIVE=1 $(MAKE) -j2 --keep-going recovery-e2e recovery-field
+
+# One test at a time, since some restart their providers. Each binary has providers of its own.
+recovery-e2e recovery-field: recovery-%:
+	cargo test --locked --test $* recovery::$(ONLY) -- --test-threads=1 --nocapture

@@ -6,12 +6,17 @@ mod boundary;
 mod cli;
 mod docs;
 mod dry_run;
+// The slow checks use the rest.
+#[allow(dead_code)]
+#[path = "../fault_rig/mod.rs"]
+mod fault_rig;
 #[path = "../fixtures/mod.rs"]
 mod fixtures;
 mod install;
 mod lifecycle;
 mod objects;
 mod operators;
+mod plugin;
 mod policy;
 mod portal;
 mod providers;

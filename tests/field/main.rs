@@ -2,8 +2,14 @@
 
 // The end-to-end tests' helpers, of which these use a part.
 #[allow(dead_code)]
+#[path = "../fault_rig/mod.rs"]
+mod fault_rig;
+#[allow(dead_code)]
 #[path = "../e2e/objects.rs"]
 mod objects;
+#[allow(dead_code)]
+#[path = "../e2e/plugin.rs"]
+mod plugin;
 #[allow(dead_code)]
 #[path = "../e2e/providers/tenant.rs"]
 mod tenant;
@@ -16,5 +22,6 @@ mod missing_secret;
 mod network_namespace;
 mod node;
 mod node_selector;
+mod recovery;
 mod released;
 mod upgrade;

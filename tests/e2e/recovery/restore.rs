@@ -6,10 +6,11 @@ use tenure_tests::harness::Private;
 use tenure_tests::providers::CLUSTER_NAMESPACE;
 use tenure_tests::{Options, Sandbox, eventually, harness, items, private, text, unique};
 
-use super::rig::wait_for_silence;
-use super::state::{Observer, State};
-use super::{brisk, full_tenant, list, workload};
 use crate::cli::Plugin;
+use crate::fault_rig::rig::wait_for_silence;
+use crate::fault_rig::state::{Observer, State};
+use crate::fault_rig::{brisk, full_tenant, workload};
+use crate::objects::list;
 
 /// In Velero's order: its priority list, then the rest by name.
 const CONTENTS: &str = "secrets,configmaps,limitranges,databaseroles,databases,networkpolicies,\

@@ -9,10 +9,10 @@ use serde_json::json;
 use tenure_tests::proxy::{Before, Call, Faults, System};
 use tenure_tests::{Kubectl, harness, items, text, unique};
 
-use super::exhaustive;
-use super::phase::{Phase, repeat_until_done};
-use super::rig::{Lease, Rig};
-use super::state::{Observer, State, TENANTS, mask};
+use crate::fault_rig::exhaustive;
+use crate::fault_rig::phase::{Phase, repeat_until_done};
+use crate::fault_rig::rig::{Lease, Rig};
+use crate::fault_rig::state::{Observer, State, TENANTS, mask};
 
 /// Each part, and where a [`State`] has it.
 const PARTS: [(&str, &str); 4] = [

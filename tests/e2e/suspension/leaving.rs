@@ -75,7 +75,7 @@ fn a_purge_lifts_the_ban_for_an_operator_that_has_to_clean_up() {
     let slug = ready_tenant(admin, "cleaned", json!({"profile": name}));
     let (object, home) =
         (format!("platformtenant {slug}"), admin.in_namespace(&format!("tenant-{slug}")));
-    let mut vault = crate::recovery::workload(&slug, "vault", "unseal");
+    let mut vault = crate::fault_rig::workload(&slug, "vault", "unseal");
     vault["metadata"]["finalizers"] = json!(["example.com/clean-up"]);
     home.apply(vault);
     set_suspended(admin, &slug, true);

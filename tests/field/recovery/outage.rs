@@ -9,9 +9,10 @@ use tenure_tests::kubectl::condition;
 use tenure_tests::proxy::{Before, Call, Faults, NoFaults, System};
 use tenure_tests::{harness, items, text, unique, wait_for};
 
-use super::rig::{Lease, Rig};
-use super::state::{Observer, TENANTS};
-use super::{exhaustive, full_tenant, list};
+use crate::fault_rig::rig::{Lease, Rig};
+use crate::fault_rig::state::{Observer, TENANTS};
+use crate::fault_rig::{exhaustive, full_tenant};
+use crate::objects::list;
 
 struct ProvidersDown;
 

@@ -7,9 +7,9 @@ use tenure_tests::kubectl::condition;
 use tenure_tests::proxy::{Entry, System};
 use tenure_tests::{unique, wait_for};
 
-use super::full_tenant;
-use super::rig::Rig;
-use super::state::{Observer, State, TENANTS};
+use crate::fault_rig::full_tenant;
+use crate::fault_rig::rig::Rig;
+use crate::fault_rig::state::{Observer, State, TENANTS};
 
 pub struct Strangers {
     /// Names an Organization, a bucket, a role and a database, and the tenant that claims them.

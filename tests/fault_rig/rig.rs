@@ -16,7 +16,7 @@ use tenure_tests::release::merge;
 use tenure_tests::sandbox::Stage;
 use tenure_tests::{Options, Process, Sandbox, Site, private, text, wait_for};
 
-use crate::cli::Plugin;
+use crate::plugin::Plugin;
 
 pub enum Lease {
     /// As shipped, so that faults can cost the controller its Lease.

@@ -6,8 +6,8 @@ use tenure_tests::wait_for;
 
 use super::rig::Rig;
 use super::state::Observer;
-use super::{full_tenant, list, workload};
-use crate::objects::{pod, profile, workload_of};
+use super::{full_tenant, workload};
+use crate::objects::{list, pod, profile, workload_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {

@@ -18,10 +18,11 @@ use tenure_tests::proxy::{After, Before, Call, Entry, Faults, NoFaults};
 use tenure_tests::wait::wait_within;
 use tenure_tests::{Kubectl, Site, harness, items, text, unique, wait_for};
 
-use super::rig::{Lease, Rig};
-use super::state::{Observer, State, TENANTS};
 use super::strangers::Strangers;
-use super::{exhaustive, full_tenant, list, seed, workload};
+use crate::fault_rig::rig::{Lease, Rig};
+use crate::fault_rig::state::{Observer, State, TENANTS};
+use crate::fault_rig::{exhaustive, full_tenant, seed, workload};
+use crate::objects::list;
 
 const REQUIRED_POLICY: &str = "chaos-required";
 /// Of a provider's call.
