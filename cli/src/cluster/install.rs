@@ -43,7 +43,7 @@ impl Cluster {
         // A platform admin may get it only by name, and her own role tells that name.
         let names = granted_names(&self.own_rules().await.unwrap_or_default());
         if names.is_empty() {
-            return Err(refusal);
+            return Err(refusal.context("this command is for platform admins"));
         }
         let mut maps = Vec::new();
         for name in names {

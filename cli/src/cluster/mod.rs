@@ -222,7 +222,13 @@ impl Cluster {
 
     pub async fn tenant(&self, config: &Config, key: &TenantKey) -> Result<Tenant> {
         let found = self.find_tenant(config, key).await?;
-        found.with_context(|| format!("{key} is not found; kubectl tenure get lists the tenants"))
+        let retained = match key.is_platform() {
+            true => " by name, and kubectl tenure retained those that were deleted and kept",
+            false => "",
+        };
+        found.with_context(|| {
+            format!("{key} is not found; kubectl tenure get lists the tenants{retained}")
+        })
     }
 
     /// By name.

@@ -1,6 +1,6 @@
 //! `retain` and `confirm-delete`: the two answers to a deletion.
 
-mod request;
+pub(crate) mod request;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
@@ -143,10 +143,23 @@ fn beginning(tenant: &Tenant, now: Timestamp) -> String {
     }
 }
 
+/// For a tenant that was deleted under `Retain`, and may be waiting out its grace period.
+pub fn how_to_purge_retaining(tenant: &Tenant) -> String {
+    let name = &tenant.key.name;
+    format!(
+        "to destroy it, end its grace period with kubectl tenure retain {name}, and once it is gone \
+         run kubectl tenure purge {name}"
+    )
+}
+
 /// Consent given early would lie in wait for an accident.
 pub fn check_confirmable(tenant: &Tenant) -> Result<()> {
     ensure!(tenant.deleted.is_some(), "it has not been deleted, so there is nothing to confirm");
-    ensure!(deletion::destroys(tenant), "it is being retained, so nothing is to be destroyed");
+    ensure!(
+        deletion::destroys(tenant),
+        "it is being retained, so nothing is to be destroyed; {}",
+        how_to_purge_retaining(tenant)
+    );
     match rules::check_delete(tenant).as_ref().or(tenant.spec.as_ref().err()) {
         Some(holds_it) => bail!("{holds_it}"),
         None => Ok(()),

@@ -5,7 +5,12 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::ListParams};
 use serde::Serialize;
-use tenure_shared::{request, tenant::TenantKind, violation::shorten};
+use tenure_shared::{
+    reason::Reason,
+    request,
+    tenant::{Tenant, TenantKind},
+    violation::shorten,
+};
 
 use crate::cluster::{Cluster, OrCannot};
 
@@ -22,7 +27,7 @@ pub struct Notice {
 }
 
 /// The latest few, oldest first.
-pub async fn recent(cluster: &Cluster, home: &str) -> Result<Vec<Notice>> {
+pub async fn recent(cluster: &Cluster, tenant: &Tenant, home: &str) -> Result<Vec<Notice>> {
     let api = Api::<Event>::namespaced(cluster.client.clone(), home);
     let mut events = Vec::new();
     for kind in [TenantKind::PlatformTenant.as_str(), request::KIND] {
@@ -30,9 +35,17 @@ pub async fn recent(cluster: &Cluster, home: &str) -> Result<Vec<Notice>> {
         let listed = api.list(&about).await;
         events.extend(listed.or_cannot(format_args!("list the Events in namespace {home}"))?);
     }
+    // A restored tenant is a new object, and would otherwise still announce the old one's deletion.
+    events.retain(|it| tenant.deleted.is_some() || !announces_tenants_deletion(it));
     let mut notices: Vec<_> = events.into_iter().map(notice).collect();
     notices.sort_by_key(|it| it.time);
     Ok(notices.split_off(notices.len().saturating_sub(SHOWN)))
+}
+
+fn announces_tenants_deletion(event: &Event) -> bool {
+    let reasons = [Reason::GracePeriod, Reason::DeletionHeld].map(Reason::as_str);
+    event.involved_object.kind.as_deref() == Some(TenantKind::PlatformTenant.as_str())
+        && event.reason.as_deref().is_some_and(|it| reasons.contains(&it))
 }
 
 fn notice(event: Event) -> Notice {

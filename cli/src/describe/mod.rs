@@ -86,7 +86,7 @@ impl Overview {
 fn blockers_as_told(found: &Found) -> Vec<Blocker> {
     let mut blockers = blockers(&found.tenant);
     for remedy in blockers.iter_mut().filter(|_| found.is_summary).flat_map(|it| &mut it.remedy) {
-        remedy.insert_str(0, "ask an admin: ");
+        remedy.insert_str(0, "this takes an admin; ");
     }
     blockers
 }
@@ -206,7 +206,9 @@ async fn read_home(
     let requests =
         requests::list(cluster, home).await.map_err(|it| miss("requests", it, *is_summary)).ok();
     let events = match *is_summary || shares::is_team(tenant) {
-        true => events::recent(cluster, home).await.map_err(|it| miss("Events", it, true)).ok(),
+        true => {
+            events::recent(cluster, tenant, home).await.map_err(|it| miss("Events", it, true)).ok()
+        }
         false => None,
     };
     (requests.map(|all| all.iter().map(|it| RequestState::of(it)).collect()), events)

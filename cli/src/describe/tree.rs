@@ -271,7 +271,10 @@ fn deletion(tenant: &Tenant) -> Option<Node> {
     let mut line = format!("Deletion policy: {}", spec.deletion_policy());
     line.extend(spec.deletion_protection.then_some(", protected"));
     line.extend(tenant.status.deletion.map(|stage| format!("; {stage}")));
-    line.extend(tenant.status.purge_after.as_ref().map(|time| format!(", purge after {}", time.0)));
+    let fate = if tenure_shared::plan::deletion::destroys(tenant) { "purge" } else { "retention" };
+    line.extend(
+        tenant.status.purge_after.as_ref().map(|time| format!(", {fate} after {}", time.0)),
+    );
     Some(leaf(line))
 }
 

@@ -74,10 +74,15 @@ fn check_unused(estate: &Estate, slug: &str) -> Result<()> {
     let Some(tenant) = estate.tenant(slug).filter(|it| !it.is_purge_only()) else { return Ok(()) };
     bail!(match tenant.deleted {
         None => format!("{} has slug {slug}, and is not retained; nothing was changed", tenant.key),
+        Some(_) if deletion::destroys(tenant) => format!(
+            "{} is still being deleted, so nothing was changed; to destroy it now: \
+             kubectl tenure confirm-delete {} --now",
+            tenant.key, tenant.key.name
+        ),
         Some(_) => format!(
-            "{} is still being deleted, so nothing was changed; to destroy it now, see \
-             kubectl tenure confirm-delete --now, or purge it once it is retained",
-            tenant.key
+            "{} is not retained yet, so nothing was changed; {}",
+            tenant.key,
+            consent::how_to_purge_retaining(tenant)
         ),
     })
 }

@@ -116,6 +116,14 @@ struct Restore<'a> {
 impl Restore<'_> {
     /// Gives the tenant that is alive, and how it came to be.
     async fn bring_back(&self, estate: &mut Estate, text: &str) -> Result<(Tenant, String)> {
+        if let Some(request) = consent::request::named(self.cluster, text) {
+            bail!(
+                "only a tenant is restored; to get this namespace back, run kubectl tenure retain \
+                 -n {} nsreq/{} within the grace period, and apply the request again",
+                request.namespace,
+                request.name
+            );
+        }
         let mut was_purging = false;
         for _ in 0..ATTEMPTS {
             let nothing = || match was_purging {

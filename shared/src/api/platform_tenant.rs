@@ -139,6 +139,7 @@ impl PlatformTenantSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "a subject like {kind: User, name: alice}")]
 pub struct Owner {
     /// `User`, `Group` or `ServiceAccount`.
     pub kind: OwnerKind,

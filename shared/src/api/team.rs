@@ -11,7 +11,7 @@ pub const HOME: &str = "home";
 pub const EVERY_NAMESPACE: &str = "*";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", expecting = "a namespace like {name: dev}")]
 pub struct AdditionalNamespace {
     /// Its short name, which `access` refers to. The namespace is called PREFIX + SLUG--NAME.
     #[schemars(length(min = 1, max = 63))]

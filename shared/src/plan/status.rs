@@ -155,7 +155,13 @@ impl<'a> StatusDraft<'a> {
 
     /// What the status says of a part, if it describes the spec as it is now.
     pub fn published(&self, name: &str) -> Option<TenantCondition> {
-        TenantCondition::stored(self.tenant, name).filter(|_| self.tenant.has_current_status())
+        let Tenant { status, deleted, generation, .. } = self.tenant;
+        // A deletion raises the generation, and changes no spec.
+        let is_just_deleted = deleted.is_some()
+            && status.deletion.is_none()
+            && status.observed_generation == Some(generation - 1);
+        TenantCondition::stored(self.tenant, name)
+            .filter(|_| self.tenant.has_current_status() || is_just_deleted)
     }
 
     /// Leaves each part's condition as it is, until it is set.

@@ -143,6 +143,21 @@ fn a_status_from_a_later_release_is_read_field_by_field_and_an_unclear_deletion_
 }
 
 #[test]
+fn a_parts_condition_stands_through_a_deletion_and_not_through_an_edit() {
+    let mut tenant = platform_tenant("acme", json!({}));
+    let parts = [("IdentityReady", TenantCondition::ready("Provisioned", ""))];
+    tenant.status = derive(&tenant, &parts, None, Timestamp::UNIX_EPOCH);
+    let stands = |generations, is_deleted: bool| {
+        let mut later = tenant.clone();
+        later.generation += generations;
+        later.deleted = is_deleted.then_some(Timestamp::UNIX_EPOCH);
+        StatusDraft::new(&later).published("IdentityReady").is_some()
+    };
+    assert!(stands(0, false) && stands(1, true));
+    assert!(!stands(1, false) && !stands(2, true));
+}
+
+#[test]
 fn the_longer_of_the_remembered_and_the_live_grace_period_applies() {
     let (mut tenant, deleted) = (platform_tenant("acme", json!({})), Timestamp::UNIX_EPOCH);
     tenant.status.deletion_grace_period = Some("72h".into());

@@ -21,7 +21,7 @@ pub fn check(config: &Config, tenant: &Tenant, spec: &PlatformTenantSpec, found:
         );
     }
     if !names::is_slug(&tenant.slug) {
-        let rule = "is not a slug: 2 to 40 characters of a-z, 0-9 and single hyphens, from a letter to a letter or digit";
+        let rule = "is not a slug: 2 to 40 characters of a-z, 0-9 and single hyphens, which starts with a letter and does not end with a hyphen";
         found.refuse(
             Reason::InvalidSlug,
             "spec.slug",

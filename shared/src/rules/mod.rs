@@ -350,7 +350,11 @@ fn usable_profile<'a>(
             found.refuse(Reason::InvalidProfile, "spec.profile", name, rule, "correct the profile");
         }
         None => {
-            let remedy = "create it, or name one from kubectl get tenantprofiles";
+            // A team that onboards its own namespace may not list them.
+            let remedy = match tenant.key.is_platform() {
+                true => "create it, or name one from kubectl get tenantprofiles",
+                false => "ask an admin which profiles are open to this namespace",
+            };
             found.refuse(
                 Reason::ProfileNotFound,
                 "spec.profile",
@@ -373,7 +377,8 @@ fn check_pod_security(
     let (name, loosest) = (tenant.profile_name(), profile.pod_security);
     if asked < loosest {
         let rule = format!("is looser than profile {name:?} allows");
-        let remedy = format!("use {loosest} or stricter, or another profile");
+        let stricter = if loosest == PodSecurity::Restricted { "" } else { " or stricter" };
+        let remedy = format!("use {loosest}{stricter}, or another profile");
         found.refuse(Reason::PodSecurityTooLoose, "spec.podSecurity", asked, rule, remedy);
     } else if loosest == PodSecurity::Unmanaged && asked != loosest {
         found.warnings.push(format!(

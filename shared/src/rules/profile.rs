@@ -114,7 +114,11 @@ fn check_policy(
     metadata::check(config, &profile.namespace_metadata, |text| variables.text(text), found);
     for &rule in Rule::VARIANTS {
         for (i, entry) in rule.entries(&profile.rules).into_iter().flatten().enumerate() {
-            if let Some((fault, remedy)) = entry_fault(rule, &variables.text(&entry)) {
+            let text = variables.text(&entry);
+            if let Some((fault, mut remedy)) = entry_fault(rule, &text) {
+                if text.contains("$(") {
+                    remedy = format!("the only variables are {SLUG} and {NAMESPACE}");
+                }
                 let field = match rule {
                     Rule::NodeSelector => format!("spec.rules.{rule}"),
                     _ => format!("spec.rules.{rule}.allow[{i}]"),

@@ -21,6 +21,32 @@ fn reasons(found: Findings) -> Vec<Reason> {
     found.violations.iter().map(|violation| violation.reason).collect()
 }
 
+#[test]
+fn a_bare_name_in_a_list_of_objects_is_shown_what_to_write() {
+    for (spec, example) in [
+        (json!({"owners": ["alice"]}), "{kind: User, name: alice}"),
+        (json!({"storage": {"buckets": ["models"]}}), "{name: models}"),
+        (json!({"additionalNamespaces": ["dev"]}), "{name: dev}"),
+    ] {
+        let said = platform_tenant("acme", spec).spec.unwrap_err().to_string();
+        assert!(said.contains(example), "{said}");
+    }
+}
+
+#[test]
+fn a_rule_with_an_unknown_variable_is_told_the_known_ones() {
+    let remedies = |host: &str| {
+        let profile = profile(json!({"rules": {"hostnames": {"allow": [host]}}}));
+        let found = check_profile(None, &profile.unwrap());
+        Vec::from_iter(found.violations.into_iter().map(|it| it.remedy))
+    };
+    assert!(remedies("$(tenure.slug).example").is_empty());
+    assert_eq!(
+        remedies("$(tenant.name).example"),
+        ["the only variables are $(tenure.slug) and $(tenure.namespace)"]
+    );
+}
+
 fn limits(limit: Value) -> Value {
     json!({"limitRange": {"limits": [limit]}})
 }

@@ -83,13 +83,16 @@ fn members_see_their_team_and_what_they_may_not_read_is_unknown() {
     admin.run(format!("delete platformtenant {slug} --wait=false"));
     (plugin.awaits(&format!("describe -n {dev} --as {developer}"), "Blocked by GracePeriod"))
         .says("and then its namespaces and its data are destroyed")
-        .says(format!("ask an admin: to undo it: kubectl tenure restore {slug}"));
+        .says(format!("this takes an admin; to undo it: kubectl tenure restore {slug}"));
     let events = format!("GracePeriod PlatformTenant {slug} nothing is destroyed before");
     plugin.awaits(&format!("describe -n {home} --as {slug}"), &events).exits(0);
     plugin.run(["restore", slug]).exits(0).says("its access and credentials are unchanged");
     (plugin.awaits(&format!("describe -n {dev} --as {developer}"), &format!("{slug}: Ready")))
         .says(format!("{prod}: entry prod"))
         .omits("Blocked");
+    plugin.run(format!("describe -n {home} --as {slug}")).exits(0).omits(&events);
+    plugin.run(format!("doctor --as {slug}")).says("this command is for platform admins");
+    plugin.run(format!("restore -n {home} nsreq/pr")).says(format!("retain -n {home} nsreq/pr"));
     admin.run(format!("delete platformtenant {slug} --wait=false"));
     plugin.run(["confirm-delete", slug, "--now"]).exits(0).says(format!("namespace {prod}"));
 }

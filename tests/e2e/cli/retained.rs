@@ -138,7 +138,7 @@ fn an_adoption_that_finds_nothing_says_so_and_the_old_data_stays_listed() {
     ] {
         let told = tenure_tests::kubectl::condition(&ready, kind);
         assert_eq!(told["reason"], "NothingAdopted", "{told}");
-        assert!(text(&told["message"]).contains(&format!("{what} began empty")), "{told}");
+        assert!(text(&told["message"]).contains(&format!("{what} is created empty")), "{told}");
     }
     assert!(await_event(&sandbox.kubectl, &new.slug, "NothingAdopted").starts_with("Warning"));
     plugin.run(["retained", &old.slug]).exits(0).says(&old.bucket).says(&old.database);
@@ -239,9 +239,29 @@ fn a_confirmation_says_when_the_purge_begins_and_now_ends_the_wait() {
         .run(["confirm-delete", &name])
         .exits(0)
         .says(format!("the purge begins at {}", text(&due)));
+    plugin.run(["purge", &name, "--yes"]).exits(2).says(format!("confirm-delete {name} --now"));
     plugin.run(["confirm-delete", &name, "--now"]).exits(0).says("the purge begins now");
     admin.wait_gone(&object);
     assert!(!admin.exists(format!("namespace tenant-{name}")));
+}
+
+#[test]
+fn the_refusals_lead_to_the_purge_of_a_tenant_that_waits_to_be_retained() {
+    let (admin, plugin, patient) = (&shared().kubectl, Plugin::of(shared()), unique("patient"));
+    admin.apply(profile(&patient, json!({"deletionGracePeriod": "72h"})));
+    let spec = json!({"profile": patient, "deletionPolicy": "Retain"});
+    let name = objects::ready_tenant(admin, "kept", spec);
+    let object = format!("pt {name}");
+    admin.run(format!("delete {object} --wait=false"));
+    admin.wait_condition(&object, "Ready", "False", "GracePeriod");
+    plugin.run(["describe", &name]).says("Retain; Waiting, retention after");
+    for refused in [["purge", &name, "--yes"], ["confirm-delete", &name, "--now"]] {
+        plugin.run(refused).says(format!("end its grace period with kubectl tenure retain {name}"));
+    }
+    plugin.run(["retain", &name]).exits(0);
+    admin.wait_gone(&object);
+    plugin.run(["describe", &name]).exits(2).says("kubectl tenure retained");
+    plugin.run(["purge", &name, "--yes"]).exits(0).says("destroyed namespace");
 }
 
 #[test]

@@ -57,6 +57,7 @@ pub struct Bucket {
 
 // A bucket as a manifest has it, where `false` and nothing differ.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "a bucket like {name: models}")]
 struct WrittenBucket {
     /// A DNS label with no `--`. The bucket is called by the configured prefix and `SLUG--NAME`,
     /// which must fit in 63 characters.
