@@ -1,4 +1,4 @@
-//! What the recovery tests of `e2e` and `field` share. `docs/recovery.md` has the method.
+//! What the recovery tests of `e2e` and `field` share. `docs/recovery-tests.md` has the method.
 
 pub mod phase;
 pub mod rig;
