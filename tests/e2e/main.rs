@@ -16,7 +16,6 @@ mod install;
 mod lifecycle;
 mod objects;
 mod operators;
-mod plugin;
 mod policy;
 mod portal;
 mod providers;

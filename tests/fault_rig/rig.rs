@@ -10,13 +10,12 @@ use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tenure_tests::harness::Private;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::Providers;
 use tenure_tests::proxy::{NoFaults, Proxy, System};
 use tenure_tests::release::merge;
 use tenure_tests::sandbox::Stage;
 use tenure_tests::{Options, Process, Sandbox, Site, private, text, wait_for};
-
-use crate::plugin::Plugin;
 
 pub enum Lease {
     /// As shipped, so that faults can cost the controller its Lease.

@@ -8,9 +8,6 @@ mod fault_rig;
 #[path = "../e2e/objects.rs"]
 mod objects;
 #[allow(dead_code)]
-#[path = "../e2e/plugin.rs"]
-mod plugin;
-#[allow(dead_code)]
 #[path = "../e2e/providers/tenant.rs"]
 mod tenant;
 

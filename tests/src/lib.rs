@@ -13,6 +13,7 @@ pub mod harness;
 pub mod kubectl;
 pub mod lifecycle;
 pub mod metrics;
+pub mod plugin;
 pub mod portal;
 pub mod process;
 pub mod prometheus;

@@ -19,9 +19,8 @@ use std::path::Path;
 use anyhow::ensure;
 use serde_json::Value;
 use tenure_tests::kubectl::Args;
+use tenure_tests::plugin::{Plugin, Run, kubectl, path};
 use tenure_tests::{Program, Sandbox, eventually, tools};
-
-pub use crate::plugin::{Plugin, Run, kubectl, path};
 
 /// A pod is refused until its namespace has its ServiceAccount, and its quota has been counted.
 #[track_caller]

@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use tenure_tests::plugin;
 use tenure_tests::release::merge;
 use tenure_tests::{Program, tools};
 
@@ -89,11 +90,11 @@ fn check(checker: &Checker, words: &[String]) -> Result<()> {
     match words[..] {
         ["kubectl", .., "-f", "-", manifests] => {
             checker.check(manifests)?;
-            parse(crate::cli::kubectl(), &words[1..words.len() - 1])
+            parse(plugin::kubectl(), &words[1..words.len() - 1])
         }
         ["kubectl", ref args @ ..] => {
             patched(args)?.map_or(Ok(()), |object| checker.check(&object.to_string()))?;
-            parse(crate::cli::kubectl(), args)
+            parse(plugin::kubectl(), args)
         }
         ["helm", ref args @ ..] => parse(Program::new(tools::HELM.bin("helm")?), args),
         ["cargo", ref args @ ..] => parse(Program::new(env!("CARGO")), args),

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{chart, shared, text};
 
 use super::*;
-use crate::cli::Plugin;
 use crate::objects::ready_tenant;
 
 const VALUES: &str = "# values.yaml\n";

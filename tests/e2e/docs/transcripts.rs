@@ -7,11 +7,11 @@ use std::path::Path;
 
 use regex::Regex;
 use tenure_tests::kubectl::secret_value;
+use tenure_tests::plugin::{Plugin, path};
 use tenure_tests::providers::S3;
 use tenure_tests::{Options, Program, Sandbox, harness, private};
 
 use super::*;
-use crate::cli::{Plugin, path};
 
 /// Those that list every tenant come before those that make some.
 const ORDER: [&str; 8] = [

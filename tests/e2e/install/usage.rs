@@ -5,11 +5,11 @@
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use tenure_tests::kubectl::secret_value;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::replica::Replica;
 use tenure_tests::{Sandbox, eventually, items, text};
 
 use super::{parse, read};
-use crate::cli::Plugin;
 use crate::objects::{buckets, expect_can, owned_by, pod, settled_writes};
 use crate::providers::tenant::{Tenant, everything_and};
 

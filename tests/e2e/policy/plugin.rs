@@ -1,11 +1,11 @@
 //! Fleet policy in `plan` and `describe`.
 
 use serde_json::json;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::shared;
 
 use super::cases::{IMAGE, image, workload};
 use super::{Fleet, config_map, egress_policy, ensure_registry_login, object};
-use crate::cli::Plugin;
 use crate::objects::{list, profile, tenant};
 
 #[test]

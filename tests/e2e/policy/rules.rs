@@ -4,11 +4,11 @@ use anyhow::ensure;
 use serde_json::{Value, json};
 use tenure_shared::namespace::NamespaceState;
 use tenure_shared::policy::admission;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{Options, Sandbox, eventually, private, shared, text, unique};
 
 use super::cases::{self, IMAGE, image, ingress, workload};
 use super::{Fleet, TRY, egress_policy};
-use crate::cli::Plugin;
 use crate::dry_run::{refusal, resource_of};
 use crate::objects::*;
 

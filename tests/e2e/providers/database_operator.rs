@@ -4,12 +4,12 @@ use anyhow::ensure;
 use serde_json::{Value, json};
 use tenure_shared::names;
 use tenure_tests::kubectl::{condition, is_ready};
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::Session;
 use tenure_tests::{eventually, shared, text};
 
 use super::database_teardown::sql;
 use super::tenant::{Tenant, assert_refused};
-use crate::cli::Plugin;
 use crate::objects;
 
 fn with_database() -> Value {

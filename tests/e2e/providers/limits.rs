@@ -3,12 +3,12 @@
 use anyhow::ensure;
 use serde_json::{Value, json};
 use tenure_tests::kubectl::condition;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::Session;
 use tenure_tests::{eventually, shared};
 
 use super::database_teardown::sql;
 use super::tenant::{Tenant, assert_refused, everything_and};
-use crate::cli::Plugin;
 use crate::objects::{self, buckets, list, profile};
 
 const TRY: &str = "create --dry-run=server";

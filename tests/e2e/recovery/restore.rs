@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_tests::harness::Private;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::CLUSTER_NAMESPACE;
 use tenure_tests::{Options, Sandbox, eventually, harness, items, private, text, unique};
 
-use crate::cli::Plugin;
 use crate::fault_rig::rig::wait_for_silence;
 use crate::fault_rig::state::{Observer, State};
 use crate::fault_rig::{brisk, full_tenant, workload};

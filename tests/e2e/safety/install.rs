@@ -4,9 +4,9 @@ use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{Options, eventually, private, text};
 
-use crate::cli::Plugin;
 use crate::objects::*;
 
 fn time(value: &Value) -> Timestamp {

@@ -2,9 +2,9 @@
 
 use anyhow::ensure;
 use serde_json::json;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{eventually, shared, text, unique};
 
-use crate::cli::Plugin;
 use crate::objects::*;
 
 #[test]

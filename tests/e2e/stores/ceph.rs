@@ -2,12 +2,12 @@
 
 use anyhow::ensure;
 use serde_json::{Value, json};
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::s3::call;
 use tenure_tests::providers::{Ceph, Keys, Providers, S3};
 use tenure_tests::{Sandbox, eventually, harness, private, text, unique};
 
 use super::{buckets, reconfigure, store_alone, suite};
-use crate::cli::Plugin;
 use crate::objects;
 use crate::providers::tenant::{OWNER, Tenant, assert_refused};
 

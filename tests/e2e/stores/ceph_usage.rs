@@ -2,11 +2,11 @@
 
 use anyhow::ensure;
 use serde_json::json;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::prometheus::Prometheus;
 use tenure_tests::providers::S3;
 use tenure_tests::{Sandbox, eventually, unique};
 
-use crate::cli::Plugin;
 use crate::install::monitoring::impatient_alerts;
 use crate::providers::tenant::Tenant;
 

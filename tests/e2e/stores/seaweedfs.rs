@@ -2,11 +2,11 @@
 
 use anyhow::ensure;
 use serde_json::json;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::StoreKind;
 use tenure_tests::{Options, eventually, harness, private};
 
 use super::{buckets, reconfigure, store_alone, suite};
-use crate::cli::Plugin;
 use crate::providers::tenant::{Tenant, assert_refused};
 
 #[test]

@@ -4,12 +4,12 @@ use anyhow::ensure;
 use aws_sdk_s3::types::{ObjectCannedAcl, Tag, Tagging};
 use serde_json::json;
 use tenure_tests::ca::{self, Ca};
+use tenure_tests::plugin::Plugin;
 use tenure_tests::providers::S3;
 use tenure_tests::providers::s3::call;
 use tenure_tests::{Sandbox, block_on, eventually, text};
 
 use super::buckets;
-use crate::cli::Plugin;
 use crate::providers::access::assert_keys_confined;
 use crate::providers::storage_keys::write_awkward_keys;
 use crate::providers::tenant::{OWNER, Tenant, assert_refused};

@@ -1,10 +1,10 @@
 //! Deleting, retaining and restoring a tenant that is suspended.
 
 use serde_json::json;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{eventually, shared, unique};
 
 use super::{BANNED, await_suspended, set_suspended, try_pod};
-use crate::cli::Plugin;
 use crate::objects::{buckets, expect_can, owned_by, profile, ready_tenant};
 use crate::providers::tenant::{Tenant, everything_and};
 

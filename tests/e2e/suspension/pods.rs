@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use tenure_tests::kubectl::condition;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{items, shared, text, unique};
 
 use super::{BANNED, await_suspended, await_unfinished, create, set_suspended, try_pod};
-use crate::cli::Plugin;
 use crate::objects::{
     expect_can, list, manifest, owned_by, pod, profile, ready_tenant, tenant, workload_of,
 };

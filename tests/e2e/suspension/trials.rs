@@ -4,10 +4,10 @@ use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tenure_tests::kubectl::condition;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{eventually, shared};
 
 use super::{BANNED, await_suspended, await_unfinished, create, try_pod};
-use crate::cli::Plugin;
 use crate::objects::{await_event, expect_can, owned_by, pod, ready_tenant};
 
 #[test]

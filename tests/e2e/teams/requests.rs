@@ -1,10 +1,10 @@
 //! What an owner can do with a NamespaceRequest, and what she cannot.
 
 use serde_json::json;
+use tenure_tests::plugin::Plugin;
 use tenure_tests::{shared, text};
 
 use super::{Team, request, run_pods};
-use crate::cli::Plugin;
 use crate::install::monitoring::argo_health;
 use crate::objects::expect_can;
 

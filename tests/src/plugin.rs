@@ -7,8 +7,9 @@ use std::process::Stdio;
 
 use anyhow::ensure;
 use serde_json::Value;
-use tenure_tests::kubectl::Args;
-use tenure_tests::{Program, Sandbox, eventually, tools};
+
+use crate::kubectl::Args;
+use crate::{Program, Sandbox, eventually, tools};
 
 /// `kubectl tenure`. kubectl takes no flag before a plugin's name, so `Kubectl` cannot serve.
 pub struct Plugin(pub Program);
