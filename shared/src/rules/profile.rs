@@ -116,8 +116,9 @@ fn check_policy(
         for (i, entry) in rule.entries(&profile.rules).into_iter().flatten().enumerate() {
             let text = variables.text(&entry);
             if let Some((fault, mut remedy)) = entry_fault(rule, &text) {
+                // Wider than the warning's pattern: `$(FOO)` has a use in a pod, but none in a rule.
                 if text.contains("$(") {
-                    remedy = format!("the only variables are {SLUG} and {NAMESPACE}");
+                    remedy = known_variables();
                 }
                 let field = match rule {
                     Rule::NodeSelector => format!("spec.rules.{rule}"),
@@ -127,6 +128,10 @@ fn check_policy(
             }
         }
     }
+}
+
+fn known_variables() -> String {
+    format!("only {SLUG} and {NAMESPACE} are replaced")
 }
 
 fn entry_fault(rule: Rule, entry: &str) -> Option<(&'static str, String)> {
@@ -213,9 +218,7 @@ fn warn_of_variables(profile: &TenantProfileSpec, found: &mut Findings) {
         .map(|it| it.as_str())
         .filter(|it| ![SLUG, NAMESPACE].contains(it));
     for text in std::collections::BTreeSet::from_iter(unknown) {
-        found
-            .warnings
-            .push(format!("{text} stays as it is; only {SLUG} and {NAMESPACE} are replaced"));
+        found.warnings.push(format!("{text} stays as it is; {}", known_variables()));
     }
     if profile.self_service.is_some() && templates.contains(SLUG) {
         found.warnings.push(format!(

@@ -43,7 +43,7 @@ fn a_rule_with_an_unknown_variable_is_told_the_known_ones() {
     assert!(remedies("$(tenure.slug).example").is_empty());
     assert_eq!(
         remedies("$(tenant.name).example"),
-        ["the only variables are $(tenure.slug) and $(tenure.namespace)"]
+        ["only $(tenure.slug) and $(tenure.namespace) are replaced"]
     );
 }
 
