@@ -146,10 +146,11 @@ fn beginning(tenant: &Tenant, now: Timestamp) -> String {
 /// For a tenant that was deleted under `Retain`, and may be waiting out its grace period.
 pub fn how_to_purge_retaining(tenant: &Tenant) -> String {
     let name = &tenant.key.name;
-    format!(
-        "to destroy it, end its grace period with kubectl tenure retain {name}, and once it is gone \
-         run kubectl tenure purge {name}"
-    )
+    let first = match tenant.status.deletion {
+        Some(DeletionStage::Retaining) => "wait until it is gone, and then".into(),
+        _ => format!("end its grace period with kubectl tenure retain {name}, and once it is gone"),
+    };
+    format!("to destroy it, {first} run kubectl tenure purge {name}")
 }
 
 /// Consent given early would lie in wait for an accident.
@@ -242,6 +243,16 @@ mod tests {
         assert!(at(&tenant, "2026-01-05").contains("begins now"));
         tenant.annotations.insert(names::PURGE_NOW.into(), "u".into());
         assert!(at(&tenant, "2026-01-02").contains("begins now"));
+    }
+
+    #[test]
+    fn only_a_tenant_that_still_waits_is_told_to_end_its_grace_period() {
+        let remedy = |stage| how_to_purge_retaining(&acme(json!({"status": {"deletion": stage}})));
+        assert!(remedy("Waiting").contains("end its grace period with kubectl tenure retain acme"));
+        assert_eq!(
+            remedy("Retaining"),
+            "to destroy it, wait until it is gone, and then run kubectl tenure purge acme"
+        );
     }
 
     #[test]

@@ -11,6 +11,7 @@ use tenure_shared::{
     plan::{
         adoption,
         children::{ChildKind, ObservedChild},
+        deletion,
     },
     providers,
     tenant::Tenant,
@@ -271,7 +272,7 @@ fn deletion(tenant: &Tenant) -> Option<Node> {
     let mut line = format!("Deletion policy: {}", spec.deletion_policy());
     line.extend(spec.deletion_protection.then_some(", protected"));
     line.extend(tenant.status.deletion.map(|stage| format!("; {stage}")));
-    let fate = if tenure_shared::plan::deletion::destroys(tenant) { "purge" } else { "retention" };
+    let fate = if deletion::destroys(tenant) { "purge" } else { "retention" };
     line.extend(
         tenant.status.purge_after.as_ref().map(|time| format!(", {fate} after {}", time.0)),
     );
